@@ -1,0 +1,1 @@
+//! A bidirectional GRU with attention: inference, training and model files.

@@ -1,0 +1,1 @@
+//! Names the TCP congestion control behind each flow in a packet capture.
