@@ -1,5 +1,44 @@
 //! Reads packet captures down to TCP segment headers.
+//!
+//! Bytes flow from `input` (files, pipes, decompression) through `container` (pcap, pcapng) and
+//! `wire` (link layers, IP, tunnels, TCP) to a callback. No input can make them panic, and none
+//! of them allocates for a packet.
+//!
+//! ```no_run
+//! use std::ops::ControlFlow;
+//!
+//! let mut reader = whichcca_capture::Reader::new();
+//! let mut bytes = 0;
+//! reader.read_path("download.pcap".as_ref(), |segment| {
+//!     bytes += u64::from(segment.payload);
+//!     ControlFlow::Continue(())
+//! })?;
+//! println!("{bytes} bytes in {} packets", reader.finish().tcp.packets);
+//! # Ok::<(), whichcca_capture::Error>(())
+//! ```
 
+pub mod build;
+mod container;
+mod decoder;
+mod error;
+mod fragments;
+mod input;
+mod link_type;
+mod reader;
 mod segment;
+mod summary;
+mod syn_options;
+mod wire;
 
+pub use container::{MAX_INTERFACES, MAX_RECORD_BYTES};
+pub use decoder::{Decoder, MAX_TIME, Record};
+pub use error::{Error, ErrorKind};
+pub use fragments::MAX_PENDING_DATAGRAMS;
+pub use input::Progress;
+pub use input::paths::{Expansion, expand, first_packet_time, is_stdin, sort_by_first_packet};
+pub use link_type::LinkType;
+pub use reader::Reader;
 pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};
+pub use summary::{Count, Skip, Summary};
+pub use syn_options::{OptionOrder, SynOptions};
+pub use wire::MAX_TUNNEL_DEPTH;

@@ -1,0 +1,173 @@
+//! File formats: from a stream of bytes, cut anywhere, to whole records.
+
+mod pcap;
+mod pcapng;
+
+use std::mem;
+use std::ops::ControlFlow;
+
+use crate::{Error, ErrorKind, Record};
+
+/// The longest record or block. A longer one is taken for damage; BIG TCP reaches 512 KiB.
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// The most interfaces in one pcapng section.
+pub const MAX_INTERFACES: usize = 1 << 16;
+
+/// Takes the records. It is a trait, not a closure, so that it can be inlined by force.
+pub(crate) trait RecordSink {
+    fn record(&mut self, record: Record<'_>) -> ControlFlow<()>;
+}
+
+/// Why a parser returned.
+enum Pause {
+    /// The next record needs at least this many bytes, and fewer are left.
+    Need(usize),
+    /// Another file starts here.
+    NewFile,
+    Stopped,
+    Failed(ErrorKind),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct ByteOrder {
+    big: bool,
+}
+
+/// Callers check once that `bytes` holds the fields they read.
+impl ByteOrder {
+    #[inline(always)]
+    fn little_endian<const N: usize>(self, bytes: &[u8], at: usize) -> [u8; N] {
+        let mut field = *bytes[at..].first_chunk().expect("the length was checked");
+        if self.big {
+            field.reverse();
+        }
+        field
+    }
+
+    #[inline(always)]
+    fn u16(self, bytes: &[u8], at: usize) -> u16 {
+        u16::from_le_bytes(self.little_endian(bytes, at))
+    }
+
+    #[inline(always)]
+    fn u32(self, bytes: &[u8], at: usize) -> u32 {
+        let value = u32::from_le_bytes(Self { big: false }.little_endian(bytes, at));
+        if self.big { value.swap_bytes() } else { value }
+    }
+}
+
+#[derive(Default)]
+enum Format {
+    #[default]
+    Unknown,
+    Pcap(pcap::Pcap),
+    Pcapng(pcapng::Pcapng),
+}
+
+/// One input's parser. Records are read in place; only one that straddles two chunks is copied.
+#[derive(Default)]
+pub(crate) struct Container {
+    format: Format,
+    /// The start of a record whose end has not come yet.
+    partial: Vec<u8>,
+    /// How long `partial` must be for the parser to get further.
+    need: usize,
+    offset: u64,
+    packets: u64,
+}
+
+impl Container {
+    /// Passes on every record that `chunk` holds or completes.
+    pub fn feed(
+        &mut self,
+        mut chunk: &[u8],
+        sink: &mut impl RecordSink,
+    ) -> Result<ControlFlow<()>, Error> {
+        while !chunk.is_empty() {
+            let mut partial = mem::take(&mut self.partial);
+            let flow;
+            if partial.is_empty() {
+                flow = self.parse(&mut chunk, sink)?;
+                partial.extend_from_slice(mem::take(&mut chunk));
+            } else {
+                let (more, rest) = chunk.split_at(chunk.len().min(self.need - partial.len()));
+                partial.extend_from_slice(more);
+                chunk = rest;
+                let mut unread = &partial[..];
+                flow = self.parse(&mut unread, sink)?;
+                partial.drain(..partial.len() - unread.len());
+            }
+            if flow.is_break() {
+                return Ok(flow);
+            }
+            self.partial = partial;
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// At the end of the input: whether it ended within a record.
+    pub fn is_cut_short(&self) -> Result<bool, Error> {
+        match self.offset {
+            0 => Err(ErrorKind::TooShort.into()),
+            _ => Ok(!self.partial.is_empty()),
+        }
+    }
+
+    pub fn untimed_packets(&self) -> u64 {
+        match &self.format {
+            Format::Pcapng(pcapng) => pcapng.untimed_packets,
+            _ => 0,
+        }
+    }
+
+    /// Places a fault at the first record not yet read.
+    pub fn error(&self, kind: ErrorKind) -> Error {
+        Error {
+            kind,
+            offset: self.offset,
+            packet: self.packets + 1,
+        }
+    }
+
+    /// Takes whole records off the front of `bytes`.
+    #[inline(never)]
+    fn parse(
+        &mut self,
+        bytes: &mut &[u8],
+        sink: &mut impl RecordSink,
+    ) -> Result<ControlFlow<()>, Error> {
+        loop {
+            let before = bytes.len();
+            // Local copies stay in registers.
+            let (mut rest, mut packets) = (*bytes, self.packets);
+            let pause = match &mut self.format {
+                Format::Pcap(pcap) => pcap.records(&mut rest, &mut packets, sink),
+                Format::Pcapng(pcapng) => pcapng.blocks(&mut rest, &mut packets, sink),
+                Format::Unknown => Pause::NewFile,
+            };
+            (*bytes, self.packets) = (rest, packets);
+            let opened = match pause {
+                Pause::NewFile => self.open(bytes),
+                other => Err(other),
+            };
+            self.offset += (before - bytes.len()) as u64;
+            match opened {
+                Ok(()) | Err(Pause::NewFile) => {}
+                Err(Pause::Need(need)) => {
+                    self.need = need;
+                    return Ok(ControlFlow::Continue(()));
+                }
+                Err(Pause::Stopped) => return Ok(ControlFlow::Break(())),
+                Err(Pause::Failed(kind)) => return Err(self.error(kind)),
+            }
+        }
+    }
+
+    fn open(&mut self, bytes: &mut &[u8]) -> Result<(), Pause> {
+        self.format = match *bytes.first_chunk().ok_or(Pause::Need(4))? {
+            pcapng::MAGIC => Format::Pcapng(pcapng::Pcapng::new()),
+            _ => Format::Pcap(pcap::Pcap::open(bytes)?),
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! The classic pcap format (draft-ietf-opsawg-pcap).
+
+use super::{ByteOrder, MAX_RECORD_BYTES, Pause, RecordSink};
+use crate::{ErrorKind, LinkType, Record};
+
+#[derive(Clone, Copy)]
+pub(super) struct Pcap {
+    order: ByteOrder,
+    nanos_per_tick: i64,
+    record_header_len: usize,
+    link: LinkType,
+}
+
+impl Pcap {
+    /// What the magic number at the start of at least four `bytes` says.
+    fn from_magic(bytes: &[u8]) -> Option<Self> {
+        let order = ByteOrder {
+            big: bytes[0] == 0xa1,
+        };
+        let (nanos_per_tick, record_header_len) = match order.u32(bytes, 0) {
+            0xa1b2_c3d4 => (1000, 16),
+            0xa1b2_3c4d => (1, 16),
+            // Kuznetzov's patched tcpdump, which some home routers still run.
+            0xa1b2_cd34 => (1000, 24),
+            _ => return None,
+        };
+        Some(Self {
+            order,
+            nanos_per_tick,
+            record_header_len,
+            link: LinkType::NULL,
+        })
+    }
+
+    /// Takes the file header. Its snap length is ignored, since writers exceed it.
+    pub fn open(bytes: &mut &[u8]) -> Result<Self, Pause> {
+        let pcap = Self::from_magic(bytes).ok_or(Pause::Failed(ErrorKind::NotACapture))?;
+        let (header, rest) = bytes.split_first_chunk::<24>().ok_or(Pause::Need(24))?;
+        match pcap.order.u16(header, 4) {
+            2 => *bytes = rest,
+            other => return Err(Pause::Failed(ErrorKind::Version(other))),
+        }
+        // The upper half describes the frame check sequence.
+        Ok(Self {
+            link: LinkType(pcap.order.u32(header, 20) as u16),
+            ..pcap
+        })
+    }
+
+    #[inline(always)]
+    pub fn records(
+        self,
+        bytes: &mut &[u8],
+        packets: &mut u64,
+        sink: &mut impl RecordSink,
+    ) -> Pause {
+        // The usual layout gets a loop of its own, in which it is a constant.
+        let (order, record_header_len) = (ByteOrder { big: false }, 16);
+        if !self.order.big && self.record_header_len == record_header_len {
+            Self {
+                order,
+                record_header_len,
+                ..self
+            }
+            .each_record(bytes, packets, sink)
+        } else {
+            self.each_record(bytes, packets, sink)
+        }
+    }
+
+    #[inline(always)]
+    fn each_record(
+        self,
+        bytes: &mut &[u8],
+        packets: &mut u64,
+        sink: &mut impl RecordSink,
+    ) -> Pause {
+        loop {
+            let Some(header) = bytes.first_chunk::<16>() else {
+                return Pause::Need(16);
+            };
+            let captured = self.order.u32(header, 8) as usize;
+            if !(1..=MAX_RECORD_BYTES).contains(&captured) {
+                // Files joined by `cat`: the next one's header has a zero here.
+                if Self::from_magic(header).is_some() {
+                    return Pause::NewFile;
+                } else if captured != 0 {
+                    return Pause::Failed(ErrorKind::RecordTooLong(captured));
+                }
+            }
+            let len = self.record_header_len + captured;
+            let Some((whole, rest)) = bytes.split_at_checked(len) else {
+                return Pause::Need(len);
+            };
+            let (seconds, ticks) = (self.order.u32(header, 0), self.order.u32(header, 4));
+            let record = Record {
+                link: self.link,
+                time: i64::from(seconds) * 1_000_000_000 + i64::from(ticks) * self.nanos_per_tick,
+                wire_len: self.order.u32(header, 12),
+                bytes: &whole[self.record_header_len..],
+            };
+            *bytes = rest;
+            *packets += 1;
+            if sink.record(record).is_break() {
+                return Pause::Stopped;
+            }
+        }
+    }
+}

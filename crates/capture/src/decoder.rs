@@ -1,0 +1,119 @@
+//! From one captured frame to its TCP segment.
+
+use std::ops::ControlFlow;
+
+use crate::fragments::Reassembly;
+use crate::wire::{self, Found, Layer, Packet};
+use crate::{Count, LinkType, Nanos, Segment, Skip, Summary};
+
+/// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
+pub const MAX_TIME: Nanos = 1 << 62;
+
+/// One captured frame.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    /// Its link layer.
+    pub link: LinkType,
+    /// When it was captured.
+    pub time: Nanos,
+    /// Its length before the snap length cut it.
+    pub wire_len: u32,
+    /// The bytes that were captured.
+    pub bytes: &'a [u8],
+}
+
+impl Record<'_> {
+    #[inline(always)]
+    fn count(&self) -> Count {
+        Count {
+            packets: 1,
+            bytes: u64::from(self.wire_len).max(self.bytes.len() as u64),
+        }
+    }
+}
+
+type Sink<'a> = &'a mut dyn FnMut(&Segment<'_>) -> ControlFlow<()>;
+
+/// Decodes frames, joins IP fragments, and counts what it skips.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    pub(crate) summary: Summary,
+    fragments: Reassembly,
+}
+
+impl Decoder {
+    /// A decoder that has seen nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Calls `on_segment` if `record` holds or completes a TCP segment, and returns its answer.
+    #[inline(always)]
+    pub fn decode(
+        &mut self,
+        record: Record<'_>,
+        mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let time = record.time.clamp(0, MAX_TIME);
+        match wire::plain::segment(record.link, record.bytes, time) {
+            Some(segment) => {
+                self.summary.tcp += record.count();
+                on_segment(&segment)
+            }
+            None => self.decode_layers(Record { time, ..record }, &mut on_segment),
+        }
+    }
+
+    /// The counts so far. Fragments that still wait for the rest count as incomplete.
+    pub fn summary(&self) -> Summary {
+        let mut summary = self.summary.clone();
+        summary.skip(Skip::IncompleteFragments, self.fragments.incomplete());
+        summary
+    }
+
+    /// The general path, which gives the same as the plain one wherever that applies.
+    #[inline(never)]
+    pub(crate) fn decode_layers(&mut self, record: Record<'_>, sink: Sink) -> ControlFlow<()> {
+        let count = record.count();
+        let packet = Packet::new(record.bytes, count.bytes as usize, record.time);
+        self.descend(packet, Layer::Link(record.link), count, sink)
+    }
+
+    fn descend(
+        &mut self,
+        mut packet: Packet,
+        layer: Layer,
+        count: Count,
+        sink: Sink,
+    ) -> ControlFlow<()> {
+        let reason = match packet.descend(layer) {
+            Ok(Found::Tcp) => match packet.segment() {
+                Ok(segment) => {
+                    self.summary.tcp += count;
+                    return sink(&segment);
+                }
+                Err(reason) => reason,
+            },
+            Ok(Found::Fragment(fragment)) => return self.join(&packet, fragment, count, sink),
+            Err(reason) => reason,
+        };
+        self.summary.skip(reason, count);
+        ControlFlow::Continue(())
+    }
+
+    /// Recurses once for each datagram completed, which the limit on layers bounds.
+    #[inline(never)]
+    fn join(
+        &mut self,
+        packet: &Packet,
+        fragment: wire::Fragment,
+        count: Count,
+        sink: Sink,
+    ) -> ControlFlow<()> {
+        let Some(datagram) = self.fragments.add(packet, fragment, count) else {
+            return ControlFlow::Continue(());
+        };
+        let (whole, layer) = datagram.as_packet(packet);
+        self.descend(whole, layer, datagram.count, sink)
+    }
+}

@@ -1,0 +1,118 @@
+//! From a CAPTURE argument to the files that it names, and their order.
+
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::chunks::Chunks;
+use super::{Progress, decompress};
+use crate::container::{Container, RecordSink};
+use crate::reader::drain;
+use crate::{Error, ErrorKind, Nanos, Record};
+
+/// Whether `path` is `-`, which stands for standard input.
+pub fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What a CAPTURE argument names.
+#[derive(Debug, Default)]
+pub struct Expansion {
+    /// The captures, sorted by name within each folder.
+    pub files: Vec<PathBuf>,
+    /// The files of a folder that are plainly not captures.
+    pub left_out: Vec<PathBuf>,
+    /// The parts of a folder that could not be listed.
+    pub errors: Vec<(PathBuf, io::Error)>,
+}
+
+/// Lists the captures in a folder and below it. Any other argument stands for itself.
+///
+/// A file is left out only if neither its name nor its content is a capture's, so a damaged
+/// `.pcap` is reported when it is read. Hidden files and folders are passed over.
+pub fn expand(argument: &Path) -> Expansion {
+    let mut found = Expansion::default();
+    if is_stdin(argument) || !argument.is_dir() {
+        found.files.push(argument.into());
+        return found;
+    }
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let walk = WalkDir::new(argument)
+        .follow_links(true)
+        .sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(is_visible) {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.file_type().is_file() && may_be_capture(entry.path()) => {
+                found.files.push(entry.into_path());
+            }
+            Ok(entry) => found.left_out.push(entry.into_path()),
+            Err(error) => found
+                .errors
+                .push((error.path().unwrap_or(argument).into(), error.into())),
+        }
+    }
+    found
+}
+
+fn may_be_capture(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let mut extensions = name
+        .rsplit('.')
+        .skip_while(|part| ["gz", "zst", "xz", "bz2"].contains(part));
+    // `tcpdump -C` appends a number.
+    let extension = extensions
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(|c: char| c.is_ascii_digit());
+    ["pcap", "pcapng", "cap"].contains(&extension)
+        || !matches!(
+            first_packet_time(path),
+            Err(Error {
+                kind: ErrorKind::NotACapture | ErrorKind::TooShort,
+                ..
+            })
+        )
+}
+
+/// The time of a file's first packet, TCP or not.
+pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
+    struct First(Option<Nanos>);
+
+    impl RecordSink for First {
+        fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
+            self.0 = Some(record.time);
+            ControlFlow::Break(())
+        }
+    }
+
+    let file = File::open(path).map_err(ErrorKind::Io)?;
+    let (source, _) = decompress(file, Progress::default())?;
+    let mut first = First(None);
+    drain(
+        Chunks::here(source, 4096),
+        &mut Container::default(),
+        &mut first,
+    )?;
+    Ok(first.0)
+}
+
+/// Puts rotated files in time order, whatever their names.
+///
+/// Files that are empty or unreadable go last, as do pipes, which cannot be read twice.
+pub fn sort_by_first_packet(paths: &mut [PathBuf]) {
+    paths.sort_by_cached_key(|path| {
+        let can_peek = !is_stdin(path) && path.is_file();
+        let time = can_peek.then(|| first_packet_time(path).ok().flatten());
+        time.flatten().unwrap_or(Nanos::MAX)
+    });
+}

@@ -1,0 +1,190 @@
+//! From a capture to its TCP segments.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use crate::container::{Container, RecordSink};
+use crate::input::chunks::{CHUNK_BYTES, Chunks};
+use crate::input::decompress;
+use crate::{Decoder, Error, ErrorKind, Progress, Record, Segment, Summary, is_stdin};
+
+/// Below these sizes, a file is read before a second thread would pay for its start.
+const SMALL_PLAIN_BYTES: u64 = 2 << 20;
+const SMALL_COMPRESSED_BYTES: u64 = 128 << 10;
+
+/// Reads pcap and pcapng, plain or compressed, and calls back for each TCP segment.
+///
+/// Inputs read by one reader are one capture: they share its counts and its waiting fragments.
+/// The counts survive an error, and the reader can go on with another input.
+#[derive(Debug)]
+pub struct Reader {
+    decoder: Decoder,
+    progress: Progress,
+    read_ahead: bool,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self {
+            decoder: Decoder::new(),
+            progress: Progress::default(),
+            read_ahead: true,
+        }
+    }
+}
+
+impl Reader {
+    /// A reader that has read nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether a second thread reads and decompresses large inputs, as it does by default.
+    /// Turn it off when every core already has a file.
+    pub fn read_ahead(self, read_ahead: bool) -> Self {
+        Self { read_ahead, ..self }
+    }
+
+    /// Adds the bytes read to `progress`, which another thread can watch.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Reads a file or a named pipe, or standard input if `path` is `-`.
+    pub fn read_path(
+        &mut self,
+        path: &Path,
+        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let chunks = self.open(path)?;
+        self.read_chunks(chunks, on_segment)
+    }
+
+    /// Reads a stream, passing on each packet as soon as it has arrived.
+    pub fn read_stream(
+        &mut self,
+        input: impl Read + Send + 'static,
+        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let chunks = self.chunks(input, None)?;
+        self.read_chunks(chunks, on_segment)
+    }
+
+    /// Like [`Self::read_stream`] for a stream that borrows, and so always on the calling thread.
+    pub fn read_borrowed(
+        &mut self,
+        input: impl Read + Send,
+        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let (source, _) = decompress(input, self.progress.clone())?;
+        self.read_chunks(Chunks::here(source, CHUNK_BYTES / 4), on_segment)
+    }
+
+    /// Reads a capture in memory.
+    pub fn read_bytes(
+        &mut self,
+        bytes: &[u8],
+        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.read_borrowed(bytes, on_segment)
+    }
+
+    /// The counts of everything read.
+    pub fn finish(self) -> Summary {
+        self.decoder.summary()
+    }
+
+    fn open(&self, path: &Path) -> Result<Chunks<'static>, ErrorKind> {
+        if is_stdin(path) {
+            return self.chunks(io::stdin(), None);
+        }
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(ErrorKind::Io(io::ErrorKind::IsADirectory.into()));
+        }
+        self.chunks(file, metadata.is_file().then_some(metadata.len()))
+    }
+
+    fn chunks(
+        &self,
+        input: impl Read + Send + 'static,
+        len: Option<u64>,
+    ) -> Result<Chunks<'static>, ErrorKind> {
+        let (source, is_compressed) = decompress(input, self.progress.clone())?;
+        let small = if is_compressed {
+            SMALL_COMPRESSED_BYTES
+        } else {
+            SMALL_PLAIN_BYTES
+        };
+        Ok(match len {
+            Some(len) if len < small => Chunks::here(source, CHUNK_BYTES / 4),
+            _ if self.read_ahead => Chunks::ahead(source)?,
+            _ => Chunks::here(source, CHUNK_BYTES),
+        })
+    }
+
+    fn read_chunks(
+        &mut self,
+        chunks: Chunks,
+        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let mut container = Container::default();
+        let end = drain(
+            chunks,
+            &mut container,
+            &mut Decoding(&mut self.decoder, on_segment),
+        );
+        let summary = &mut self.decoder.summary;
+        summary.untimed_packets += container.untimed_packets();
+        match end? {
+            End::Whole => {}
+            End::CutShort => summary.cut_short = true,
+            End::Stopped => summary.stopped = true,
+        }
+        Ok(())
+    }
+}
+
+struct Decoding<'a, F>(&'a mut Decoder, F);
+
+impl<F: FnMut(&Segment<'_>) -> ControlFlow<()>> RecordSink for Decoding<'_, F> {
+    #[inline(always)]
+    fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
+        self.0.decode(record, &mut self.1)
+    }
+}
+
+pub(crate) enum End {
+    Whole,
+    CutShort,
+    Stopped,
+}
+
+/// Passes every record of `chunks` to `sink`.
+pub(crate) fn drain(
+    mut chunks: Chunks,
+    container: &mut Container,
+    sink: &mut impl RecordSink,
+) -> Result<End, Error> {
+    let stream_is_cut = loop {
+        match chunks.next() {
+            Ok([]) => break false,
+            Ok(chunk) => {
+                if container.feed(chunk, sink)?.is_break() {
+                    return Ok(End::Stopped);
+                }
+            }
+            // How every decompressor reports a stream that lacks its end.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break true,
+            Err(error) => return Err(container.error(error.into())),
+        }
+    };
+    Ok(if container.is_cut_short()? || stream_is_cut {
+        End::CutShort
+    } else {
+        End::Whole
+    })
+}
