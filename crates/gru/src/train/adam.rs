@@ -1,0 +1,90 @@
+//! Adam, with PyTorch's defaults and order of operations.
+
+use rayon::prelude::*;
+
+use crate::math::{Buffer, LINE, Simd, flush};
+
+const BETA_1: f64 = 0.9;
+const BETA_2: f64 = 0.999;
+const EPSILON: f32 = 1e-8;
+/// Weights in one thread's task. A small network is one task, and wakes no other thread.
+const TASK: usize = 1 << 18;
+
+pub(super) struct Adam {
+    pub steps: u64,
+    pub mean: Buffer,
+    pub square: Buffer,
+}
+
+impl Adam {
+    pub fn new(len: usize) -> Self {
+        Self {
+            steps: 0,
+            mean: Buffer::zeros(len),
+            square: Buffer::zeros(len),
+        }
+    }
+
+    /// Takes one step along `scale` times the gradient.
+    pub fn step(
+        &mut self,
+        weights: &mut [f32],
+        gradient: &[f32],
+        scale: f32,
+        rate: f64,
+        decay: f64,
+    ) {
+        self.steps += 1;
+        let step_size = (rate / (1. - BETA_1.powf(self.steps as f64))) as f32;
+        let correction = (1. - BETA_2.powf(self.steps as f64)).sqrt().recip() as f32;
+        let shrink = (1. - rate * decay) as f32;
+        let moments = self
+            .mean
+            .par_chunks_mut(TASK)
+            .zip(self.square.par_chunks_mut(TASK));
+        let tasks = weights
+            .par_chunks_mut(TASK)
+            .zip(gradient.par_chunks(TASK))
+            .zip(moments);
+        tasks.for_each(|((weights, gradient), (mean, square))| {
+            Simd::Best.vectorize(
+                #[inline(always)]
+                move || {
+                    let moments = mean.iter_mut().zip(square);
+                    for ((weight, gradient), (mean, square)) in
+                        weights.iter_mut().zip(gradient).zip(moments)
+                    {
+                        let gradient = flush(gradient * scale);
+                        *mean = flush(*mean + (gradient - *mean) * (1. - BETA_1) as f32);
+                        // The floor is far below `EPSILON` squared, and above the denormal numbers.
+                        *square = (*square * BETA_2 as f32
+                            + gradient * gradient * (1. - BETA_2) as f32)
+                            .max(1e-36);
+                        *weight = *weight * shrink
+                            - step_size * *mean / (square.sqrt() * correction + EPSILON);
+                    }
+                },
+            );
+        });
+    }
+}
+
+/// The Euclidean norm, summed in a fixed order.
+pub(super) fn norm(gradient: &[f32]) -> f64 {
+    let squares = |task: &[f32]| {
+        let mut sums = [0f32; LINE];
+        for line in task.as_chunks::<LINE>().0 {
+            sums.iter_mut()
+                .zip(line)
+                .for_each(|(sum, &value)| *sum += flush(value) * flush(value));
+        }
+        sums.into_iter().map(f64::from).sum()
+    };
+    gradient
+        .par_chunks(TASK)
+        .map(squares)
+        .collect::<Vec<f64>>()
+        .iter()
+        .sum::<f64>()
+        .sqrt()
+}

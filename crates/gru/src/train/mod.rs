@@ -1,0 +1,17 @@
+//! Training.
+
+mod adam;
+mod checkpoint;
+mod data;
+mod epochs;
+mod loss;
+mod options;
+mod schedule;
+mod step;
+
+pub use data::{Dataset, Example};
+pub use epochs::{Epoch, Fitted, Progress, evaluate, fit};
+pub use loss::Score;
+pub use options::{FitOptions, Keep};
+pub use schedule::Schedule;
+pub use step::Trainer;
