@@ -2,5 +2,6 @@
 
 pub(crate) mod container;
 mod model_file;
+mod onnx;
 
 pub use container::FORMAT_VERSION;

@@ -17,10 +17,7 @@ fn sigmoid<I: Isa>(isa: I, x: I::F32) -> I::F32 {
     let ops = isa.f32();
     // The curve is flat to 1e-13 out there, and the limit keeps denormal numbers away.
     let x = ops.clamp(x, ops.splat(-30.), ops.splat(30.));
-    ops.div(
-        ops.one(),
-        ops.add(ops.one(), Exp::apply(isa, ops.neg(x))),
-    )
+    ops.div(ops.one(), ops.add(ops.one(), Exp::apply(isa, ops.neg(x))))
 }
 
 #[inline(always)]
