@@ -1,1 +1,37 @@
-//! Tables.
+//! Typed tables in and out.
+//!
+//! [`Sheet`] reads a table as a person or a spreadsheet saved it. [`Writer`] writes rows through
+//! one list of [`Column`]s, with the same values in every [`Format`].
+//!
+//! ```
+//! use whichcca_table::{Column, Format, Kind, Writer};
+//!
+//! struct Town { name: String, area: Option<f64> }
+//!
+//! let columns = [
+//!     Column::new("name", Kind::Text, "Its name.", |town: &Town| (&town.name).into()),
+//!     Column::new("area_km2", Kind::Float, "Its area.", |town: &Town| town.area.into()).decimals(1),
+//! ];
+//! let mut writer = Writer::new(Vec::new(), Format::Csv, &columns)?;
+//! writer.write(&Town { name: "Ely".into(), area: Some(59.24) })?;
+//! assert_eq!(writer.finish()?, b"name,area_km2\nEly,59.2\n");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod atomic_file;
+mod column;
+mod read;
+mod sort;
+mod value;
+mod write;
+
+pub use atomic_file::AtomicFile;
+pub use column::{Column, Kind};
+pub use read::{Field, MAX_COLUMNS, MAX_SHEET_BYTES, MAX_TITLE_LINES, ReadError, Row, Sheet};
+pub use sort::{SortError, SortKey};
+pub use value::{Item, Items, Value};
+#[cfg(feature = "arrow")]
+pub use write::arrow::{BatchBuilder, record_batch, schema};
+pub use write::{Format, Writer};
+#[cfg(feature = "arrow")]
+pub use {arrow_array, arrow_schema};

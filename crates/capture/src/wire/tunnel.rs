@@ -3,7 +3,7 @@
 //! A tunnel adds its two ends and its virtual network to the packet's domain. Identifiers that
 //! differ between the directions (GTP's TEID, ERSPAN's session, GRE's key) are left out.
 
-use super::ether_type::{BRIDGED, ERSPAN, ERSPAN_3, MPLS};
+use super::ether_type::{ERSPAN, ERSPAN_3, MPLS};
 use super::{Layer, MAX_TUNNEL_DEPTH, Next, Packet, be16, be32};
 use crate::Skip;
 

@@ -1,0 +1,70 @@
+//! An output file that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+/// Writes beside its target, and takes the target's place on [`commit`](Self::commit).
+///
+/// Dropped without a commit, it leaves the target as it was. Devices and pipes cannot be
+/// replaced, so they are written directly. Writes are not buffered.
+#[derive(Debug)]
+pub struct AtomicFile {
+    file: File,
+    rename: Option<(TempPath, PathBuf)>,
+}
+
+impl AtomicFile {
+    /// Opens the output. A symbolic link is followed, and an existing file keeps its permissions.
+    pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|it| !it.is_file()) || names_a_descriptor(path) {
+            // Appending respects a shell's `>>`, and what others have written to the descriptor.
+            return Ok(Self {
+                file: File::options().append(true).open(path)?,
+                rename: None,
+            });
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        // Opened like any new file, it gets the umask's permissions, not a temporary file's.
+        let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let (file, temporary_path) = temporary.into_parts();
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions())?;
+        }
+        Ok(Self {
+            file,
+            rename: Some((temporary_path, target)),
+        })
+    }
+
+    /// Puts the file in its place.
+    pub fn commit(self) -> io::Result<()> {
+        drop(self.file);
+        match self.rename {
+            Some((temporary, target)) => Ok(temporary.persist(target)?),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Such a path may lead to a regular file, which its opener would lose if it were replaced.
+fn names_a_descriptor(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|prefix| path.starts_with(prefix))
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
