@@ -1,0 +1,112 @@
+//! What a connection's first packets say about its two ends.
+
+use whichcca_capture::{Flags, Nanos, SynOptions};
+
+use crate::packet::{Packet, distance};
+use crate::time::MILLISECOND;
+
+/// No stack repeats a SYN sooner than this, so a closer twin is a copy.
+const SYN_TIMEOUT: Nanos = 100 * MILLISECOND;
+/// RFC 7323, section 2.3.
+pub(crate) const MAX_WINDOW_SCALE: u8 = 14;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct End {
+    /// The sequence number of its first byte, or of the first one captured.
+    pub origin: u32,
+    /// Whether `origin` is the connection's very first byte.
+    pub from_start: bool,
+    pub syn: Option<SynOptions>,
+    /// The shift of the windows that it advertises.
+    pub window_scale: Option<u8>,
+    /// The time from its SYN to the answer.
+    pub answer_delay: Option<Nanos>,
+    /// The time from its SYN to its next packet, which waited for the answer.
+    pub turnaround: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handshake {
+    pub ends: [End; 2],
+    pub client: Option<usize>,
+    /// The smallest MSS option seen.
+    pub mss: Option<u16>,
+}
+
+impl Handshake {
+    pub fn read(packets: &[Packet], syns: [Option<SynOptions>; 2]) -> Self {
+        let opener = packets.iter().find(|packet| packet.has(Flags::SYN));
+        let client = opener.map(|syn| syn.side() ^ usize::from(syn.has(Flags::ACK)));
+        let declined = syns
+            .iter()
+            .flatten()
+            .any(|syn| syn.window_scale.is_none() && !syn.cut);
+        let end = |side: usize| End {
+            syn: syns[side],
+            window_scale: match syns[side].and_then(|syn| syn.window_scale) {
+                _ if declined => Some(0),
+                scale => scale.map(|scale| scale.min(MAX_WINDOW_SCALE)),
+            },
+            ..sequence_of(packets, side)
+        };
+        let mss = syns.iter().flatten().filter_map(|syn| syn.mss).min();
+        Self {
+            ends: [end(0), end(1)],
+            client,
+            mss,
+        }
+    }
+}
+
+fn sequence_of(packets: &[Packet], side: usize) -> End {
+    let own = || packets.iter().filter(move |packet| packet.side() == side);
+    let answers = || {
+        packets
+            .iter()
+            .filter(move |packet| packet.side() != side && packet.has(Flags::ACK))
+    };
+    let syns = || own().filter(|packet| packet.has(Flags::SYN));
+    let answer_to = |syn: &Packet| {
+        let covered = 0..=i64::from(syn.payload);
+        answers().find(|answer| covered.contains(&distance(syn.data_seq(), answer.ack)))
+    };
+    // Of several SYN-ACKs, the one that the client acknowledged.
+    let Some(syn) = syns()
+        .find(|syn| answer_to(syn).is_some())
+        .or_else(|| syns().next_back())
+    else {
+        let syn_ack = answers().find(|answer| answer.has(Flags::SYN));
+        let lowest = own()
+            .filter(|packet| packet.payload > 0 && !packet.has(Flags::RST))
+            .map(|packet| packet.seq)
+            .reduce(|low, seq| if distance(low, seq) < 0 { seq } else { low });
+        let origin = syn_ack
+            .map(|answer| answer.ack)
+            .or(lowest)
+            .or_else(|| own().next().map(|packet| packet.seq))
+            .or_else(|| answers().next().map(|answer| answer.ack));
+        return End {
+            origin: origin.unwrap_or(0),
+            from_start: syn_ack.is_some(),
+            ..End::default()
+        };
+    };
+    // Karn's rule: the answer to a repeated SYN times nothing.
+    let delay_to = |later: &Packet| {
+        let repeated = syns().any(|twin| (syn.time + SYN_TIMEOUT..later.time).contains(&twin.time));
+        (later.time > syn.time && !repeated).then_some(later.time - syn.time)
+    };
+    let answer = answer_to(syn);
+    // On a coarse clock, the answer can bear the very time of the SYN.
+    let at_once =
+        answer.filter(|&answer| answer.time == syn.time && !std::ptr::eq(answer, &packets[0]));
+    End {
+        origin: syn.data_seq(),
+        from_start: true,
+        answer_delay: answer.and_then(delay_to).or(at_once.map(|_| 0)),
+        turnaround: own()
+            .find(|packet| !packet.has(Flags::SYN | Flags::RST))
+            .and_then(delay_to),
+        ..End::default()
+    }
+}

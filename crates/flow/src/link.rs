@@ -1,0 +1,102 @@
+//! The two senders of a connection: each packet is one's data and the other's feedback.
+
+use whichcca_capture::Flags;
+
+use crate::copies::Copies;
+use crate::handshake::Handshake;
+use crate::packet::Packet;
+use crate::sender::Sender;
+use crate::{Direction, Settings};
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    packets: u64,
+    payload_bytes: u64,
+    copies: u64,
+    ecn_marks: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    handshake: Handshake,
+    counts: [Counts; 2],
+    copies: [Copies; 2],
+    senders: [Sender; 2],
+    copies_seen: bool,
+}
+
+impl Link {
+    pub fn new(handshake: Handshake, settings: &Settings) -> Self {
+        Self {
+            counts: Default::default(),
+            copies: Default::default(),
+            senders: [
+                Sender::new(&handshake, 0, settings),
+                Sender::new(&handshake, 1, settings),
+            ],
+            copies_seen: false,
+            handshake,
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, packet: &Packet) {
+        let side = packet.side();
+        let counts = &mut self.counts[side];
+        counts.packets += 1;
+        counts.payload_bytes += u64::from(packet.payload);
+        let [first, second] = &mut self.senders;
+        let (own, peer) = if packet.from_second {
+            (second, first)
+        } else {
+            (first, second)
+        };
+        let copies = &mut self.copies[side];
+        let is_data = packet.payload > 0 && !packet.has(Flags::RST);
+        if copies.is_copy(packet, self.copies_seen)
+            || is_data && !own.on_data(packet, copies.ip_ids_vary)
+        {
+            counts.copies += 1;
+            self.copies_seen = true;
+            return;
+        }
+        counts.ecn_marks += u64::from(packet.congested);
+        if packet.has(Flags::FIN) {
+            own.on_fin(packet);
+        }
+        if packet.has(Flags::ACK)
+            && !packet.has(Flags::RST)
+            && let Some(leg) = peer.on_ack(packet)
+        {
+            own.on_reverse_leg(leg);
+        }
+    }
+
+    pub fn client(&self) -> Option<usize> {
+        self.handshake.client
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.senders.iter().map(Sender::heap_bytes).sum::<usize>()
+    }
+
+    pub fn finish(self) -> [Direction; 2] {
+        let direction = |side: usize, sender: Sender| {
+            let (counts, end) = (&self.counts[side], &self.handshake.ends[side]);
+            if counts.packets == 0 {
+                return Direction::default();
+            }
+            Direction {
+                packets: counts.packets,
+                payload_bytes: counts.payload_bytes,
+                duplicates: counts.copies,
+                ecn_marks: counts.ecn_marks,
+                syn: end.syn,
+                window_scale: end.window_scale,
+                ..sender.finish()
+            }
+        };
+        let [first, second] = self.senders;
+        [direction(0, first), direction(1, second)]
+    }
+}

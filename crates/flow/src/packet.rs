@@ -1,0 +1,70 @@
+//! A segment reduced to what the analysis reads, small enough to keep.
+
+use whichcca_capture::{Ecn, Flags, Nanos, Segment, Timestamps};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Packet {
+    pub time: Nanos,
+    pub seq: u32,
+    pub ack: u32,
+    pub payload: u32,
+    pub timestamps: Option<Timestamps>,
+    /// How far past `ack` the highest SACK block reaches; 0 without one.
+    pub sack_reach: u32,
+    pub window: u16,
+    /// 0 where there is none.
+    pub ip_id: u16,
+    pub flags: Flags,
+    pub options_len: u8,
+    pub congested: bool,
+    /// Which of the connection's two ends sent it.
+    pub from_second: bool,
+}
+
+impl Packet {
+    #[inline]
+    pub fn new(segment: &Segment<'_>, from_second: bool) -> Self {
+        let reach = |(_, right)| distance(segment.ack, right).max(0) as u32;
+        Self {
+            time: segment.time,
+            seq: segment.seq,
+            ack: segment.ack,
+            payload: segment.payload,
+            timestamps: segment.timestamps,
+            sack_reach: segment.sack.iter().map(reach).max().unwrap_or(0),
+            window: segment.window,
+            ip_id: segment.ip_id.unwrap_or(0),
+            flags: segment.flags,
+            options_len: segment.options_len,
+            congested: segment.ecn == Ecn::Congested,
+            from_second,
+        }
+    }
+
+    #[inline]
+    pub fn side(&self) -> usize {
+        usize::from(self.from_second)
+    }
+
+    #[inline]
+    pub fn has(&self, flags: Flags) -> bool {
+        self.flags.any(flags)
+    }
+
+    /// The sequence number of the first byte of payload, which follows a SYN.
+    #[inline]
+    pub fn data_seq(&self) -> u32 {
+        self.seq.wrapping_add(u32::from(self.has(Flags::SYN)))
+    }
+
+    #[inline]
+    pub fn clock(&self) -> Option<u32> {
+        self.timestamps.map(|timestamps| timestamps.value)
+    }
+}
+
+/// How far `to` lies after `from` in a space that wraps at 2^32 (RFC 1982).
+#[inline]
+pub(crate) fn distance(from: u32, to: u32) -> i64 {
+    i64::from(to.wrapping_sub(from) as i32)
+}

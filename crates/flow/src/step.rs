@@ -1,0 +1,112 @@
+//! One round trip, as the sender saw it.
+
+use whichcca_capture::Nanos;
+
+/// What told how long an ACK takes to reach the sender and its data to come back to the capture
+/// point. Flight and RTT are only as good as this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Basis {
+    /// Echoed timestamps, all the time.
+    Timestamps,
+    /// The handshake, a reply or a repaired hole, so a queue before the capture point is unseen.
+    Fixed,
+    /// Nothing did; a step's length is a guess.
+    #[default]
+    Guess,
+}
+
+/// What held the rate down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Limit {
+    /// The congestion window, pacing or loss recovery.
+    #[default]
+    Network,
+    /// The receive window.
+    Receiver,
+    /// The sender had nothing more to send.
+    Application,
+}
+
+impl Limit {
+    /// The name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Network => "network",
+            Self::Receiver => "receiver",
+            Self::Application => "application",
+        }
+    }
+}
+
+/// One round trip of a sender, or 1 ms if that is longer. A step lasts until the next one's first
+/// segment, so it includes any pause. Sizes are in bytes and times in seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Step {
+    /// When its first segment was captured.
+    pub start: Nanos,
+    /// Its number in the flow. A jump means that a long flow's steps were thinned here.
+    pub index: u32,
+    /// Its length.
+    pub duration: f32,
+    /// The most data in flight just after a segment left: the congestion window, when that is the
+    /// limit. Where ACKs do not show it, the data sent in one RTT.
+    pub flight: f32,
+    /// The mean of the data in flight just after each segment left.
+    pub flight_mean: f32,
+    /// Whether ACKs showed the flight.
+    pub flight_seen: bool,
+    /// Payload sent, with retransmissions.
+    pub sent: f32,
+    /// Payload retransmitted.
+    pub resent: f32,
+    /// How far the highest acknowledged or SACKed byte advanced.
+    pub delivered: f32,
+    /// Data packets, however many segments each stands for.
+    pub packets: u32,
+    /// ACKs that advanced `delivered`.
+    pub acks: u32,
+    /// The lowest RTT, which leaves out delayed ACKs. Without a sample, the RTT last known.
+    pub rtt: f32,
+    /// The highest RTT, or 0 without a sample.
+    pub rtt_high: f32,
+    /// What the RTT and the flight rest on.
+    pub basis: Basis,
+    /// The receive window at the last segment, or 0 if none was seen.
+    pub window: f32,
+    /// The largest share of the receive window in use.
+    pub window_used: f32,
+    /// The longest time between two data packets.
+    pub gap: f32,
+    /// The mean square of the gaps over their squared mean: 1 for even pacing, `packets` for one burst.
+    pub burstiness: f32,
+    /// The share of data packets that left right after an ACK arrived.
+    pub clocked: f32,
+    /// Time in which the sender seemed to have nothing to send.
+    pub starved: f32,
+    /// The share of data packets sent in loss recovery.
+    pub recovering: f32,
+    /// Whether a loss event began: the first retransmission of a window.
+    pub loss: bool,
+    /// Whether a retransmission timer fired.
+    pub timeout: bool,
+    /// Whether the receiver echoed a congestion mark.
+    pub ecn_echo: bool,
+    /// At a loss event, the time from the lost segment's turn to its retransmission: about one RTT.
+    pub repair_delay: f32,
+    /// At a loss event, the data sent in that time: about one flight.
+    pub repair_flight: f32,
+    /// What held the rate down.
+    pub limit: Limit,
+}
+
+impl Step {
+    /// When the next step began.
+    pub fn end(&self) -> Nanos {
+        self.start + (f64::from(self.duration) * 1e9) as Nanos
+    }
+
+    /// Whether `next` is the very next step of the flow.
+    pub fn precedes(&self, next: &Self) -> bool {
+        self.index.wrapping_add(1) == next.index
+    }
+}

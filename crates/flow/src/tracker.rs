@@ -1,0 +1,259 @@
+//! The table of open connections, and when each leaves it.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use whichcca_capture::{Endpoint, Nanos, Segment};
+
+use crate::Connection;
+use crate::conversation::Conversation;
+use crate::time::SECOND;
+
+/// A closed connection stays this long for repeated FINs, and longer while there is room.
+const LINGER: Nanos = 10 * SECOND;
+/// Up to this many closed connections stay for any length of time, and at most this many at all.
+const LINGERING: (usize, usize) = (2_048, 16_384);
+/// Memory is added up after at least this many packets.
+const AUDIT_PACKETS: usize = 1 << 16;
+
+/// What the tracker keeps, and how much of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Open connections; 250,000 by default.
+    pub max_connections: usize,
+    /// Memory for open connections; 256 MiB by default.
+    pub max_bytes: usize,
+    /// Steps kept of one direction; 8,192 by default. A longer flow keeps evenly spread runs.
+    pub max_steps: usize,
+    /// Whether to keep [`crate::Interval`]s; off by default.
+    pub intervals: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_connections: 250_000,
+            max_bytes: 256 << 20,
+            max_steps: 8_192,
+            intervals: false,
+        }
+    }
+}
+
+/// Connections that were reported early to stay within [`Settings`]. If more of their packets
+/// follow, those make a new connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Evictions {
+    /// Those that never got past the handshake, which go first.
+    pub half_open: u64,
+    /// The others, longest idle first.
+    pub idle: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    ends: [Endpoint; 2],
+    domain: u64,
+}
+
+impl Key {
+    fn new(a: Endpoint, b: Endpoint, domain: u64) -> Self {
+        let ordered = (a.port, a.address) <= (b.port, b.address);
+        Self {
+            ends: if ordered { [a, b] } else { [b, a] },
+            domain,
+        }
+    }
+}
+
+/// Sorts segments into connections, and hands each one over when it is finished.
+pub struct Tracker {
+    settings: Settings,
+    slots: Vec<Option<Conversation>>,
+    free: Vec<usize>,
+    index: HashMap<Key, usize>,
+    /// The slot of the last packet, which the next one usually shares.
+    recent: usize,
+    /// Slot and id, in the order of closing.
+    closed: VecDeque<(usize, u64)>,
+    opened: u64,
+    until_audit: usize,
+    evictions: Evictions,
+}
+
+impl Tracker {
+    /// An empty table.
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            slots: Vec::new(),
+            free: Vec::new(),
+            index: HashMap::default(),
+            recent: 0,
+            closed: VecDeque::new(),
+            opened: 0,
+            until_audit: AUDIT_PACKETS,
+            evictions: Evictions::default(),
+        }
+    }
+
+    /// Takes the next segment. `done` gets any connection that leaves the table.
+    #[inline]
+    pub fn push(&mut self, segment: &Segment<'_>, done: &mut dyn FnMut(Connection)) {
+        self.until_audit -= 1;
+        if self.until_audit == 0 {
+            self.audit(done);
+        }
+        let holds = |slot: &Option<Conversation>| slot.as_ref()?.side_of(segment);
+        let from_second = match self.slots.get(self.recent).and_then(holds) {
+            Some(from_second) => from_second,
+            None => self.find_or_open(segment, done),
+        };
+        if let Some(conversation) = &mut self.slots[self.recent]
+            && conversation.push(segment, from_second, &self.settings)
+        {
+            self.closed.push_back((self.recent, conversation.id()));
+            self.release_closed(segment.time, done);
+        }
+    }
+
+    /// Points `recent` at the segment's connection, and tells which end sent it.
+    fn find_or_open(&mut self, segment: &Segment<'_>, done: &mut dyn FnMut(Connection)) -> bool {
+        let key = Key::new(segment.src, segment.dst, segment.domain);
+        if let Some(&slot) = self.index.get(&key) {
+            if let Some(side) = self.slots[slot]
+                .as_ref()
+                .and_then(|open| open.side_of(segment))
+            {
+                self.recent = slot;
+                return side;
+            }
+            self.release(slot, done);
+        }
+        if self.index.len() >= self.settings.max_connections {
+            self.evict(done);
+        }
+        self.recent = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.slots[self.recent] = Some(Conversation::new(self.opened, segment));
+        self.index.insert(key, self.recent);
+        self.opened += 1;
+        false
+    }
+
+    fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
+        if let Some(conversation) = self.slots[slot].take() {
+            let ([a, b], domain) = conversation.identity();
+            self.index.remove(&Key::new(a, b, domain));
+            self.free.push(slot);
+            done(conversation.finish(&self.settings));
+        }
+    }
+
+    fn release_closed(&mut self, now: Nanos, done: &mut dyn FnMut(Connection)) {
+        while self.closed.len() > LINGERING.0 {
+            let (slot, id) = self.closed[0];
+            match self.slots[slot]
+                .as_ref()
+                .filter(|open| open.id() == id && open.is_closed())
+            {
+                Some(open) if now - open.last() < LINGER && self.closed.len() <= LINGERING.1 => {
+                    return;
+                }
+                Some(_) => self.release(slot, done),
+                None => {}
+            }
+            self.closed.pop_front();
+        }
+    }
+
+    fn open(&self) -> impl Iterator<Item = (usize, &Conversation)> {
+        self.slots
+            .iter()
+            .enumerate()
+            .filter_map(|(slot, open)| Some((slot, open.as_ref()?)))
+    }
+
+    fn bytes(&self) -> usize {
+        self.open().map(|(_, open)| open.bytes()).sum()
+    }
+
+    #[cold]
+    fn audit(&mut self, done: &mut dyn FnMut(Connection)) {
+        self.until_audit = AUDIT_PACKETS.max(self.slots.len());
+        if self.bytes() > self.settings.max_bytes {
+            self.evict(done);
+        }
+    }
+
+    /// Shrinks the table to three quarters of both limits, so that the sort is paid for rarely.
+    #[cold]
+    fn evict(&mut self, done: &mut dyn FnMut(Connection)) {
+        let rank = |(slot, open): (usize, &Conversation)| {
+            (
+                !open.is_closed(),
+                !open.is_half_open(),
+                open.last(),
+                slot,
+                open.bytes(),
+            )
+        };
+        let mut order: Vec<_> = self.open().map(rank).collect();
+        order.sort_unstable();
+        let mut total = self.bytes();
+        for (unclosed, established, _, slot, bytes) in order {
+            if total <= self.settings.max_bytes / 4 * 3
+                && self.index.len() <= self.settings.max_connections / 4 * 3
+            {
+                break;
+            }
+            self.evictions.half_open += u64::from(unclosed && !established);
+            self.evictions.idle += u64::from(unclosed && established);
+            total -= bytes;
+            self.release(slot, done);
+        }
+    }
+
+    fn release_where(
+        &mut self,
+        over: impl Fn(&Conversation) -> bool,
+        done: &mut dyn FnMut(Connection),
+    ) {
+        let finished = self.open().filter(|(_, open)| over(open));
+        let mut order: Vec<_> = finished.map(|(slot, open)| (open.id(), slot)).collect();
+        order.sort_unstable();
+        for (_, slot) in order {
+            self.release(slot, done);
+        }
+    }
+
+    /// Hands over closed connections whose last packet came before `closed_before`, and all
+    /// whose last packet came before `idle_before`. Live capture calls this now and then.
+    pub fn expire(
+        &mut self,
+        closed_before: Nanos,
+        idle_before: Nanos,
+        done: &mut dyn FnMut(Connection),
+    ) {
+        let over = |open: &Conversation| {
+            open.last() < idle_before || open.is_closed() && open.last() < closed_before
+        };
+        self.release_where(over, done);
+    }
+
+    /// The connections as they stand, of those with `payload_bytes` or more and a packet at or
+    /// after `since`. They stay in the table.
+    pub fn snapshot(&self, payload_bytes: u64, since: Nanos) -> impl Iterator<Item = Connection> {
+        self.open()
+            .filter(move |(_, open)| open.payload_bytes() >= payload_bytes && open.last() >= since)
+            .map(|(_, open)| open.clone().finish(&self.settings))
+    }
+
+    /// Hands over every connection that is left, oldest first.
+    pub fn finish(mut self, done: &mut dyn FnMut(Connection)) -> Evictions {
+        self.release_where(|_| true, done);
+        self.evictions
+    }
+}
