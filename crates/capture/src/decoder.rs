@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::fragments::Reassembly;
+use crate::wire::plain::Payload;
 use crate::wire::{self, Found, Layer, Packet};
 use crate::{Count, LinkType, Nanos, Segment, Skip, Summary};
 
@@ -54,14 +55,23 @@ impl Decoder {
         record: Record<'_>,
         mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let time = record.time.clamp(0, MAX_TIME);
-        match wire::plain::segment(record.link, record.bytes, time) {
-            Some(segment) => {
-                self.summary.tcp += record.count();
-                on_segment(&segment)
-            }
-            None => self.decode_layers(Record { time, ..record }, &mut on_segment),
+        let record = Record {
+            time: record.time.clamp(0, MAX_TIME),
+            ..record
+        };
+        if let Some(payload) = Payload::of(record)
+            && let Some(segment) = &payload.tcp_in_v4()
+        {
+            self.summary.tcp += record.count();
+            return on_segment(segment);
         }
+        self.decode_less_usual(
+            record.link,
+            record.time,
+            record.wire_len,
+            record.bytes,
+            &mut on_segment,
+        )
     }
 
     /// The counts so far. Fragments that still wait for the rest count as incomplete.
@@ -71,30 +81,53 @@ impl Decoder {
         summary
     }
 
-    /// The general path, which gives the same as the plain one wherever that applies.
+    /// Takes the record's fields one by one, so that the caller need not store it for every packet.
     #[inline(never)]
-    pub(crate) fn decode_layers(&mut self, record: Record<'_>, sink: Sink) -> ControlFlow<()> {
+    fn decode_less_usual(
+        &mut self,
+        link: LinkType,
+        time: Nanos,
+        wire_len: u32,
+        bytes: &[u8],
+        sink: Sink,
+    ) -> ControlFlow<()> {
+        let record = Record {
+            link,
+            time,
+            wire_len,
+            bytes,
+        };
         let count = record.count();
-        let packet = Packet::new(record.bytes, count.bytes as usize, record.time);
-        self.descend(packet, Layer::Link(record.link), count, sink)
+        if let Some(payload) = Payload::of(record).map(Payload::untagged) {
+            if let Some(segment) = &payload.tcp_in_v6() {
+                self.summary.tcp += count;
+                return sink(segment);
+            }
+            if let Some(segment) = &payload.tcp_in_v4() {
+                self.summary.tcp += count;
+                return sink(segment);
+            }
+        }
+        let mut packet = Packet::new(record.bytes, count.bytes as usize, record.time);
+        self.descend(&mut packet, Layer::Link(record.link), count, sink)
     }
 
     fn descend(
         &mut self,
-        mut packet: Packet,
+        packet: &mut Packet,
         layer: Layer,
         count: Count,
         sink: Sink,
     ) -> ControlFlow<()> {
         let reason = match packet.descend(layer) {
-            Ok(Found::Tcp) => match packet.segment() {
+            Ok(Found::Tcp) => match &packet.segment() {
                 Ok(segment) => {
                     self.summary.tcp += count;
-                    return sink(&segment);
+                    return sink(segment);
                 }
-                Err(reason) => reason,
+                Err(reason) => *reason,
             },
-            Ok(Found::Fragment(fragment)) => return self.join(&packet, fragment, count, sink),
+            Ok(Found::Fragment(fragment)) => return self.join(packet, fragment, count, sink),
             Err(reason) => reason,
         };
         self.summary.skip(reason, count);
@@ -113,7 +146,7 @@ impl Decoder {
         let Some(datagram) = self.fragments.add(packet, fragment, count) else {
             return ControlFlow::Continue(());
         };
-        let (whole, layer) = datagram.as_packet(packet);
-        self.descend(whole, layer, datagram.count, sink)
+        let (mut whole, layer) = datagram.as_packet(packet);
+        self.descend(&mut whole, layer, datagram.count, sink)
     }
 }

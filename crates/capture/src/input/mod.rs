@@ -7,6 +7,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use liblzma::read::XzDecoder;
+use niffler::send::compression::Format as Compression;
+
 use crate::ErrorKind;
 
 /// Counts the bytes taken from inputs, before decompression. Clones share the count.
@@ -37,9 +40,19 @@ pub(crate) fn decompress<'a>(
     input: impl Read + Send + 'a,
     progress: Progress,
 ) -> Result<(Source<'a>, bool), ErrorKind> {
-    match niffler::send::get_reader(Box::new(Counted(input, progress))) {
-        Ok((source, format)) => Ok((source, format != niffler::send::compression::Format::No)),
-        Err(niffler::Error::FileTooShort) => Err(ErrorKind::TooShort),
-        Err(other) => Err(io::Error::other(other).into()),
-    }
+    let opened =
+        niffler::send::sniff(Box::new(Counted(input, progress))).and_then(
+            |sniffed| match sniffed {
+                (source, Compression::No) => Ok((source, false)),
+                // niffler's own decoder ends without a word after the first of several xz streams.
+                (source, Compression::Lzma) => {
+                    Ok((Box::new(XzDecoder::new_multi_decoder(source)), true))
+                }
+                (source, _) => Ok((niffler::send::get_reader(source)?.0, true)),
+            },
+        );
+    opened.map_err(|error| match error {
+        niffler::Error::FileTooShort => ErrorKind::TooShort,
+        other => io::Error::other(other).into(),
+    })
 }

@@ -1,7 +1,5 @@
 //! IPv4 (RFC 791), and IPv6 with its extension headers (RFC 8200).
 
-use std::net::Ipv4Addr;
-
 use super::{
     Fragment, IpFields, Layer, Next, Packet, be16, be32, ether_type, field, protocol, tunnel,
 };
@@ -21,18 +19,14 @@ pub(super) fn header(packet: &mut Packet) -> Next {
 
 #[inline(always)]
 fn ecn(bits: u8) -> Ecn {
-    [Ecn::NotCapable, Ecn::Capable, Ecn::Capable, Ecn::Congested][usize::from(bits & 3)]
+    const BY_BITS: &[Ecn; 4] = &[Ecn::NotCapable, Ecn::Capable, Ecn::Capable, Ecn::Congested];
+    BY_BITS[usize::from(bits & 3)]
 }
 
 #[inline(always)]
 pub(super) fn v4_fields(header: &[u8; 20]) -> IpFields {
-    let address = |at| {
-        Address(
-            Ipv4Addr::from_octets(field(header, at))
-                .to_ipv6_mapped()
-                .octets(),
-        )
-    };
+    // As one integer, the address is stored in two words and not byte by byte.
+    let address = |at| Address((0xffff << 32 | u128::from(be32(header, at))).to_be_bytes());
     IpFields {
         src: address(12),
         dst: address(16),

@@ -151,9 +151,10 @@ impl<'a> Packet<'a> {
     }
 
     /// The segment whose header starts here.
-    #[inline]
+    #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
-        tcp::segment(self.bytes, self.len, self.ip, self.domain, self.time)
+        self.peek::<20>()?;
+        tcp::segment(self.bytes, self.len, self.ip, self.domain, self.time).ok_or(Skip::Malformed)
     }
 
     #[inline]
@@ -188,12 +189,17 @@ impl<'a> Packet<'a> {
 
     /// Folds into the domain something that is the same in both directions of a connection.
     fn enter_network(&mut self, id: u64) {
-        // The finaliser of SplitMix64.
-        let mut x = (self.domain ^ id).wrapping_add(0x9e37_79b9_7f4a_7c15);
-        x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        self.domain = x ^ (x >> 31);
+        self.domain = mix_domain(self.domain, id);
     }
+}
+
+/// One step of SplitMix64.
+#[inline(always)]
+fn mix_domain(domain: u64, id: u64) -> u64 {
+    let mut x = (domain ^ id).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
 }
 
 /// The `N` bytes at `at`. Callers pass constants, so the bounds check is compiled away.

@@ -1,7 +1,7 @@
 //! The TCP header and its options (RFC 9293).
 
 use super::{IpFields, be16, be32};
-use crate::{Endpoint, Flags, Nanos, SackBlocks, Segment, Skip, Timestamps};
+use crate::{Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};
 
 /// Option kinds, from IANA's registry.
 pub(crate) mod kind {
@@ -20,6 +20,8 @@ pub(crate) mod kind {
 pub(crate) const TIMESTAMPS_PREFIX: [u8; 4] = [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10];
 
 /// The segment whose header starts `bytes`, and which IP says is `len` bytes long.
+///
+/// `None` if the fixed header is cut, or claims to be shorter than it is.
 #[inline(always)]
 pub(super) fn segment(
     bytes: &[u8],
@@ -27,10 +29,10 @@ pub(super) fn segment(
     ip: IpFields,
     domain: u64,
     time: Nanos,
-) -> Result<Segment<'_>, Skip> {
-    let (header, rest) = bytes.split_first_chunk::<20>().ok_or(Skip::HeaderCut)?;
+) -> Option<Segment<'_>> {
+    let (header, rest) = bytes.split_first_chunk::<20>()?;
     let header_len = (header[12] >> 4) * 4;
-    let options_len = header_len.checked_sub(20).ok_or(Skip::Malformed)?;
+    let options_len = header_len.checked_sub(20)?;
     let options = &rest[..rest.len().min(usize::from(options_len))];
     let (timestamps, sack) = match <&[u8; 12]>::try_from(options) {
         Ok(usual) if usual.starts_with(&TIMESTAMPS_PREFIX) => (
@@ -43,7 +45,7 @@ pub(super) fn segment(
         _ if options.is_empty() => (None, SackBlocks::default()),
         _ => timestamps_and_sack(options),
     };
-    Ok(Segment {
+    Some(Segment {
         time,
         src: Endpoint {
             address: ip.src,

@@ -203,7 +203,7 @@ impl Sheet {
     fn add_row(&mut self, record: &csv::StringRecord, line: usize) -> Result<(), ReadError> {
         let cells = || record.iter().map(clean);
         let width = record.len() - cells().rev().take_while(|cell| cell.is_empty()).count();
-        let is_comment = width == 1 && record[0].starts_with('#');
+        let is_comment = width == 1 && (record[0].starts_with('#') || record[0].starts_with("```"));
         let is_header = cells()
             .chain(std::iter::repeat(""))
             .zip(&self.names)

@@ -1,0 +1,97 @@
+//! What holds for any input, on seeded random ones.
+
+use std::io::{self, Read};
+
+use fastrand::Rng;
+use whichcca_capture::LinkType;
+use whichcca_capture::build::capture;
+
+use super::*;
+
+fn damage(rng: &mut Rng, bytes: &mut Vec<u8>) {
+    for _ in 0..rng.usize(..4) {
+        let at = rng.usize(..bytes.len());
+        bytes[at] = if rng.bool() { 0 } else { rng.u8(..) };
+    }
+    if rng.u8(..4) == 0 {
+        bytes.truncate(rng.usize(..bytes.len()));
+    }
+}
+
+fn any_frame(rng: &mut Rng) -> Frame {
+    let segment = if rng.bool() { data() } else { data_v6() };
+    let mut frame = Frame::tcp(&Segment {
+        payload: rng.u32(..3000),
+        ..segment
+    });
+    for _ in 0..rng.usize(..3) {
+        frame = frame.tunnel(rng.choice(tunnels::TUNNELS).unwrap());
+    }
+    frame
+}
+
+#[test]
+fn the_direct_path_agrees_with_the_general_one() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let mut frame = any_frame(&mut rng).relink(LinkType::RAW, &[]);
+        damage(&mut rng, &mut frame.bytes);
+        let describe = |segment: &Segment| format!("{segment:?}");
+        // The same link layer under another number, for which there is no direct path.
+        let general = decode(
+            Frame {
+                link: LinkType::RAW_DLT,
+                ..frame.clone()
+            },
+            describe,
+        );
+        assert_eq!(decode(frame, describe), general);
+    }
+}
+
+#[test]
+fn every_frame_of_any_link_type_is_counted_once() {
+    let mut rng = Rng::with_seed(2);
+    let frames = (0..20_000).map(|_| {
+        let mut frame = any_frame(&mut rng);
+        damage(&mut rng, &mut frame.bytes);
+        Frame {
+            link: LinkType(if rng.bool() { 1 } else { rng.u16(..300) }),
+            ..frame
+        }
+    });
+    let frames: Vec<_> = frames.collect();
+    let wire_bytes: u64 = frames.iter().map(|frame| u64::from(frame.wire_len)).sum();
+    assert_eq!(decode_all(&frames, |_| ()).1.total().bytes, wire_bytes);
+}
+
+/// Gives a few bytes at a time, as a slow pipe does.
+struct Trickle<'a>(&'a [u8], Rng);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = buffer.len().min(self.1.usize(1..150));
+        self.0.read(&mut buffer[..len])
+    }
+}
+
+#[test]
+fn how_a_damaged_stream_is_chopped_does_not_change_the_result() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..2000 {
+        let format = rng.choice(containers::FORMATS).unwrap();
+        let mut file = capture(format, (0..3).map(|_| any_frame(&mut rng))).repeat(2);
+        damage(&mut rng, &mut file);
+        let chopped = read_with(|reader, on_segment| {
+            reader.read_borrowed(Trickle(&file, rng.fork()), on_segment)
+        });
+        let [a, b] = [read(&file), chopped].map(|it| {
+            (
+                it.times,
+                it.summary,
+                it.error.map(|error| error.to_string()),
+            )
+        });
+        assert_eq!(a, b);
+    }
+}
