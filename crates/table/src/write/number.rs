@@ -63,16 +63,22 @@ pub(super) fn push_start<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], len
     out.truncate(end);
 }
 
-/// The eight decimal digits of `number`, one a byte, the first in the lowest.
-///
-/// Each step splits every lane in two, dividing by a multiplication that is exact in its range.
+/// The four decimal digits of each index, one a byte, the first in the lowest.
+static FOUR_DIGITS: [u32; 10_000] = {
+    let mut table = [0; 10_000];
+    let mut n = 0;
+    while n < 10_000 {
+        table[n as usize] = (n / 1000) | (n / 100 % 10) << 8 | (n / 10 % 10) << 16 | (n % 10) << 24;
+        n += 1;
+    }
+    table
+};
+
+/// The same for a number of up to eight digits.
 #[inline(always)]
 fn digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-    let twos = hundreds | ((fours - hundreds * 100) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | ((twos - tens * 10) << 8)
+    let four = |part: u32| u64::from(FOUR_DIGITS[part as usize]);
+    four(number as u32 / 10_000) | four(number as u32 % 10_000) << 32
 }
 
 #[inline(always)]
