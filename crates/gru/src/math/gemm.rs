@@ -5,8 +5,10 @@
 //! is summed in the same order whatever the other rows are, so batching never changes a result.
 //!
 //! `unsafe` is here because a bounds check per load would halve the speed of the inner loop. The
-//! bounds are checked once, in [`gemm`].
+//! bounds are checked once, in [`gemm_in_turn`].
 #![allow(unsafe_code)]
+
+use std::ops::Range;
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
@@ -18,6 +20,8 @@ const ROW_BLOCK: usize = 240;
 const DEPTH_BLOCK: usize = 512;
 /// The depth when neither factor is contiguous along it, as in a weight's gradient.
 const STRIDED_DEPTH_BLOCK: usize = 128;
+/// The columns that are read in one sweep: the width of the widest tile.
+const COLUMN_BLOCK: usize = 6 * LINE;
 
 /// What a product is added to.
 #[derive(Clone, Copy)]
@@ -31,6 +35,12 @@ pub enum Start<'a> {
 
 /// Computes `c = start + a * b`.
 pub fn gemm(simd: Simd, a: Left, b: Right, start: Start, c: RightMut) {
+    gemm_in_turn(simd, 0, a, b, start, c);
+}
+
+/// One of a series of products with the same `b`. Odd turns read `b` from its far end, which the
+/// turn before left in the cache.
+pub fn gemm_in_turn(simd: Simd, turn: usize, a: Left, b: Right, start: Start, c: RightMut) {
     assert!(a.rows == c.1.rows && a.cols == b.1.rows && b.1.cols == c.1.cols);
     assert!(a.rows > 0 && a.cols > 0);
     assert!((a.rows - 1) * a.row_stride + (a.cols - 1) * a.col_stride < a.data.len());
@@ -38,7 +48,13 @@ pub fn gemm(simd: Simd, a: Left, b: Right, start: Start, c: RightMut) {
         assert!(layout.cols.is_multiple_of(LINE) && layout.panel.is_multiple_of(LINE));
         assert!(layout.panel <= layout.stride && layout.size() <= len);
     }
-    simd.run(Product { a, b, start, c });
+    simd.run(Product {
+        a,
+        b,
+        start,
+        c,
+        backwards: turn % 2 == 1,
+    });
 }
 
 /// Factors whose bounds have been checked.
@@ -47,6 +63,7 @@ struct Product<'a> {
     b: Right<'a>,
     start: Start<'a>,
     c: RightMut<'a>,
+    backwards: bool,
 }
 
 /// Walks along a row, vector by vector, without the divisions of [`Layout::offset`].
@@ -58,11 +75,12 @@ struct Cursor {
 
 impl Cursor {
     #[inline(always)]
-    fn new(layout: Layout, row: usize) -> Self {
+    fn new(layout: Layout, row: usize, col: usize) -> Self {
+        let col_in_panel = col % layout.panel;
         Self {
             layout,
-            panel_start: row * layout.stride,
-            col_in_panel: 0,
+            panel_start: layout.offset(row, col) - col_in_panel,
+            col_in_panel,
         }
     }
 
@@ -84,9 +102,8 @@ impl Cursor {
 /// The part of the product that a column of tiles covers.
 struct Strip<const VECTORS: usize> {
     col: usize,
-    depth_start: usize,
-    depth: usize,
-    /// Offset of each vector in row `depth_start` of `b`.
+    depth: Range<usize>,
+    /// Offset of each vector in the first of those rows of `b`.
     b: [usize; VECTORS],
     /// Offset of each vector in row 0 of `c`.
     c: [usize; VECTORS],
@@ -97,53 +114,36 @@ impl SimdOp for Product<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
-        let lanes = isa.f32().len();
         let (rows, depth, cols) = (self.a.rows, self.a.cols, self.c.1.cols);
         let depth_block = if self.a.col_stride == 1 {
             DEPTH_BLOCK
         } else {
             STRIDED_DEPTH_BLOCK
         };
-        for first_row in (0..rows).step_by(ROW_BLOCK) {
-            let end_row = rows.min(first_row + ROW_BLOCK);
-            for depth_start in (0..depth).step_by(depth_block) {
-                let depth = depth_block.min(depth - depth_start);
-                let (mut b, mut c) = (Cursor::new(self.b.1, depth_start), Cursor::new(self.c.1, 0));
-                let mut col = 0;
-
-                /// Covers the next `$vectors` vectors with tiles of the given heights.
-                macro_rules! strip {
-                    ($vectors:literal; $tallest:literal $($height:literal)*) => {{
-                        let (b, c) = (b.take::<$vectors>(lanes), c.take(lanes));
-                        let strip = Strip { col, depth_start, depth, b, c };
-                        let mut row = first_row;
-                        while row < end_row {
-                            let height = tile_height(end_row - row, $tallest);
-                            match height {
-                                $($height => self.tile::<I, $height, $vectors>(isa, row, &strip),)*
-                                _ => self.tile::<I, $tallest, $vectors>(isa, row, &strip),
-                            }
-                            row += height;
-                        }
-                        col += $vectors * lanes;
-                    }};
-                }
-
-                while col < cols {
-                    // Tiles fill the 32 registers of AVX-512, or the 16 of other processors.
-                    if const { size_of::<I::F32>() == 64 } {
-                        match (cols - col) / lanes {
-                            6.. if rows <= 2 => strip!(6; 2 1),
-                            1 => strip!(1; 4 3 2 1),
-                            2 => strip!(2; 8 7 6 5 4 3 2 1),
-                            4 => strip!(4; 6 5 4 3 2 1),
-                            _ => strip!(3; 8 7 6 5 4 3 2 1),
-                        }
-                    } else if rows <= 2 && cols - col >= 6 * lanes {
-                        strip!(6; 2 1)
+        let span =
+            |block: usize, size: usize, end: usize| block * size..end.min((block + 1) * size);
+        let (depth_blocks, column_blocks) =
+            (depth.div_ceil(depth_block), cols.div_ceil(COLUMN_BLOCK));
+        // A single row of tiles never reads `b` twice, so its sums can run to the end.
+        let (depth_block, depth_blocks) = if rows <= 8 {
+            (depth, 1)
+        } else {
+            (depth_block, depth_blocks)
+        };
+        for i in 0..rows.div_ceil(ROW_BLOCK) {
+            for k in 0..depth_blocks {
+                for j in 0..column_blocks {
+                    let j = if self.backwards {
+                        column_blocks - 1 - j
                     } else {
-                        strip!(2; 6 5 4 3 2 1)
-                    }
+                        j
+                    };
+                    self.block(
+                        isa,
+                        span(i, ROW_BLOCK, rows),
+                        span(k, depth_block, depth),
+                        span(j, COLUMN_BLOCK, cols),
+                    );
                 }
             }
         }
@@ -161,6 +161,55 @@ fn tile_height(rows_left: usize, tallest: usize) -> usize {
 }
 
 impl Product<'_> {
+    /// Covers a block of the product with tiles.
+    #[inline(always)]
+    fn block<I: Isa>(
+        &mut self,
+        isa: I,
+        rows: Range<usize>,
+        depth: Range<usize>,
+        mut cols: Range<usize>,
+    ) {
+        let lanes = isa.f32().len();
+        let mut b = Cursor::new(self.b.1, depth.start, cols.start);
+        let mut c = Cursor::new(self.c.1, 0, cols.start);
+
+        /// Covers the next `$vectors` vectors with tiles of the given heights.
+        macro_rules! strip {
+            ($vectors:literal; $tallest:literal $($height:literal)*) => {{
+                let (b, c) = (b.take::<$vectors>(lanes), c.take(lanes));
+                let strip = Strip { col: cols.start, depth: depth.clone(), b, c };
+                let mut row = rows.start;
+                while row < rows.end {
+                    let height = tile_height(rows.end - row, $tallest);
+                    match height {
+                        $($height => self.tile::<I, $height, $vectors>(isa, row, &strip),)*
+                        _ => self.tile::<I, $tallest, $vectors>(isa, row, &strip),
+                    }
+                    row += height;
+                }
+                cols.start += $vectors * lanes;
+            }};
+        }
+
+        while !cols.is_empty() {
+            let vectors = cols.len() / lanes;
+            // Tiles fill the 32 registers of AVX-512, or the 16 of other processors.
+            if rows.len() <= 2 && vectors >= 6 {
+                strip!(6; 2 1)
+            } else if const { size_of::<I::F32>() == 64 } {
+                match vectors {
+                    1 => strip!(1; 4 3 2 1),
+                    2 => strip!(2; 8 7 6 5 4 3 2 1),
+                    4 => strip!(4; 6 5 4 3 2 1),
+                    _ => strip!(3; 8 7 6 5 4 3 2 1),
+                }
+            } else {
+                strip!(2; 6 5 4 3 2 1)
+            }
+        }
+    }
+
     /// Computes a tile that starts at `row`, holding its sums in registers.
     #[inline(always)]
     #[allow(clippy::needless_range_loop)]
@@ -184,14 +233,17 @@ impl Product<'_> {
         );
         let mut sums = [[ops.zero(); VECTORS]; ROWS];
 
-        // SAFETY: `gemm` checked that each slice holds its whole matrix, and that panels are whole
-        // vectors wide. `eval` keeps the tile's rows, columns and depth within those matrices.
+        // SAFETY: `gemm_in_turn` checked that each slice holds its whole matrix, and that panels
+        // are whole vectors wide. `block` keeps the tile within those matrices.
         unsafe {
             let c = c.add(row * c_stride);
-            match (self.start, strip.depth_start) {
+            match (self.start, strip.depth.start) {
                 (Start::Zero, 0) => {}
                 (Start::Bias(bias), 0) => {
-                    sums = [ops.load_many::<VECTORS>(&bias[strip.col..]); ROWS];
+                    for j in 0..VECTORS {
+                        sums[0][j] = ops.load(&bias[strip.col + j * ops.len()..]);
+                    }
+                    sums = [sums[0]; ROWS];
                 }
                 _ => {
                     for i in 0..ROWS {
@@ -201,8 +253,8 @@ impl Product<'_> {
                     }
                 }
             }
-            let a = a.add(row * row_stride + strip.depth_start * col_stride);
-            for k in 0..strip.depth {
+            let a = a.add(row * row_stride + strip.depth.start * col_stride);
+            for k in 0..strip.depth.len() {
                 let mut right = [ops.zero(); VECTORS];
                 for j in 0..VECTORS {
                     right[j] = ops.load_ptr(b.add(k * b_stride + strip.b[j]));
@@ -273,7 +325,14 @@ mod tests {
             }
             for simd in [Simd::Best, Simd::Portable] {
                 let mut c = before.clone();
-                gemm(simd, left, (&b, b_layout), start, (&mut c, c_layout));
+                gemm_in_turn(
+                    simd,
+                    case / 3,
+                    left,
+                    (&b, b_layout),
+                    start,
+                    (&mut c, c_layout),
+                );
                 assert!(c == expected, "{rows} x {depth} x {cols} with {simd:?}");
             }
         }

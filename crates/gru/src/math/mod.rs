@@ -3,7 +3,7 @@
 mod gemm;
 mod matrix;
 
-pub use gemm::{Start, gemm};
+pub use gemm::{Start, gemm, gemm_in_turn};
 pub use matrix::{Buffer, LINE, Layout, Left, Matrix, Right, RightMut, transpose};
 use rten_simd::{Isa, SimdOp, isa::GenericIsa};
 

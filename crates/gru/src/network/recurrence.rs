@@ -2,7 +2,7 @@
 
 use super::packing::Packing;
 use super::{Network, Transposed, cell};
-use crate::math::{Matrix, Simd, Start, gemm};
+use crate::math::{Matrix, Simd, Start, gemm, gemm_in_turn};
 
 /// What both directions of a layer read.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Recurrence {
         self.output.reuse(total, width);
 
         let mut block = 0..0;
-        for rows in packing.by_step(reverse) {
+        for (turn, rows) in packing.by_step(reverse).enumerate() {
             if rows.start < block.start || rows.end > block.end {
                 block = match reverse {
                     false => rows.start..total.min(rows.start + block_rows),
@@ -77,7 +77,7 @@ impl Recurrence {
                 (rows.start - block.start, 0)
             };
             let y = self.recurrent.right_mut(y_row..y_row + count);
-            gemm(simd, self.state.left(0..count), w_state, b_state, y);
+            gemm_in_turn(simd, turn, self.state.left(0..count), w_state, b_state, y);
             if record {
                 self.previous.copy_rows(rows.clone(), &self.state);
             }
@@ -110,7 +110,7 @@ impl Recurrence {
         let width = network.shape.width();
 
         self.state.reuse_zeroed(packing.sequences(), width);
-        for rows in packing.by_step(!reverse) {
+        for (turn, rows) in packing.by_step(!reverse).enumerate() {
             simd.run(cell::Backward {
                 rows: rows.clone(),
                 gates: &mut self.gates,
@@ -120,8 +120,9 @@ impl Recurrence {
                 d_state: &mut self.state,
             });
             let d_state = self.state.right_mut(0..rows.len());
-            gemm(
+            gemm_in_turn(
                 simd,
+                turn,
                 self.recurrent.left(rows),
                 transposed.of(map + 1),
                 Start::Existing,
