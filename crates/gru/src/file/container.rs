@@ -22,6 +22,16 @@ fn corrupt(cause: impl ToString) -> Error {
     Error::Corrupt(cause.to_string())
 }
 
+fn check_values(name: &str, values: impl Iterator<Item = f32>) -> Result<()> {
+    let usable = values.fold(true, |all, value| all & (value.abs() <= MAX_WEIGHT));
+    ensure!(
+        usable,
+        Corrupt,
+        "{name} holds a value that is not a number within ±{MAX_WEIGHT:e}"
+    );
+    Ok(())
+}
+
 #[derive(Serialize)]
 struct Versioned<'a, T> {
     format_version: u64,
@@ -40,6 +50,9 @@ pub fn header_text(header: &impl Serialize) -> Result<String> {
 
 /// Encodes a file. The metadata has a single key, as several would be written in random order.
 pub fn encode(key: &str, header: &impl Serialize, tensors: Vec<Tensor>) -> Result<Vec<u8>> {
+    for tensor in &tensors {
+        check_values(&tensor.name, tensor.values.iter().copied())?;
+    }
     let to_bytes = |tensor: Tensor| {
         let bytes: Vec<u8> = tensor
             .values
@@ -112,14 +125,7 @@ pub fn load_tensors(
             "{name} is {dtype} {shape:?}, not F32 {wanted:?}"
         );
         let (values, _) = tensor.data().as_chunks();
-        let usable = values.iter().fold(true, |all, &value| {
-            all & (f32::from_le_bytes(value).abs() <= MAX_WEIGHT)
-        });
-        ensure!(
-            usable,
-            Corrupt,
-            "{name} holds a value that is not a number within ±{MAX_WEIGHT:e}"
-        );
+        check_values(&name, values.iter().map(|&value| f32::from_le_bytes(value)))?;
         slot.write(buffer, |at| f32::from_le_bytes(values[at]));
     }
     let count = file
@@ -147,13 +153,18 @@ pub fn read(path: &Path, parameters: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A file beside `path` with ordinary permissions, which is removed unless it is persisted.
+pub fn temporary(path: &Path) -> Result<tempfile::NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    Ok(builder.tempfile_in(path.parent().unwrap_or(path))?)
+}
+
 /// Replaces a file in one step, so that an interruption leaves the old one.
 pub fn write(path: &Path, bytes: Result<Vec<u8>>) -> Result<()> {
     let write = || -> Result<()> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+        let mut file = temporary(path)?;
         file.write_all(&bytes?)?;
         file.as_file().sync_all()?;
         file.persist(path).map_err(|failure| failure.error)?;

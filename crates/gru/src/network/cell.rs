@@ -6,18 +6,40 @@
 //! r = sigmoid(x_r + y_r)    z = sigmoid(x_z + y_z)    n = tanh(x_n + r y_n)    h' = n + z (h - n)
 //! ```
 
-use rten_simd::ops::{BitOps, FloatOps, NumOps};
-use rten_simd::{Isa, SimdOp, SimdUnaryOp};
-use rten_vecmath::Exp;
+use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
+use rten_simd::{Isa, Simd, SimdOp};
 
 use crate::math::{Matrix, NEGLIGIBLE};
 
+/// The logistic curve, to 1e-7. It is flat to 1e-13 beyond ±30, so its exponential needs none of a
+/// general one's care for overflow, and never gives a denormal number.
 #[inline(always)]
 fn sigmoid<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    /// `2^f` from -1/2 to 1/2, highest power first: `(2^f - 1) / f` interpolated at Chebyshev nodes.
+    const POLYNOMIAL: [f32; 6] = [
+        0.0013381302,
+        0.009666368,
+        0.05550381,
+        0.2402235,
+        std::f32::consts::LN_2,
+        1.0,
+    ];
+    /// Adding this rounds to an integer, and leaves its biased exponent in the lowest bits.
+    const ROUNDING: f32 = ((3 << 22) + 127) as f32;
     let ops = isa.f32();
-    // The curve is flat to 1e-13 out there, and the limit keeps denormal numbers away.
     let x = ops.clamp(x, ops.splat(-30.), ops.splat(30.));
-    ops.div(ops.one(), ops.add(ops.one(), Exp::apply(isa, ops.neg(x))))
+    let power = ops.mul(x, ops.splat(-std::f32::consts::LOG2_E));
+    let rounded = ops.add(power, ops.splat(ROUNDING));
+    let fraction = ops.sub(power, ops.sub(rounded, ops.splat(ROUNDING)));
+    let whole: I::F32 = isa
+        .i32()
+        .shift_left::<23>(rounded.reinterpret_cast())
+        .reinterpret_cast();
+    let mut rest = ops.splat(POLYNOMIAL[0]);
+    for &coefficient in &POLYNOMIAL[1..] {
+        rest = ops.mul_add(rest, fraction, ops.splat(coefficient));
+    }
+    ops.div(ops.one(), ops.mul_add(whole, rest, ops.one()))
 }
 
 #[inline(always)]

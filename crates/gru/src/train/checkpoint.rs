@@ -52,6 +52,8 @@ impl<'a> Checkpoint<'a> {
         let Some(path) = &options.checkpoint else {
             return Ok(None);
         };
+        // Found out now, not after the first epoch.
+        container::temporary(path).map_err(|error| error.in_file("write", path))?;
         let model = run.trainer.model();
         let mut samples = 0;
         for data in data {

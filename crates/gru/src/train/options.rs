@@ -21,7 +21,7 @@ pub enum Keep {
 pub struct FitOptions {
     /// Passes over the training data. Default 30.
     pub epochs: usize,
-    /// Examples in a step. Default 32.
+    /// Examples in a step, at most 4,096. Default 32.
     pub batch_size: usize,
     /// Adam's first or highest rate. Default 0.001.
     pub learning_rate: f64,
@@ -77,9 +77,9 @@ impl FitOptions {
         );
         let size = self.batch_size;
         ensure!(
-            (1..=65_536).contains(&size),
+            (1..=4096).contains(&size),
             Invalid,
-            "the batch size is 1 to 65536, not {size}"
+            "the batch size is 1 to 4096, not {size}"
         );
         for (name, value) in [
             ("learning rate", self.learning_rate),

@@ -110,7 +110,9 @@ class Trainer:
         self.adam.zero_grad()
         torch.autograd.backward(self.network.loss(batch, self.options))
         if self.options["clip_norm"]:
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.options["clip_norm"])
+            nn.utils.clip_grad_norm_(
+                self.network.parameters(), self.options["clip_norm"]
+            )
         self.adam.step()
 
 
