@@ -1,0 +1,272 @@
+//! Every condition of a transfer, with its unit, default and limits.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::KernelName;
+
+/// What holds the rate down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Bottleneck {
+    /// A link with a queue.
+    Link,
+    /// A link that delivers `slot_bytes` at a time.
+    Slots,
+    /// A token bucket with a queue, behind a faster link.
+    Shaper,
+    /// A token bucket without a queue, behind a faster link.
+    Policer,
+}
+
+/// The bottleneck's queue discipline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "these are tc's names")]
+pub enum Queue {
+    Droptail,
+    FqCodel,
+    Codel,
+    Pie,
+    Red,
+}
+
+/// Ranges give fractions, and counts take the nearest whole number.
+fn whole<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
+    let value = f64::deserialize(from)?;
+    if value >= 0.0 {
+        Ok(value.round() as u32)
+    } else {
+        Err(serde::de::Error::custom("a count cannot be negative"))
+    }
+}
+
+macro_rules! conditions {
+    ($(#[doc = $doc:literal] $(#[serde($serde:meta)])? $name:ident: $type:ty = $default:expr $(, $min:literal..=$max:literal)?;)*) => {
+        /// The drawn conditions of one transfer. Where 0 makes no sense as an amount, it means off.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Conditions {
+            $(#[doc = $doc] $(#[serde($serde)])? pub $name: $type,)*
+        }
+
+        impl Default for Conditions {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl Conditions {
+            /// Each condition's name, limits and meaning.
+            pub const REFERENCE: &[(&str, &str, &str)] = &[
+                $((stringify!($name), concat!($($min, " to ", $max)?), $doc.trim_ascii()),)*
+            ];
+
+            fn check_limits(&self) -> Result<()> {
+                $($(ensure!(
+                    (f64::from($min)..=f64::from($max)).contains(&f64::from(self.$name)),
+                    "{} is {}, outside {} to {}", stringify!($name), self.$name, $min, $max
+                );)?)*
+                Ok(())
+            }
+        }
+    };
+}
+
+conditions! {
+    /// The guest's Linux version and tick rate.
+    kernel: KernelName = KernelName::default();
+    /// The bottleneck's rate, counting headers.
+    rate_mbps: f64 = 10.0, 0.005..=10000;
+    /// Sets the rate so that the path holds this many segments.
+    bdp_segments: f64 = 0.0, 0..=100000;
+    /// The round trip of the empty path.
+    rtt_ms: f64 = 40.0, 0.02..=2000;
+    /// Payload bytes in a full segment.
+    #[serde(deserialize_with = "whole")] mss: u32 = 1448, 48..=9000;
+    /// How long the transfer lasts at most.
+    duration_s: f64 = 20.0, 0.01..=3600;
+    /// Ends the transfer after this many 10^6 bytes.
+    size_mb: f64 = 0.0, 0..=100000;
+    /// Bounds the cost: shortens the transfer down to `min_duration_s`, then lowers the rate.
+    #[serde(deserialize_with = "whole")] max_packets: u32 = 0;
+    /// How far `max_packets` may shorten the transfer; at 0 it only lowers the rate.
+    min_duration_s: f64 = 0.0, 0..=3600;
+    /// `link`, `slots` (delivers `slot_bytes` at a time), `shaper` or `policer`.
+    bottleneck: Bottleneck = Bottleneck::Link;
+    /// What a `slots` bottleneck delivers at once.
+    #[serde(deserialize_with = "whole")] slot_bytes: u32 = 1500, 1..=10000000;
+    /// The bucket of a shaper or policer.
+    burst_kb: f64 = 100.0, 1..=100000;
+    /// How many times faster the link before a shaper or policer is.
+    peak_ratio: f64 = 20.0, 1.1..=10000;
+    /// The rate wanders between itself divided and multiplied by this (`link` only).
+    rate_swing: f64 = 1.0, 1..=100;
+    /// How often a wandering rate changes.
+    rate_step_ms: f64 = 250.0, 10..=60000;
+    /// `droptail`, `fq_codel`, `codel`, `pie` or `red` (`link` and `shaper` only).
+    queue: Queue = Queue::Droptail;
+    /// The buffer, in bandwidth-delay products.
+    buffer_bdp: f64 = 1.0, 0..=1000;
+    /// The buffer as a size, in place of `buffer_bdp`.
+    buffer_kb: f64 = 0.0, 0..=200000;
+    /// The least buffer, in full packets.
+    #[serde(deserialize_with = "whole")] buffer_min_packets: u32 = 8, 1..=100000;
+    /// A drop-tail queue counts packets, not bytes.
+    buffer_counts_packets: bool = false;
+    /// The ends negotiate ECN, and active queues mark in place of dropping.
+    ecn: bool = false;
+    /// `codel` and `fq_codel` also mark every packet that waited this long, as DCTCP expects.
+    mark_ms: f64 = 0.0, 0..=1000;
+    /// Random loss of data.
+    loss_percent: f64 = 0.0, 0..=30;
+    /// The mean number of packets in a run of random losses.
+    loss_burst: f64 = 1.0, 1..=100;
+    /// Random loss of ACKs.
+    ack_loss_percent: f64 = 0.0, 0..=90;
+    /// Data is delayed by up to this much more, and stays in order.
+    jitter_ms: f64 = 0.0, 0..=1000;
+    /// The share of data packets that overtake others.
+    reorder_percent: f64 = 0.0, 0..=50;
+    /// How much earlier they arrive; half the RTT at most.
+    reorder_ms: f64 = 2.0, 0.01..=1000;
+    /// Data is delivered in batches about this far apart, as on Wi-Fi.
+    batch_ms: f64 = 0.0, 0..=1000;
+    /// ACKs are delivered in batches about this far apart.
+    ack_batch_ms: f64 = 0.0, 0..=1000;
+    /// The return path carries one ACK for this many segments at full rate, and drops those made redundant.
+    ack_thinning: f64 = 0.0, 0..=100;
+    /// Other bulk flows through the bottleneck, each Cubic, BBR or Reno.
+    #[serde(deserialize_with = "whole")] rivals: u32 = 0, 0..=32;
+    /// Each rival starts up to this long before or after the transfer.
+    rival_spread_s: f64 = 2.0, 0..=600;
+    /// Rivals send and rest in turns of about this long.
+    rival_turn_s: f64 = 0.0, 0..=600;
+    /// The sender hands its interface packets of many segments (TSO).
+    offload: bool = true;
+    /// The sender's interface has the `fq` queue, which paces.
+    fq: bool = false;
+    /// IPv6 in place of IPv4.
+    ipv6: bool = false;
+    /// TCP timestamps.
+    timestamps: bool = true;
+    /// Selective acknowledgements.
+    sack: bool = true;
+    /// The initial window, in segments.
+    #[serde(deserialize_with = "whole")] initcwnd: u32 = 10, 1..=1000;
+    /// Linux's `tcp_slow_start_after_idle`.
+    slow_start_after_idle: bool = true;
+    /// The client sends, not the server.
+    upload: bool = false;
+    /// The receiver asks for chunks of this size.
+    chunk_kb: f64 = 0.0, 0..=1000000;
+    /// Sets the chunk to this many seconds at the bottleneck's rate.
+    chunk_s: f64 = 0.0, 0..=600;
+    /// The pause between chunks; each is 0.5 to 1.5 times this.
+    pause_s: f64 = 1.0, 0..=600;
+    /// The application writes at this share of the bottleneck's rate.
+    write_share: f64 = 0.0, 0..=10;
+    /// How often it then writes.
+    write_interval_ms: f64 = 40.0, 1..=10000;
+    /// A fixed send buffer, in bandwidth-delay products.
+    sndbuf_bdp: f64 = 0.0, 0..=1000;
+    /// A fixed receive window, in bandwidth-delay products; four segments at least.
+    rwnd_bdp: f64 = 0.0, 0..=1000;
+    /// A fixed receive window as a size.
+    rwnd_kb: f64 = 0.0, 0..=1000000;
+    /// Linux's usual, self-tuning socket buffers in place of ones too large to matter.
+    autotune: bool = false;
+    /// The receiving application reads only this often.
+    read_interval_ms: f64 = 0.0, 0..=10000;
+    /// It then reads at this share of the bottleneck's rate.
+    read_share: f64 = 0.0, 0..=10;
+    /// The receiver acknowledges every segment.
+    quickack: bool = false;
+    /// The receiver acknowledges only every so many segments in order.
+    #[serde(deserialize_with = "whole")] segments_per_ack: u32 = 0, 0..=64;
+    /// How long that receiver waits for the rest of them.
+    #[serde(deserialize_with = "whole")] ack_delay_ms: u32 = 40, 1..=255;
+    /// The receiver's interface merges segments (GRO), waiting up to this long.
+    #[serde(deserialize_with = "whole")] gro_us: u32 = 0, 0..=100000;
+    /// The share of the RTT that lies between the sender and the middle tap.
+    tap_position: f64 = 0.5, 0..=1;
+    /// The middle tap is after the bottleneck, not before it.
+    tap_after_bottleneck: bool = false;
+    /// The algorithm to change to; drawn again until it differs from the first.
+    switch_to: String = String::new();
+    /// When to change, in seconds from the connection's first packet.
+    switch_at_s: f64 = 0.0, 0..=3600;
+}
+
+/// Keeps labels short, and exactly what the guest was given.
+pub(super) fn four_digits(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
+}
+
+impl Conditions {
+    /// Works out the conditions that follow from others, and checks the limits.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        self.check_limits()?;
+        let packet_megabits = f64::from(self.packet_bytes()) * 8e-6;
+        if self.bdp_segments > 0.0 {
+            self.rate_mbps = self.bdp_segments * packet_megabits / (self.rtt_ms / 1e3);
+        }
+        let budget_megabits = f64::from(self.max_packets) * packet_megabits;
+        if self.max_packets > 0 && self.rate_mbps * self.duration_s > budget_megabits {
+            if self.min_duration_s > 0.0 {
+                let affordable = (budget_megabits / self.rate_mbps).max(self.min_duration_s);
+                self.duration_s = four_digits(self.duration_s.min(affordable));
+            }
+            self.rate_mbps = self.rate_mbps.min(budget_megabits / self.duration_s);
+        }
+        self.rate_mbps = four_digits(self.rate_mbps);
+        self.bdp_segments = four_digits(self.rate_mbps * self.rtt_ms / 1e3 / packet_megabits);
+        if self.chunk_s > 0.0 {
+            self.chunk_kb = four_digits(self.chunk_s * self.payload_per_second() / 1e3);
+        }
+        ensure!(
+            self.switch_to.is_empty() == (self.switch_at_s == 0.0),
+            "switch_to and switch_at_s go together"
+        );
+        ensure!(
+            self.read_share == 0.0 || self.read_interval_ms > 0.0,
+            "read_share needs read_interval_ms"
+        );
+        self.check_limits()
+    }
+
+    /// The bytes of TCP options in each data segment.
+    pub fn option_bytes(&self) -> u32 {
+        if self.timestamps { 12 } else { 0 }
+    }
+
+    /// The Ethernet, IP and TCP headers of a data segment or plain ACK.
+    pub fn header_bytes(&self) -> u32 {
+        14 + if self.ipv6 { 40 } else { 20 } + 20 + self.option_bytes()
+    }
+
+    /// A full data packet as the queues count it.
+    pub fn packet_bytes(&self) -> u32 {
+        self.header_bytes() + self.mss
+    }
+
+    /// Full packets a second at the bottleneck's rate.
+    pub fn packets_per_second(&self) -> f64 {
+        self.rate_mbps * 1e6 / 8.0 / f64::from(self.packet_bytes())
+    }
+
+    /// Payload bytes a second at the bottleneck's rate.
+    pub fn payload_per_second(&self) -> f64 {
+        self.packets_per_second() * f64::from(self.mss)
+    }
+
+    /// The bottleneck's buffer in full packets.
+    pub fn buffer_packets(&self) -> u32 {
+        let packets = if self.buffer_kb > 0.0 {
+            self.buffer_kb * 1e3 / f64::from(self.packet_bytes())
+        } else {
+            self.buffer_bdp * self.bdp_segments
+        };
+        (packets.round() as u32).max(self.buffer_min_packets)
+    }
+}

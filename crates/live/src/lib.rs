@@ -1,0 +1,33 @@
+//! Captures packets from a Linux interface and writes them as pcap.
+//!
+//! `Ring` is the capture and exists only on Linux. [`PcapWriter`] works anywhere.
+
+#[cfg(target_os = "linux")]
+pub mod filter;
+mod pcap;
+#[cfg(target_os = "linux")]
+mod ring;
+
+pub use pcap::PcapWriter;
+#[cfg(target_os = "linux")]
+pub use ring::{Counts, Options, Ring};
+
+/// What each captured packet starts with. The values are pcap's `LINKTYPE_` numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkType {
+    /// An Ethernet header.
+    Ethernet = 1,
+    /// The 20-byte header of Linux cooked capture, version 2.
+    LinuxSll2 = 276,
+}
+
+/// One captured packet.
+#[derive(Clone, Copy, Debug)]
+pub struct Packet<'a> {
+    /// Nanoseconds since the Unix epoch.
+    pub time_ns: u64,
+    /// Its length before the snap length cut it.
+    pub length: u32,
+    /// The captured bytes, from the link header on.
+    pub data: &'a [u8],
+}
