@@ -18,7 +18,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sched::{CloneFlags, setns, unshare};
 
 use super::{PATH, queues, sockets};
-use crate::scenario::Conditions;
+use crate::scenario::{Bottleneck, Conditions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Host {
@@ -86,6 +86,19 @@ impl Tool {
     }
 }
 
+/// Enough never to limit, and no more: Linux acknowledges every segment for as long as its window
+/// is growing towards the buffer's size, which in a huge buffer is the whole transfer.
+fn ample_receive_buffer(c: &Conditions) -> u32 {
+    let delay_s = (c.rtt_ms + c.jitter_ms + c.batch_ms + c.ack_batch_ms) / 1e3;
+    let mut packets =
+        delay_s * c.packets_per_second() * c.rate_swing + f64::from(c.buffer_packets());
+    if matches!(c.bottleneck, Bottleneck::Shaper | Bottleneck::Policer) {
+        packets += c.burst_kb * 1e3 / f64::from(c.packet_bytes()) / 2.0;
+    }
+    // The window is about half the buffer, which is also charged for each packet's bookkeeping.
+    (12.0 * packets * f64::from(c.mss + 400)).clamp(131_072.0, 268_435_456.0) as u32
+}
+
 pub(super) struct Network {
     namespaces: Vec<File>,
     tools: HashMap<(Host, &'static str), Tool>,
@@ -143,6 +156,8 @@ impl Network {
             net.enter(host)?;
             sockets::set_offload("down", sockets::SET_TSO, false)?;
         }
+        // IPv6 addresses become usable in the background.
+        std::thread::sleep(std::time::Duration::from_secs(3));
         Ok(net)
     }
 
@@ -202,9 +217,12 @@ impl Network {
         }
 
         let (rmem, wmem) = if c.autotune {
-            ("4096 131072 6291456", "4096 16384 4194304")
+            ("4096 131072 6291456".into(), "4096 16384 4194304")
         } else {
-            ("4096 134217728 134217728", "4096 134217728 134217728")
+            (
+                format!("4096 {} 268435456", ample_receive_buffer(c)),
+                "4096 134217728 134217728",
+            )
         };
         self.sysctl(Receiver, "ipv4/tcp_rmem", rmem)?;
         self.sysctl(Sender, "ipv4/tcp_wmem", wmem)?;
@@ -213,11 +231,13 @@ impl Network {
             "ipv4/tcp_slow_start_after_idle",
             u8::from(c.slow_start_after_idle),
         )?;
+        // Linux advertises no MSS below 88, so smaller segments need a small MTU too.
+        let mtu = c.packet_bytes() - 14;
         for (host, peer, route) in [
             (
                 Sender,
                 Receiver,
-                format!("dev down initcwnd {}", c.initcwnd),
+                format!("dev down initcwnd {} mtu lock {mtu}", c.initcwnd),
             ),
             (
                 Receiver,
@@ -228,7 +248,6 @@ impl Network {
             self.sysctl(host, "ipv4/tcp_timestamps", u8::from(c.timestamps))?;
             self.sysctl(host, "ipv4/tcp_sack", u8::from(c.sack))?;
             self.sysctl(host, "ipv4/tcp_ecn", u8::from(c.ecn))?;
-            // Unlike TCP_MAXSEG, a route's MSS can go below 88.
             let (peer, mss) = (peer.address(c.ipv6), c.mss + c.option_bytes());
             self.command(
                 host,

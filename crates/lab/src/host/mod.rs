@@ -140,7 +140,7 @@ impl Run {
 /// The earliest transfers that share the first one's kernel. Batches shrink towards the end of a
 /// run, so that the guests finish together.
 fn take_batch(waiting: &mut VecDeque<Transfer>, jobs: usize) -> Vec<Transfer> {
-    let size = (waiting.len() / (2 * jobs)).clamp(4, TRANSFERS_PER_BOOT);
+    let size = waiting.len().div_ceil(jobs).clamp(8, TRANSFERS_PER_BOOT);
     let (mut batch, mut passed) = (Vec::<Transfer>::new(), Vec::new());
     while batch.len() < size
         && let Some(next) = waiting.pop_front()

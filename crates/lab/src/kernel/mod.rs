@@ -18,7 +18,12 @@ const RECIPE: u32 = 1;
 /// fewer. With these edits a socket that has a mark waits until more bytes than the mark's low 24
 /// bits have come, or for as many milliseconds as its high 8. Only a receiver is ever marked, so
 /// senders run unchanged code.
-const STRETCH_ACKS: [[&str; 3]; 3] = [
+const STRETCH_ACKS: [[&str; 3]; 4] = [
+    [
+        "net/ipv4/tcp_input.c",
+        "inet_csk(sk)->icsk_ack.quick |= 1;",
+        "inet_csk(sk)->icsk_ack.quick |= !sk->sk_mark;",
+    ],
     [
         "net/ipv4/tcp_input.c",
         "(tp->rcv_nxt - tp->rcv_wup) > inet_csk(sk)->icsk_ack.rcv_mss",
@@ -31,8 +36,8 @@ const STRETCH_ACKS: [[&str; 3]; 3] = [
     ],
     [
         "net/ipv4/tcp_output.c",
-        "timeout = jiffies + ato;",
-        "timeout = jiffies + (sk->sk_mark ? msecs_to_jiffies(sk->sk_mark >> 24) : ato);",
+        "int ato = icsk->icsk_ack.ato;",
+        "int ato = sk->sk_mark ? msecs_to_jiffies(sk->sk_mark >> 24) : icsk->icsk_ack.ato;",
     ],
 ];
 
