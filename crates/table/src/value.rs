@@ -110,6 +110,7 @@ items! {
 
 macro_rules! conversions {
     ($($($type:ty),* => |$it:ident| $value:expr;)*) => {$($(
+        #[allow(clippy::useless_conversion, reason = "one arm serves a type and the narrower ones")]
         impl<'a> From<$type> for Value<'a> {
             #[inline]
             fn from($it: $type) -> Self {

@@ -8,9 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use liblzma::read::XzDecoder;
+use liblzma::stream::{CONCATENATED, Stream};
 use niffler::send::compression::Format as Compression;
 
 use crate::ErrorKind;
+
+/// The memory that an xz stream may ask for. `xz -9` needs 65 MiB.
+const MAX_XZ_BYTES: u64 = 256 << 20;
 
 /// Counts the bytes taken from inputs, before decompression. Clones share the count.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +50,9 @@ pub(crate) fn decompress<'a>(
                 (source, Compression::No) => Ok((source, false)),
                 // niffler's own decoder ends without a word after the first of several xz streams.
                 (source, Compression::Lzma) => {
-                    Ok((Box::new(XzDecoder::new_multi_decoder(source)), true))
+                    let stream = Stream::new_stream_decoder(MAX_XZ_BYTES, CONCATENATED)
+                        .map_err(io::Error::from)?;
+                    Ok((Box::new(XzDecoder::new_stream(source, stream)), true))
                 }
                 (source, _) => Ok((niffler::send::get_reader(source)?.0, true)),
             },
