@@ -3,7 +3,7 @@
 use whichcca_capture::{Endpoint, Nanos, SynOptions};
 
 use crate::time::seconds;
-use crate::{Interval, Limit, Step};
+use crate::{Basis, Interval, Limit, Step};
 
 /// One TCP connection.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,6 +101,11 @@ impl Direction {
     pub fn goodput(&self) -> Option<f64> {
         let duration = self.duration().filter(|&duration| duration > 0.0)?;
         Some(self.bytes as f64 * 8.0 / duration)
+    }
+
+    /// Whether the flight and the RTT of `step` lack any queue before the capture point.
+    pub fn hides_queue(&self, step: &Step) -> bool {
+        step.basis != Basis::Timestamps && self.vantage != Some(Vantage::Sender)
     }
 
     /// The share of the payload sent that was a retransmission.

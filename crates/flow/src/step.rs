@@ -2,6 +2,9 @@
 
 use whichcca_capture::Nanos;
 
+/// A sender that uses this share of the receive window is held by it.
+pub(crate) const WINDOW_FULL: f32 = 0.9;
+
 /// What told how long an ACK takes to reach the sender and its data to come back to the capture
 /// point. Flight and RTT are only as good as this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,6 +106,11 @@ impl Step {
     /// When the next step began.
     pub fn end(&self) -> Nanos {
         self.start + (f64::from(self.duration) * 1e9) as Nanos
+    }
+
+    /// Whether it used all of the receive window, or of the least that the window can have been.
+    pub fn fills_window(&self) -> bool {
+        self.window_used >= WINDOW_FULL
     }
 
     /// Whether `next` is the very next step of the flow.

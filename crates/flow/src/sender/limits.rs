@@ -1,6 +1,5 @@
 //! What held a sender down over its whole life.
 
-use super::rounds::WINDOW_FULL;
 use crate::handshake::MAX_WINDOW_SCALE;
 use crate::{Limit, LimitShares, Step};
 
@@ -33,14 +32,7 @@ pub(super) fn shares(
     let total: f64 = seconds.iter().sum();
     let share = |limit: Limit| seconds[limit as usize] / total;
     // Even the smallest window that fits may have left room, and then the real one did too.
-    let may_be_full = || {
-        steps
-            .iter()
-            .filter(|step| step.window_used >= WINDOW_FULL)
-            .count()
-            * 4
-            > steps.len()
-    };
+    let may_be_full = || steps.iter().filter(|step| step.fills_window()).count() * 4 > steps.len();
     let distinct = acks_seen && !(window_guessed && may_be_full());
     (total > 0.0).then(|| LimitShares {
         network: distinct.then(|| share(Limit::Network)),

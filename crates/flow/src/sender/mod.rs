@@ -15,12 +15,13 @@ use whichcca_capture::{Flags, Nanos};
 use self::feedback::{Ack, Feedback};
 use self::recovery::Recovery;
 use self::resends::{Old, Resends, Sent};
-use self::rounds::{MIN_STEP, Rounds, WINDOW_FULL};
+use self::rounds::{MIN_STEP, Rounds};
 use self::rtt::RttEstimator;
 use self::segment_size::SegmentSize;
 use crate::handshake::Handshake;
 use crate::interval::Intervals;
 use crate::packet::{Packet, distance};
+use crate::step::WINDOW_FULL;
 use crate::time::{MICROSECOND, MILLISECOND};
 use crate::{Basis, Direction, Settings};
 

@@ -3,6 +3,7 @@
 use whichcca_capture::Nanos;
 
 use super::feedback::News;
+use crate::step::WINDOW_FULL;
 use crate::thinned::Thinned;
 use crate::time::{MILLISECOND, seconds};
 use crate::{Basis, Limit, Step};
@@ -11,8 +12,6 @@ use crate::{Basis, Limit, Step};
 pub(super) const MIN_STEP: Nanos = MILLISECOND;
 /// A long flow keeps runs of this many consecutive steps.
 const RUN: usize = 256;
-/// A sender that uses this share of the receive window is held by it.
-pub(super) const WINDOW_FULL: f32 = 0.9;
 /// A sender that was starved for this share of a step had room to send more.
 const STARVED: f32 = 0.3;
 

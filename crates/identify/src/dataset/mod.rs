@@ -1,0 +1,159 @@
+//! A folder of captures whose algorithms are known.
+
+mod labels;
+mod subject;
+
+use std::path::{Path, PathBuf};
+
+pub use subject::Subject;
+pub(crate) use subject::{Largest, load_each};
+
+use crate::features::paper::is_table;
+use crate::{Change, Error, Result, algorithm};
+
+/// One labelled capture, or one saved table of the paper's features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    /// Where it is.
+    pub path: PathBuf,
+    /// The sender's algorithm, by its Linux name.
+    pub cca: String,
+    /// The sender's port. The sender is the direction with the most data from it, or from any.
+    pub sender_port: Option<u16>,
+    /// Items that share this stay on one side of a split.
+    pub transfer: String,
+    /// A change of algorithm, timed from the connection's first packet.
+    pub switch: Option<Change>,
+    /// Its cell for each of [`Dataset::conditions`].
+    pub conditions: Vec<Box<str>>,
+}
+
+/// Labelled captures.
+#[derive(Debug, Default)]
+pub struct Dataset {
+    /// In the order of the labels, or of the file names.
+    pub items: Vec<Item>,
+    /// The names of the label table's other columns.
+    pub conditions: Vec<String>,
+    /// Files and rows that were left out, and why.
+    pub problems: Vec<Error>,
+}
+
+impl Dataset {
+    /// Reads the folder's `labels.csv` or `labels.tsv`, or else labels each file by its name.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let entries = std::fs::read_dir(folder).map_err(|cause| {
+            Error::dataset(folder, format!("cannot list the dataset's folder: {cause}"))
+        })?;
+        let is_labels = |path: &PathBuf| {
+            is_table(path)
+                && path
+                    .file_stem()
+                    .is_some_and(|stem| stem.eq_ignore_ascii_case("labels"))
+        };
+        let tables: Vec<_> = entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_labels)
+            .collect();
+        let mut dataset = match tables.as_slice() {
+            [] => Self::by_file_names(folder),
+            [table] => labels::read(table, folder)?,
+            _ => {
+                return Err(Error::dataset(
+                    folder,
+                    "it has several tables of labels; keep one",
+                ));
+            }
+        };
+        if dataset.items.is_empty() {
+            let hint = "no labelled captures: add a labels.csv with the columns file and cca, or put the algorithm in each file's name";
+            return Err(if tables.is_empty() || dataset.problems.is_empty() {
+                Error::dataset(folder, hint)
+            } else {
+                dataset.problems.remove(0)
+            });
+        }
+        Ok(dataset)
+    }
+
+    fn by_file_names(folder: &Path) -> Self {
+        let found = whichcca_capture::expand(folder);
+        let mut dataset = Self::default();
+        dataset.problems.extend(
+            found
+                .errors
+                .iter()
+                .map(|(path, cause)| Error::dataset(path, cause)),
+        );
+        // Tables beside captures were most likely made from them, and would put one transfer on both sides of a split.
+        let files = if found.files.is_empty() {
+            found
+                .left_out
+                .into_iter()
+                .filter(|path| is_table(path))
+                .collect()
+        } else {
+            found.files
+        };
+        for path in files {
+            let parts = path.strip_prefix(folder).unwrap_or(&path).iter().rev();
+            let mut names = parts.map(|part| algorithm::named_in(&part.to_string_lossy()));
+            match names.find(|names| !names.is_empty()).as_deref() {
+                Some([cca]) => dataset.items.push(Item {
+                    cca: (*cca).to_owned(),
+                    sender_port: None,
+                    transfer: path.display().to_string(),
+                    switch: None,
+                    conditions: Vec::new(),
+                    path,
+                }),
+                Some(several) => dataset.problems.push(Error::dataset(
+                    &path,
+                    format!("its name has several algorithms: {}", several.join(", ")),
+                )),
+                None => dataset
+                    .problems
+                    .push(Error::dataset(&path, "its name has no algorithm")),
+            }
+        }
+        dataset
+    }
+
+    /// An item's cell in the column `name`: `cca`, or one of the conditions.
+    pub fn cell<'a>(&self, item: &'a Item, name: &str) -> Option<&'a str> {
+        if name.eq_ignore_ascii_case("cca") {
+            return Some(&item.cca);
+        }
+        let column = self
+            .conditions
+            .iter()
+            .position(|condition| condition.eq_ignore_ascii_case(name))?;
+        item.conditions.get(column).map(AsRef::as_ref)
+    }
+
+    /// Keeps the items whose cell in the column `name` is one of `values`.
+    pub fn keep(&mut self, name: &str, values: &[&str]) -> Result<()> {
+        let mut items = std::mem::take(&mut self.items);
+        if items
+            .first()
+            .is_some_and(|item| self.cell(item, name).is_none())
+        {
+            return Err(Error::Setting(format!(
+                "the labels have no column {name:?}"
+            )));
+        }
+        items.retain(|item| {
+            self.cell(item, name)
+                .is_some_and(|cell| values.iter().any(|value| value.eq_ignore_ascii_case(cell)))
+        });
+        if items.is_empty() {
+            return Err(Error::Setting(format!(
+                "no capture has {name} = {}",
+                values.join(" or ")
+            )));
+        }
+        self.items = items;
+        Ok(())
+    }
+}

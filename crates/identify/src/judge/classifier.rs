@@ -1,0 +1,129 @@
+//! A model, what it reads, and how its classes are weighed.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use whichcca_gru::Model;
+
+use super::Prior;
+use crate::features::FeatureSet;
+use crate::{Error, Result};
+
+const BUILT_IN: &[u8] = include_bytes!("../../model/builtin.safetensors");
+
+/// What a model file says beyond the network, in its `extra` entry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub features: FeatureSet,
+    /// The most steps that the network reads at once.
+    pub window: usize,
+    /// What logits are divided by, so that probabilities hold on flows not trained on.
+    pub temperature: f64,
+    /// Each class's share of the training data. It is divided out, so that any prior can take its place.
+    pub class_shares: Vec<f64>,
+}
+
+/// Names the algorithm of a sender. It is cheap to clone, and can be shared between threads.
+#[derive(Clone)]
+pub struct Classifier {
+    model: Arc<Model>,
+    pub(super) manifest: Manifest,
+    prior: Prior,
+    /// The prior weight of each class.
+    pub(super) weights: Vec<f64>,
+}
+
+impl Classifier {
+    /// The model that is built in, with the default weights.
+    pub fn built_in() -> Self {
+        let model = Model::from_bytes(BUILT_IN).expect("the built-in model is valid");
+        Self::from_model(model).expect("the built-in model has today's features")
+    }
+
+    /// A model file, with the default weights.
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::from_model(Model::load(path)?).map_err(|problem| Error::dataset(path, problem))
+    }
+
+    /// A model that `train` made, with the default weights.
+    pub fn from_model(model: Model) -> Result<Self> {
+        let unusable =
+            |why: &dyn std::fmt::Display| Error::Setting(format!("not a usable model: {why}"));
+        let manifest = Manifest::deserialize(&model.extra).map_err(|cause| unusable(&cause))?;
+        if model.features() != manifest.features.names() {
+            return Err(unusable(&"its features are not those of its feature set"));
+        }
+        let sane = |value: &f64| (1e-9..=1e9).contains(value);
+        if !(1..=Model::MAX_STEPS).contains(&manifest.window)
+            || manifest.class_shares.len() != model.classes().len()
+            || !manifest
+                .class_shares
+                .iter()
+                .chain([&manifest.temperature])
+                .all(sane)
+        {
+            return Err(unusable(
+                &"its window, temperature or class shares are out of range",
+            ));
+        }
+        let weights = Prior::Internet.weights(model.classes())?;
+        Ok(Self {
+            model: Arc::new(model),
+            manifest,
+            prior: Prior::Internet,
+            weights,
+        })
+    }
+
+    pub(crate) fn new(mut model: Model, manifest: &Manifest) -> Result<Self> {
+        model.extra =
+            serde_json::to_value(manifest).map_err(|cause| Error::Setting(cause.to_string()))?;
+        Self::from_model(model)
+    }
+
+    /// The same model with other weights. It is an error to name an algorithm that it lacks.
+    pub fn among(mut self, prior: Prior) -> Result<Self> {
+        self.weights = prior.weights(self.classes())?;
+        self.prior = prior;
+        Ok(self)
+    }
+
+    /// The network, to save or export.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// What the model reads.
+    pub fn features(&self) -> FeatureSet {
+        self.manifest.features
+    }
+
+    /// The algorithms that it knows, perhaps with `unknown`.
+    pub fn classes(&self) -> &[String] {
+        self.model.classes()
+    }
+
+    /// How the algorithms are weighed.
+    pub fn prior(&self) -> &Prior {
+        &self.prior
+    }
+
+    /// Each class that can be a verdict, and its probability before any evidence.
+    pub fn weights(&self) -> Vec<(String, f64)> {
+        self.decide(&vec![0.0; self.classes().len()]).probabilities
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+}
+
+impl std::fmt::Debug for Classifier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Classifier")
+            .field("classes", &self.classes())
+            .field("prior", &self.prior)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! From likelihoods to a name, or to declining one.
+
+use super::Classifier;
+use crate::algorithm::UNKNOWN;
+
+/// An algorithm this probable cannot be ruled out.
+const POSSIBLE: f64 = 0.04;
+/// A name this probable is given, however the rest is spread.
+const LIKELY: f64 = 0.65;
+/// A less probable name is given only if this few algorithms hold nearly all the probability:
+/// the flow then shows a behaviour that they share.
+const COINCIDING: (usize, f64) = (4, 0.9);
+
+/// The answer for a sender.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    /// This algorithm, by its Linux name.
+    Named(String),
+    /// The behaviour is visible and fits no known algorithm.
+    Unknown,
+    /// The capture does not show it.
+    #[default]
+    Undetermined,
+}
+
+impl Verdict {
+    /// The algorithm's name, `unknown` or `undetermined`.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Named(name) => name,
+            Self::Unknown => UNKNOWN,
+            Self::Undetermined => "undetermined",
+        }
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// A verdict and its odds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Decision {
+    /// The answer.
+    pub verdict: Verdict,
+    /// The probability that a named verdict is right.
+    pub confidence: Option<f64>,
+    /// Other algorithms that cannot be ruled out, the most probable first.
+    pub also_possible: Vec<String>,
+    /// Every algorithm considered, and `unknown`, the most probable first. Empty if the model was not run.
+    pub probabilities: Vec<(String, f64)>,
+}
+
+impl Classifier {
+    /// The probability of each class, given its log-likelihood.
+    pub(super) fn posterior(&self, log_likelihoods: &[f64]) -> Vec<f64> {
+        let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
+        let odds = log_likelihoods
+            .iter()
+            .zip(&self.weights)
+            .map(|(value, weight)| (value - most).exp() * weight);
+        let odds: Vec<f64> = odds.collect();
+        let total: f64 = odds.iter().sum();
+        odds.iter().map(|odds| odds / total).collect()
+    }
+
+    /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.
+    pub fn decide(&self, log_likelihoods: &[f64]) -> Decision {
+        let mut probabilities = Vec::new();
+        let mut unknown = None;
+        for (class, probability) in self.classes().iter().zip(self.posterior(log_likelihoods)) {
+            if self.prior().considers(class) {
+                probabilities.push((class.clone(), probability));
+            } else {
+                *unknown.get_or_insert(0.0) += probability;
+            }
+        }
+        probabilities.extend(unknown.map(|probability| (UNKNOWN.to_owned(), probability)));
+        probabilities.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let Some((best, probability)) = probabilities.first().cloned() else {
+            return Decision::default();
+        };
+        let verdict = match best {
+            _ if probability < LIKELY && !self.few_coincide(log_likelihoods) => {
+                Verdict::Undetermined
+            }
+            best if best != UNKNOWN => Verdict::Named(best),
+            _ if probability < LIKELY => Verdict::Undetermined,
+            _ => Verdict::Unknown,
+        };
+        let possible = probabilities.iter().filter(|(name, probability)| {
+            *probability >= POSSIBLE && name != UNKNOWN && name != verdict.as_str()
+        });
+        Decision {
+            confidence: matches!(verdict, Verdict::Named(_)).then_some(probability),
+            also_possible: possible.map(|(name, _)| name.clone()).collect(),
+            verdict,
+            probabilities,
+        }
+    }
+
+    /// Whether the flow itself, whatever the prior, leaves only a few algorithms.
+    fn few_coincide(&self, log_likelihoods: &[f64]) -> bool {
+        let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
+        let mut likelihoods: Vec<f64> = log_likelihoods
+            .iter()
+            .map(|value| (value - most).exp())
+            .collect();
+        likelihoods.sort_by(|a, b| b.total_cmp(a));
+        let few = COINCIDING.0.min(likelihoods.len() / 2);
+        likelihoods[..few].iter().sum::<f64>() >= COINCIDING.1 * likelihoods.iter().sum::<f64>()
+    }
+}

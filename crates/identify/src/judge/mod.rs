@@ -1,0 +1,111 @@
+//! From a sender to a verdict.
+
+mod changes;
+mod classifier;
+mod decision;
+mod evidence;
+mod prior;
+mod reason;
+mod visibility;
+
+pub use changes::Change;
+pub use classifier::Classifier;
+pub(crate) use classifier::Manifest;
+pub use decision::{Decision, Verdict};
+pub use evidence::Evidence;
+pub use prior::Prior;
+pub use reason::limit_sentence;
+use whichcca_flow::Direction;
+
+use crate::features::Series;
+
+/// What is said about one sender.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assessment {
+    /// The verdict and its odds. If the algorithm changed, they are about the first one.
+    pub decision: Decision,
+    /// When the algorithm changed, and to what.
+    pub changes: Vec<Change>,
+    /// One line: the evidence, or why there is none and what capture would help.
+    pub reason: String,
+    /// What the model made of the flow, if it was run.
+    pub evidence: Option<Evidence>,
+}
+
+/// Whether a sender carried enough data to be of interest: 64 KB, or 64 segments.
+pub fn is_bulk(sender: &Direction) -> bool {
+    let segment = u64::from(sender.segment_size.unwrap_or(u32::MAX));
+    sender.data_span.is_some()
+        && (sender.bytes >= 64_000 || sender.bytes >= 64 * segment && sender.bytes >= 16_000)
+}
+
+impl Classifier {
+    /// Judges a sender that was tracked with [`crate::features::FeatureSet::settings`] of [`Self::features`].
+    pub fn judge(&self, sender: &Direction) -> Assessment {
+        self.judge_with(sender, false)
+    }
+
+    /// As [`Self::judge`], and the evidence has the attention of a long flow's every stretch.
+    pub fn judge_in_full(&self, sender: &Direction) -> Assessment {
+        self.judge_with(sender, true)
+    }
+
+    fn judge_with(&self, sender: &Direction, in_full: bool) -> Assessment {
+        if let Some(reason) = visibility::obstacle(sender) {
+            return Assessment {
+                reason,
+                ..Assessment::default()
+            };
+        }
+        let mut assessment = self.assess(&self.features().series(sender), in_full);
+        assessment.reason = reason::explain(sender, &assessment);
+        assessment
+    }
+
+    /// Judges a saved table of the paper's features. The model must be one of those features.
+    pub fn judge_table(&self, rows: &[crate::features::paper::Row]) -> crate::Result<Assessment> {
+        if self.features() == crate::features::FeatureSet::Rounds {
+            return Err(crate::Error::Setting("this model reads captures; a table of the paper's features needs a model from `train --preset paper`".into()));
+        }
+        if rows.len() < visibility::MIN_STEPS {
+            let reason = format!(
+                "only {} rows, and {} are needed",
+                rows.len(),
+                visibility::MIN_STEPS
+            );
+            return Ok(Assessment {
+                reason,
+                ..Assessment::default()
+            });
+        }
+        let assessment = self.assess(&Series::Paper(rows.into()), false);
+        Ok(Assessment {
+            reason: format!("{} rows of 100 ms", rows.len()),
+            ..assessment
+        })
+    }
+
+    /// What even a flow too short for a verdict says, to be combined with the same host's other flows.
+    pub fn evidence(&self, sender: &Direction) -> Option<Evidence> {
+        visibility::shows_anything(sender)
+            .then(|| self.read(&self.features().series(sender), false))?
+            .map(|reading| reading.whole(self))
+    }
+
+    fn assess(&self, series: &Series<'_>, in_full: bool) -> Assessment {
+        let Some(reading) = self.read(series, in_full) else {
+            return Assessment::default();
+        };
+        let mut evidence = reading.whole(self);
+        let (opening, changes) = changes::find(self, series, &reading).unzip();
+        if let Some(opening) = opening {
+            evidence.log_likelihoods = opening;
+        }
+        Assessment {
+            decision: self.decide(&evidence.log_likelihoods),
+            changes: changes.unwrap_or_default(),
+            reason: String::new(),
+            evidence: Some(evidence),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Makes a capture worse in the ways that real ones are, as the lab's are perfect.
+
+use fastrand::Rng;
+use whichcca_capture::{Flags, Nanos, SackBlocks, Segment};
+
+/// One draw of faults, applied to a capture's packets in order.
+pub(super) struct Damage {
+    rng: Rng,
+    no_timestamps: bool,
+    no_sack_blocks: bool,
+    /// Only the sender's packets are kept.
+    only_from: Option<u16>,
+    /// The share of packets that the capture misses.
+    missed: f32,
+    /// The capture starts after this many packets.
+    skipped: u32,
+    /// The mean delay before a packet gets its time, in nanoseconds.
+    noise: f32,
+    /// The clock's resolution.
+    tick: Nanos,
+    last: Nanos,
+}
+
+impl Damage {
+    pub fn draw(seed: u64, sender_port: Option<u16>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut log_uniform = |chance: f32, low: f32, high: f32| {
+            if rng.f32() < chance {
+                low * (high / low).powf(rng.f32())
+            } else {
+                0.0
+            }
+        };
+        let (missed, skipped) = (log_uniform(0.12, 3e-4, 0.03), log_uniform(0.2, 3.0, 4e3));
+        let (noise, tick) = (log_uniform(0.7, 3e3, 2e5), log_uniform(0.08, 1e5, 2e6));
+        Self {
+            no_timestamps: rng.f32() < 0.45,
+            no_sack_blocks: rng.f32() < 0.35,
+            only_from: sender_port.filter(|_| rng.f32() < 0.08),
+            missed,
+            skipped: skipped as u32,
+            noise,
+            tick: (tick as Nanos).max(1),
+            last: 0,
+            rng,
+        }
+    }
+
+    /// Whether the capture has the connection's start, by which labels time a change.
+    pub fn keeps_start(&self) -> bool {
+        self.skipped == 0
+    }
+
+    pub fn apply<'a>(&mut self, segment: &Segment<'a>) -> Option<Segment<'a>> {
+        if self.skipped > 0 {
+            self.skipped -= 1;
+            return None;
+        }
+        let lost =
+            self.missed > 0.0 && self.rng.f32() < self.missed && !segment.flags.any(Flags::SYN);
+        if lost || self.only_from.is_some_and(|port| port != segment.src.port) {
+            return None;
+        }
+        // A product of uniform numbers is mostly small with a long tail, like a host's delays.
+        let delay = 4.0 * self.noise * self.rng.f32() * self.rng.f32();
+        self.last = self.last.max(segment.time + delay as Nanos);
+        Some(Segment {
+            time: if self.tick > 1 {
+                self.last - self.last % self.tick
+            } else {
+                self.last
+            },
+            timestamps: segment.timestamps.filter(|_| !self.no_timestamps),
+            sack: if self.no_sack_blocks {
+                SackBlocks::default()
+            } else {
+                segment.sack
+            },
+            ..*segment
+        })
+    }
+}
