@@ -8,6 +8,7 @@ pub mod features;
 mod judge;
 mod source;
 pub mod train;
+pub mod rows;
 
 pub use error::{Error, Result};
 pub use judge::{

@@ -1,10 +1,14 @@
 //! Names the TCP congestion control behind each flow in a packet capture.
 
 mod commands;
+mod model_args;
+mod outcome;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::outcome::{Outcome, Usage, warn};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -15,6 +19,26 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Name the congestion control of each bulk sender (the default)
+    Identify(commands::identify::Identify),
+    /// Measure every TCP connection
+    Flows(commands::flows::Flows),
+    /// Write a model's input as a table
+    Features(commands::features::Features),
+    /// Write one self-contained page with plots
+    Report(commands::report::Report),
+    /// Give verdicts on live traffic
+    Watch(commands::watch::Watch),
+    /// Download a URL, and name the server's algorithm
+    Probe(commands::probe::Probe),
+    /// Make labelled captures from your own server, over ssh
+    Collect(commands::collect::Collect),
+    /// Fit a model to a dataset
+    Train(commands::train::Train),
+    /// Score a model on a dataset
+    Evaluate(commands::evaluate::Evaluate),
+    /// Write a model for other runtimes
+    Export(commands::export::Export),
     /// Make labelled captures with real Linux TCP in virtual time
     #[command(subcommand)]
     Lab(commands::lab::Lab),
@@ -22,13 +46,24 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
-        Command::Lab(lab) => lab.run(),
+        Command::Identify(command) => command.run(),
+        Command::Flows(command) => command.run(),
+        Command::Features(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Watch(command) => command.run(),
+        Command::Probe(command) => command.run(),
+        Command::Collect(command) => command.run(),
+        Command::Train(command) => command.run(),
+        Command::Evaluate(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Lab(lab) => lab.run().map(|()| Outcome::Complete),
     };
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(Outcome::Complete) => ExitCode::SUCCESS,
+        Ok(Outcome::Partial) => ExitCode::FAILURE,
         Err(error) => {
-            eprintln!("whichcca: {error:#}");
-            ExitCode::FAILURE
+            warn(format_args!("{error:#}"));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
 }

@@ -1,3 +1,13 @@
-//! One module for each command.
+//! One file for each command.
 
+pub mod collect;
+pub mod evaluate;
+pub mod export;
+pub mod features;
+pub mod flows;
+pub mod identify;
 pub mod lab;
+pub mod probe;
+pub mod report;
+pub mod train;
+pub mod watch;

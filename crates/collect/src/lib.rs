@@ -1,0 +1,1 @@
+//! Makes labelled captures from a server of your own, over ssh.

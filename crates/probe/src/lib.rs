@@ -1,0 +1,1 @@
+//! Downloads a URL over a path that shows the server's congestion control.

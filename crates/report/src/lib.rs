@@ -1,0 +1,1 @@
+//! Draws flows, training runs and evaluations as self-contained pages.
