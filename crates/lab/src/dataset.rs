@@ -97,6 +97,37 @@ pub struct Dataset {
     done: HashSet<String>,
 }
 
+/// The transfers that have all their rows. A full disk or a crash can leave part of one more,
+/// which is cut off.
+fn whole_transfers(labels: &mut File, taps: usize) -> Result<HashSet<String>> {
+    #[derive(Deserialize)]
+    struct Row {
+        transfer: String,
+    }
+    let mut text = String::new();
+    labels.read_to_string(&mut text)?;
+    text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize::<Row>();
+    let mut names: Vec<_> = rows.map(|row| Ok(row?.transfer)).collect::<Result<_>>()?;
+    let last = names
+        .iter()
+        .rev()
+        .take_while(|name| Some(*name) == names.last())
+        .count();
+    if last < taps {
+        names.truncate(names.len() - last);
+        let kept = text
+            .split_inclusive('\n')
+            .rev()
+            .skip(last)
+            .map(str::len)
+            .sum();
+        text.truncate(kept);
+    }
+    labels.set_len(text.len() as u64)?;
+    Ok(names.into_iter().collect())
+}
+
 impl Dataset {
     /// Creates the folder, or opens it to go on where an earlier run stopped.
     pub fn open(folder: &Path, recording: &Recording) -> Result<Self> {
@@ -129,21 +160,7 @@ impl Dataset {
             .create(true)
             .open(labels_path)?;
         labels.try_lock().context("another run is writing to it")?;
-        let mut text = String::new();
-        labels.read_to_string(&mut text)?;
-        // A full disk or a crash can leave half a row.
-        text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
-        labels.set_len(text.len() as u64)?;
-
-        #[derive(Deserialize)]
-        struct Row {
-            transfer: String,
-        }
-        let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize::<Row>();
-        let done = rows
-            .map(|row| Ok(row?.transfer))
-            .collect::<Result<_>>()
-            .context("labels.csv")?;
+        let done = whole_transfers(&mut labels, recording.taps.len()).context("labels.csv")?;
         Ok(Self {
             labels,
             taps: marker.recording.taps,

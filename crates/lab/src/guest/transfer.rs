@@ -16,7 +16,7 @@ use super::taps::{self, Capture, Probe};
 use super::{Job, queues};
 use crate::Transfer;
 use crate::dataset::{Outcome, Tap};
-use crate::scenario::{Bottleneck, Conditions};
+use crate::scenario::Conditions;
 
 /// Repeats weigh.
 const RIVAL_ALGORITHMS: [&str; 6] = ["cubic", "cubic", "cubic", "bbr", "bbr", "reno"];
@@ -180,8 +180,7 @@ impl Watch<'_> {
             c.switch_at_s
         };
         let mut sample_at = if self.truth.is_some() { 0.0 } else { NEVER };
-        let wanders = c.rate_swing > 1.0 && c.bottleneck == Bottleneck::Link;
-        let mut wander_at = if wanders { 0.0 } else { NEVER };
+        let mut wander_at = if c.rate_swing > 1.0 { 0.0 } else { NEVER };
         // The rate is `rate_swing` to this power.
         let mut level = 0.0_f64;
 

@@ -18,7 +18,12 @@ const RECIPE: u32 = 1;
 /// fewer. With these edits a socket that has a mark waits until more bytes than the mark's low 24
 /// bits have come, or for as many milliseconds as its high 8. Only a receiver is ever marked, so
 /// senders run unchanged code.
-const STRETCH_ACKS: [[&str; 3]; 4] = [
+const STRETCH_ACKS: [[&str; 3]; 5] = [
+    [
+        "net/ipv4/tcp_input.c",
+        "(tp->rcv_nxt - tp->copied_seq < sk->sk_rcvlowat ||",
+        "(sk->sk_mark || tp->rcv_nxt - tp->copied_seq < sk->sk_rcvlowat ||",
+    ],
     [
         "net/ipv4/tcp_input.c",
         "inet_csk(sk)->icsk_ack.quick |= 1;",
@@ -170,4 +175,29 @@ fn prepare(tree: &Path, name: &KernelName) -> Result<()> {
         fs::write(tree.join(file), text.replace(old, new))?;
     }
     Ok(fs::write(tree.join("guest.config"), CONFIG)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_of_another_version_or_shape_is_refused() {
+        let tree = tempfile::tempdir().unwrap();
+        let refusal = |name: &str| {
+            prepare(tree.path(), &name.parse().unwrap())
+                .unwrap_err()
+                .to_string()
+        };
+        assert_eq!(refusal("6.1-hz250"), "it has no Makefile");
+        fs::write(
+            tree.path().join("Makefile"),
+            "VERSION = 6\nPATCHLEVEL = 12\nSUBLEVEL = 3\n",
+        )
+        .unwrap();
+        assert_eq!(refusal("6.1-hz250"), "it is Linux 6.12.3, not 6.1");
+        fs::create_dir_all(tree.path().join("net/ipv4")).unwrap();
+        fs::write(tree.path().join("net/ipv4/tcp_input.c"), "").unwrap();
+        assert!(refusal("6.12-hz250").starts_with("net/ipv4/tcp_input.c does not have"));
+    }
 }

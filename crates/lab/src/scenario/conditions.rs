@@ -58,7 +58,8 @@ macro_rules! conditions {
 
         impl Conditions {
             /// Each condition's name, limits and meaning.
-            pub const REFERENCE: &[(&str, &str, &str)] = &[
+            #[cfg(test)]
+            const REFERENCE: &[(&str, &str, &str)] = &[
                 $((stringify!($name), concat!($($min, " to ", $max)?), $doc.trim_ascii()),)*
             ];
 
@@ -232,6 +233,19 @@ impl Conditions {
             self.read_share == 0.0 || self.read_interval_ms > 0.0,
             "read_share needs read_interval_ms"
         );
+        ensure!(
+            self.switch_at_s < self.duration_s,
+            "switch_at_s must be before the transfer's end"
+        );
+        ensure!(
+            self.rate_swing == 1.0 || self.bottleneck == Bottleneck::Link,
+            "rate_swing needs the link bottleneck"
+        );
+        ensure!(
+            self.queue == Queue::Droptail
+                || matches!(self.bottleneck, Bottleneck::Link | Bottleneck::Shaper),
+            "an active queue needs the link or shaper bottleneck"
+        );
         self.check_limits()
     }
 
@@ -268,5 +282,21 @@ impl Conditions {
             self.buffer_bdp * self.bdp_segments
         };
         (packets.round() as u32).max(self.buffer_min_packets)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_the_conditions_as_defined_here() {
+        let defaults = toml::Table::try_from(Conditions::default()).unwrap();
+        let row = |&(name, limits, meaning): &(&str, &str, &str)| {
+            format!("| `{name}` | {} | {limits} | {meaning} |\n", defaults[name])
+        };
+        let table: String = Conditions::REFERENCE.iter().map(row).collect();
+        let manual = include_str!("../../../../docs/lab.md").replace('\r', "");
+        assert!(manual.contains(&table), "docs/lab.md should have:\n{table}");
     }
 }

@@ -1,0 +1,64 @@
+//! A dataset's labels across runs.
+
+use std::fs;
+
+use whichcca_lab::Scenario;
+use whichcca_lab::dataset::{Dataset, Outcome, Recording, Tap};
+
+fn recording(truth: bool) -> Recording {
+    Recording {
+        taps: [Tap::Sender, Tap::Receiver].into(),
+        truth,
+    }
+}
+
+#[test]
+fn a_later_run_goes_on_after_the_last_whole_transfer() {
+    let text =
+        "version = 1\n[[suite]]\nname = 'a'\ncount = 2\nalgorithms = ['bic']\nlabel = 'unknown'";
+    let transfers = Scenario::parse(text)
+        .unwrap()
+        .transfers(7, None, &[])
+        .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("labels.csv");
+    let fill = || {
+        let mut dataset = Dataset::open(folder.path(), &recording(false)).unwrap();
+        for transfer in &transfers {
+            if !dataset.contains(transfer) {
+                dataset.add(transfer, &Outcome::default()).unwrap();
+            }
+        }
+        fs::read_to_string(&path).unwrap()
+    };
+    let whole = fill();
+    assert_eq!(whole.lines().count(), 5);
+    assert!(
+        whole
+            .lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("a/a-7-0.sender.pcap.zst,unknown,a-7-0,a,sender,bic,")
+    );
+    for cut in (0..=whole.len()).rev().step_by(37) {
+        fs::write(&path, &whole[..cut]).unwrap();
+        assert_eq!(fill(), whole, "cut at {cut}");
+    }
+}
+
+#[test]
+fn a_folder_in_other_use_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = |truth| {
+        Dataset::open(folder.path(), &recording(truth))
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    let open = Dataset::open(folder.path(), &recording(false)).unwrap();
+    assert!(refusal(false).contains("another run"));
+    drop(open);
+    assert!(refusal(true).contains("other settings"));
+    fs::remove_file(folder.path().join("dataset.toml")).unwrap();
+    assert!(refusal(false).contains("did not write"));
+}
