@@ -70,6 +70,8 @@ pub struct Step {
     pub acks: u32,
     /// The lowest RTT, which leaves out delayed ACKs. Without a sample, the RTT last known.
     pub rtt: f32,
+    /// The mean RTT; `rtt` without a sample.
+    pub rtt_mean: f32,
     /// The highest RTT, or 0 without a sample.
     pub rtt_high: f32,
     /// What the RTT and the flight rest on.

@@ -6,9 +6,9 @@ mod error;
 pub mod evaluate;
 pub mod features;
 mod judge;
+pub mod rows;
 mod source;
 pub mod train;
-pub mod rows;
 
 pub use error::{Error, Result};
 pub use judge::{

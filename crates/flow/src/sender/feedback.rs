@@ -5,6 +5,10 @@ use std::collections::VecDeque;
 use whichcca_capture::Nanos;
 
 use crate::packet::distance;
+use crate::time::MICROSECOND;
+
+/// How much a host's time to answer varies.
+const HOST_JITTER: Nanos = 40 * MICROSECOND;
 
 /// ACKs on their way to the sender. Past this, the oldest count as arrived.
 const MAX_PENDING: usize = 1 << 18;
@@ -88,13 +92,12 @@ impl Feedback {
                 let first = self.pending.front().filter(|ack| age(ack) == 0);
                 let leg = first.map_or(usual_leg, |ack| now - ack.time);
                 sample = first.filter(|ack| ack.first_of_tick).map(|_| leg);
-                let leg = leg.min(usual_leg.saturating_add(usual_leg / 4));
                 self.echo = Some((echo, leg));
                 leg
             }
         };
-        // The slack absorbs the spread of the leg within a tick.
-        let horizon = now - (leg - leg / 1024);
+
+        let horizon = now - with_slack(leg.min(usual_leg.saturating_add(usual_leg / 4)));
         self.learn_while(|ack, _| age(ack) >= 0 && ack.time <= horizon);
         sample
     }
@@ -102,10 +105,18 @@ impl Feedback {
     /// Brings the sender up to a data segment without timestamps.
     #[inline]
     pub fn learn_by_delay(&mut self, now: Nanos, leg: Nanos) {
-        self.learn_while(|ack, _| ack.time <= now - leg);
+        let horizon = now - with_slack(leg);
+        self.learn_while(|ack, _| ack.time <= horizon);
     }
 
     pub fn heap_bytes(&self) -> usize {
         self.pending.capacity() * size_of::<Ack>()
     }
+}
+
+/// The leg varies a little. Taking an ACK as arrived too soon only lowers one sample of the
+/// flight, whose largest counts, while taking it too late would raise that.
+#[inline]
+fn with_slack(leg: Nanos) -> Nanos {
+    leg - leg / 1024 - (leg / 8).min(HOST_JITTER)
 }

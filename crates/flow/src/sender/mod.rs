@@ -16,19 +16,17 @@ use self::feedback::{Ack, Feedback};
 use self::recovery::Recovery;
 use self::resends::{Old, Resends, Sent};
 use self::rounds::{MIN_STEP, Rounds};
-use self::rtt::RttEstimator;
+use self::rtt::{REACTION, RttEstimator};
 use self::segment_size::SegmentSize;
 use crate::handshake::Handshake;
 use crate::interval::Intervals;
 use crate::packet::{Packet, distance};
 use crate::step::WINDOW_FULL;
-use crate::time::{MICROSECOND, MILLISECOND};
+use crate::time::MILLISECOND;
 use crate::{Basis, Direction, Settings};
 
 /// Linux's shortest retransmission timeout, on top of the RTT.
 const MIN_TIMEOUT: Nanos = 200 * MILLISECOND;
-/// A host answers an ACK within this time, unless it paces.
-const REACTION: Nanos = 250 * MICROSECOND;
 
 #[derive(Clone)]
 pub(crate) struct Sender {
@@ -176,7 +174,7 @@ impl Sender {
             }
         }
         self.catch_up(packet, resend.is_none());
-        let gap = self.pass_time(sent.time, resend.is_none());
+        let gap = self.pass_time(sent.time, sent.start() == self.high);
         if let Some(delay) = resend {
             self.on_resend(sent, delay, gap);
         }
@@ -195,7 +193,11 @@ impl Sender {
     /// Lets the ACKs arrive that the sender had when it sent `packet`.
     #[inline]
     fn catch_up(&mut self, packet: &Packet, is_new: bool) {
-        let leg = self.rtt.upstream();
+        let leg = if self.rtt.is_beside_sender() {
+            0
+        } else {
+            self.rtt.upstream()
+        };
         match packet.timestamps {
             Some(timestamps) => {
                 if let Some(leg) = self
@@ -212,7 +214,7 @@ impl Sender {
 
     /// Accounts for the gap since the last data packet, ends the step if it is over, and gives the gap.
     #[inline]
-    fn pass_time(&mut self, now: Nanos, is_new: bool) -> Nanos {
+    fn pass_time(&mut self, now: Nanos, in_order: bool) -> Nanos {
         let Some((first, last)) = self.data_span else {
             self.data_span = Some((now, now));
             self.rounds.begin(now, self.high);
@@ -221,7 +223,7 @@ impl Sender {
         self.data_span = Some((first, now));
         let (gap, known, round) = (now - last, &self.feedback.known, &mut self.rounds.open);
         round.on_gap(gap);
-        if is_new {
+        if in_order {
             let idle = match self.latest {
                 Some(_) if known.acked < self.high => 0,
                 Some(_) => (now - known.time)
@@ -230,12 +232,17 @@ impl Sender {
                 None if self.drained => gap.saturating_sub(self.rtt.current()).max(0),
                 None => 0,
             };
-            round.idle += idle;
-            round.starved += if self.drained && !self.window_full {
-                gap
-            } else {
-                idle
-            };
+            if self.drained || self.rtt.is_beside_sender() {
+                round.idle += idle;
+                round.starved += if self.drained && !self.window_full {
+                    gap
+                } else {
+                    idle
+                };
+            } else if idle >= MIN_TIMEOUT && !self.window_full {
+                // A whole window was lost before the capture point, so its resending looks new.
+                round.timeout = true;
+            }
         }
         let elapsed = now - round.start;
         if elapsed >= MIN_STEP {

@@ -3,6 +3,7 @@
 use whichcca_capture::Nanos;
 
 use super::feedback::News;
+use super::rtt::StepRtt;
 use crate::step::WINDOW_FULL;
 use crate::thinned::Thinned;
 use crate::time::{MILLISECOND, seconds};
@@ -87,9 +88,9 @@ impl Rounds {
         };
     }
 
-    pub fn close(&mut self, now: Nanos, news: News, (rtt, rtt_high): (Nanos, Nanos), basis: Basis) {
+    pub fn close(&mut self, now: Nanos, news: News, rtts: StepRtt, basis: Basis) {
         self.flight_max = self.flight_max();
-        let round = &self.open;
+        let (round, rtt) = (&self.open, rtts.low);
         let span = (now - round.start) as f32;
         let packets = round.packets as f32;
         // A few samples from the edge of a recovery that SACKs do not show would mislead.
@@ -127,7 +128,8 @@ impl Rounds {
             packets: round.packets,
             acks: news.acks,
             rtt: rtt as f32 * 1e-9,
-            rtt_high: rtt_high as f32 * 1e-9,
+            rtt_mean: rtts.mean as f32 * 1e-9,
+            rtt_high: rtts.high as f32 * 1e-9,
             basis,
             window: round.window as f32,
             window_used: round.window_used,

@@ -7,7 +7,7 @@ use whichcca_capture::Nanos;
 
 use crate::handshake::End;
 use crate::thinned::Thinned;
-use crate::time::{MILLISECOND, seconds};
+use crate::time::{MICROSECOND, MILLISECOND, seconds};
 use crate::{Basis, Rtt, Vantage};
 
 /// Quantiles are exact up to this many samples, and from an even subset beyond.
@@ -16,21 +16,31 @@ const SAMPLES: usize = 2_048;
 const GUESS: Nanos = 40 * MILLISECOND;
 /// A shorter downstream leg is a local network's, and says nothing of the whole path.
 const LOCAL: Nanos = 2 * MILLISECOND;
+/// A host answers an ACK within this time, unless it paces.
+pub(super) const REACTION: Nanos = 250 * MICROSECOND;
 const NONE: Nanos = Nanos::MAX;
 
-/// The extremes of the samples in one step.
+/// The lowest sample of each leg.
 #[derive(Clone, Copy, Debug)]
-struct Extremes {
+struct Legs {
     down: Nanos,
     up: Nanos,
-    high: Nanos,
 }
 
-const NO_SAMPLES: Extremes = Extremes {
+const NO_SAMPLES: Legs = Legs {
     down: NONE,
     up: NONE,
-    high: 0,
 };
+
+/// The RTT of one step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct StepRtt {
+    pub low: Nanos,
+    /// The lowest, if there was no sample.
+    pub mean: Nanos,
+    /// 0 if there was no sample.
+    pub high: Nanos,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct RttEstimator {
@@ -43,8 +53,10 @@ pub(super) struct RttEstimator {
     down: Option<Nanos>,
     /// Whether `up` comes from repaired holes alone.
     from_repairs: bool,
-    lowest: Extremes,
-    step: Extremes,
+    lowest: Legs,
+    step: Legs,
+    /// The sum, number and highest of the step's samples.
+    step_samples: (Nanos, i64, Nanos),
     min: Nanos,
     previous: Nanos,
     variation: f64,
@@ -61,6 +73,7 @@ impl RttEstimator {
             from_repairs: false,
             lowest: NO_SAMPLES,
             step: NO_SAMPLES,
+            step_samples: (0, 0, 0),
             min: NONE,
             previous: 0,
             variation: 0.0,
@@ -119,7 +132,8 @@ impl RttEstimator {
             self.up = if self.lowest.down < LOCAL { GUESS } else { 0 };
         }
         let rtt = leg.saturating_add(self.up);
-        self.step.high = self.step.high.max(rtt);
+        let (sum, count, high) = self.step_samples;
+        self.step_samples = (sum.saturating_add(rtt), count + 1, high.max(rtt));
         (self.basis != Basis::Guess && !self.from_repairs).then(|| self.record(rtt))
     }
 
@@ -143,6 +157,12 @@ impl RttEstimator {
         self.up
     }
 
+    /// Whether the sender has each ACK practically as soon as the capture does.
+    #[inline]
+    pub fn is_beside_sender(&self) -> bool {
+        self.up <= REACTION && self.down.is_some_and(|down| self.up <= down / 4)
+    }
+
     /// The latest RTT, or the best guess at it.
     #[inline]
     pub fn current(&self) -> Nanos {
@@ -162,18 +182,23 @@ impl RttEstimator {
         }
     }
 
-    /// The step's lowest and highest RTT; the highest is 0 if there was no sample.
-    pub fn end_step(&mut self) -> (Nanos, Nanos) {
+    pub fn end_step(&mut self) -> StepRtt {
         let step = std::mem::replace(&mut self.step, NO_SAMPLES);
         if step.down != NONE {
             self.down = Some(step.down);
         }
         let up = if step.up == NONE { self.up } else { step.up };
-        (up.saturating_add(self.down.unwrap_or(0)), step.high)
+        let low = up.saturating_add(self.down.unwrap_or(0));
+        let (sum, count, high) = std::mem::take(&mut self.step_samples);
+        StepRtt {
+            low,
+            mean: low.max(sum / count.max(1)),
+            high,
+        }
     }
 
     pub fn vantage(&self) -> Option<Vantage> {
-        let Extremes { down, up, .. } = self.lowest;
+        let Legs { down, up } = self.lowest;
         if down == NONE || up == NONE || down == 0 && up == 0 {
             return None;
         }

@@ -8,6 +8,8 @@ use crate::packet::Packet;
 const ETHERNET: u32 = 1460;
 /// Jumbo frames of 9000 and 9001 bytes, over IPv4 and IPv6, with and without timestamps.
 const JUMBO: [u32; 8] = [8948, 8949, 8960, 8961, 8928, 8929, 8940, 8941];
+/// The most bytes of TCP options, which a sender may keep free.
+const MAX_OPTIONS: u32 = 40;
 /// How many contrary packets it takes to change a settled size.
 const SETTLED: i8 = 8;
 
@@ -62,11 +64,13 @@ impl SegmentSize {
         let unit = match agreed {
             Some(agreed) if length.is_multiple_of(agreed) => agreed,
             Some(agreed) if length < agreed => length,
-            _ => unit_of(length),
+            Some(agreed) => divisor_of(length, agreed).unwrap_or(length),
+            None => unit_of(length),
         };
         // The tail of a write bears PSH, and so do most offloaded packets.
-        let whole =
-            !packet.has(Flags::PSH | Flags::FIN) || length > self.size && unit > self.size / 8 * 7;
+        let whole = !packet.has(Flags::PSH | Flags::FIN)
+            || length > self.size
+                && unit.saturating_add(MAX_OPTIONS.max(self.size / 8)) >= self.size;
         let divides =
             unit < length || length <= agreed.unwrap_or(ETHERNET) || JUMBO.contains(&length);
         if whole && divides && agreed.is_none_or(|agreed| unit <= agreed) {
@@ -85,11 +89,19 @@ fn unit_of(length: u32) -> u32 {
     if length <= ETHERNET {
         return length;
     }
-    let fewest = length.div_ceil(ETHERNET);
-    let usual = [1448, ETHERNET].into_iter().chain(JUMBO);
-    let others = (fewest..=(length / 1200).min(fewest + 64)).map(|count| length / count);
+
+    let mut usual = [1448, ETHERNET].into_iter().chain(JUMBO);
+    let other = || divisor_of(length, ETHERNET).filter(|&unit| unit >= 1200);
     usual
-        .chain(others)
         .find(|&unit| length.is_multiple_of(unit))
+        .or_else(other)
         .unwrap_or(length)
+}
+
+/// The largest divisor of `length` that is `most` or somewhat less.
+fn divisor_of(length: u32, most: u32) -> Option<u32> {
+    let fewest = length.div_ceil(most);
+    (fewest..fewest.saturating_add(fewest.min(16)))
+        .find(|&count| length.is_multiple_of(count))
+        .map(|count| length / count)
 }

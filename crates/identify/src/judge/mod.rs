@@ -51,13 +51,18 @@ impl Classifier {
     }
 
     fn judge_with(&self, sender: &Direction, in_full: bool) -> Assessment {
-        if let Some(reason) = visibility::obstacle(sender) {
-            return Assessment {
-                reason,
-                ..Assessment::default()
-            };
+        let hidden = || Assessment {
+            reason: visibility::obstacle(sender),
+            ..Assessment::default()
+        };
+        if !visibility::is_worth_judging(sender) {
+            return hidden();
         }
         let mut assessment = self.assess(&self.features().series(sender), in_full);
+        let sure = assessment.decision.confidence >= Some(visibility::CONFIDENCE_WHEN_HIDDEN);
+        if !sure && visibility::is_mostly_hidden(sender) {
+            return hidden();
+        }
         assessment.reason = reason::explain(sender, &assessment);
         assessment
     }
@@ -87,7 +92,7 @@ impl Classifier {
 
     /// What even a flow too short for a verdict says, to be combined with the same host's other flows.
     pub fn evidence(&self, sender: &Direction) -> Option<Evidence> {
-        visibility::shows_anything(sender)
+        visibility::is_worth_combining(sender)
             .then(|| self.read(&self.features().series(sender), false))?
             .map(|reading| reading.whole(self))
     }

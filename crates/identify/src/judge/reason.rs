@@ -16,11 +16,11 @@ pub fn limit_sentence(sender: &Direction) -> Option<String> {
     Some(match limit {
         Limit::Receiver => {
             let window = median(under().map(|step| step.window))?;
-            let rtt = median(under().map(|step| step.rtt))?;
+            let rtt = median(under().map(|step| step.rtt_mean))?;
             let allowed = window * 8.0 / rtt.max(1e-6);
             let achieved = under().map(|step| step.sent * 8.0).sum::<f32>()
                 / under().map(|step| step.duration).sum::<f32>();
-            if achieved < allowed / 2.0 {
+            if achieved < allowed / 3.0 {
                 format!(
                     "the receiver read slowly, and its window let {} through",
                     rate(achieved)
@@ -75,7 +75,7 @@ pub(super) fn explain(sender: &Direction, assessment: &Assessment) -> String {
         behaviour(steps, segment)
     }
     .join("; ");
-    let rounds = telling_steps(sender).count();
+    let rounds = telling_steps(sender);
     match assessment.decision.verdict {
         Verdict::Named(_) => facts,
         Verdict::Unknown => format!("fits no algorithm considered: {facts}"),

@@ -8,66 +8,81 @@ use super::reason::limit_sentence;
 pub(super) const MIN_STEPS: usize = 10;
 /// Fewer still add to a host's other flows.
 const MIN_STEPS_TO_COMBINE: usize = 3;
-/// A sender that the network held for less than this share of its steps shows its algorithm only
-/// if it also met congestion this many times. Slow start alone looks the same in all.
-const MOSTLY_HIDDEN: (f64, usize) = (0.15, 3);
+/// A sender that the network held in fewer of its steps than this is mostly hidden.
+const MOSTLY_HIDDEN: f64 = 0.3;
+/// Slow start looks the same in all algorithms, so such a sender needs this many steps after it.
+const MIN_LATER_STEPS: usize = 8;
+/// It is then named only with this confidence.
+pub(super) const CONFIDENCE_WHEN_HIDDEN: f64 = 0.9;
 
-/// The steps in which the network was the limit, and so the algorithm showed.
-pub(super) fn telling_steps(sender: &Direction) -> impl Iterator<Item = &Step> {
+fn is_telling(sender: &Direction, step: &Step) -> bool {
     let may_be_full = sender
         .limits
         .is_some_and(|limits| limits.receiver.is_none());
+    step.limit == Limit::Network && !(may_be_full && step.fills_window())
+}
+
+/// The number of steps in which the network was the limit, and so the algorithm showed.
+pub(super) fn telling_steps(sender: &Direction) -> usize {
     sender
         .steps
         .iter()
-        .filter(move |step| step.limit == Limit::Network && !(may_be_full && step.fills_window()))
+        .filter(|step| is_telling(sender, step))
+        .count()
 }
 
-fn is_mostly_hidden(sender: &Direction) -> bool {
-    let signals = telling_steps(sender)
-        .filter(|step| step.loss || step.ecn_echo)
-        .count();
-    (telling_steps(sender).count() as f64) < sender.steps.len() as f64 * MOSTLY_HIDDEN.0
-        && signals < MOSTLY_HIDDEN.1
+pub(super) fn is_mostly_hidden(sender: &Direction) -> bool {
+    (telling_steps(sender) as f64) < sender.steps.len() as f64 * MOSTLY_HIDDEN
 }
 
-pub(super) fn shows_anything(sender: &Direction) -> bool {
-    telling_steps(sender).count() >= MIN_STEPS_TO_COMBINE && !is_mostly_hidden(sender)
+pub(super) fn is_worth_combining(sender: &Direction) -> bool {
+    telling_steps(sender) >= MIN_STEPS_TO_COMBINE && !is_mostly_hidden(sender)
 }
 
-/// Why no verdict is possible, and what capture would help.
-pub(super) fn obstacle(sender: &Direction) -> Option<String> {
-    let telling = telling_steps(sender).count();
-    if telling >= MIN_STEPS && !is_mostly_hidden(sender) {
-        return None;
-    }
+pub(super) fn is_worth_judging(sender: &Direction) -> bool {
+    let later = || {
+        let after_start = sender
+            .steps
+            .iter()
+            .skip(1)
+            .skip_while(|step| is_telling(sender, step) && !step.loss);
+        after_start.filter(|step| is_telling(sender, step)).count()
+    };
+    telling_steps(sender) >= MIN_STEPS && (!is_mostly_hidden(sender) || later() >= MIN_LATER_STEPS)
+}
+
+/// What hid the algorithm, and what capture would help.
+pub(super) fn obstacle(sender: &Direction) -> String {
     if sender.data_span.is_none() {
-        return Some("no data was captured in this direction".into());
+        return "no data was captured in this direction".into();
     }
     let rounds = sender.steps.len();
+    if rounds < MIN_STEPS {
+        let trips = if rounds == 0 { "trip" } else { "trips" };
+        return format!(
+            "too short: {} round {trips}, and over {MIN_STEPS} are needed; capture a longer transfer",
+            rounds + 1
+        );
+    }
     let because =
         |what: &str, help: &str| format!("{what}, which hides the algorithm; capture {help}");
-    let limit = sender.limits.and_then(|limits| limits.main());
-    Some(match (limit, limit_sentence(sender)) {
-        _ if rounds < MIN_STEPS => {
-            let trips = if rounds == 0 { "trip" } else { "trips" };
-            format!(
-                "too short: {} round {trips}, and over {MIN_STEPS} are needed; capture a longer transfer",
-                rounds + 1
-            )
-        }
+    match (
+        sender.limits.and_then(|limits| limits.main()),
+        limit_sentence(sender),
+    ) {
         (Some(Limit::Receiver), Some(sentence)) => {
             because(&sentence, "with a larger receive buffer")
         }
         (Some(Limit::Application), Some(sentence)) => {
             because(&sentence, "a transfer that sends as fast as it can")
         }
-        (None, _) => because(
+        (None, _) if sender.acks_seen => because(
             "the receive window may have been full",
             "from the handshake on, which gives its scale",
         ),
         _ => format!(
-            "the network was the limit in only {telling} of {rounds} round trips; capture a longer, unbroken transfer"
+            "the network was the limit in only {} of {rounds} round trips; capture a longer, unbroken transfer",
+            telling_steps(sender)
         ),
-    })
+    }
 }

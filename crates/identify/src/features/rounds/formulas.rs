@@ -47,6 +47,7 @@ features! { m;
     rtt_over_min: "sln of 8 ln(RTT / lowest RTT)" = ratio(m.rtt, m.rtt_min, 8.0);
     rtt_growth: "sln of 32 ln(RTT / the last step's RTT)" = ratio(m.rtt, m.previous_rtt, 32.0);
     rtt_spread: "sln of 8 ln(the step's highest RTT / its lowest)" = ratio(m.step.rtt_high.max(m.rtt), m.rtt, 8.0);
+    rtt_mean: "sln of 16 ln(the step's mean RTT / its lowest)" = ratio(m.step.rtt_mean.max(m.rtt), m.rtt, 16.0);
     queue_fill: "the RTT's place between the flow's lowest (0) and highest (1)" = ((m.rtt - m.rtt_min) / (m.rtt_max * 1.02 - m.rtt_min)).min(1.5);
     queued: "sln of the segments queued: window (1 - lowest RTT / RTT)" = sln(m.window * (1.0 - m.rtt_min / m.rtt));
     stretch: "sln of 4 ln(the step's length / RTT)" = ratio(m.step.duration, m.rtt, 4.0);
