@@ -117,7 +117,7 @@ impl Sender {
             // A SYN's window is never scaled (RFC 7323, section 2.2).
             window: u32::from(packet.window) << self.window_scale.filter(|_| !opening).unwrap_or(0),
             clock,
-            first_of_tick: clock != before.clock,
+            first_of_tick: clock != before.clock && (opening || self.latest.is_some()),
             ecn_echo: packet.has(Flags::ECE) && !opening,
         };
         if let Some(intervals) = &mut self.intervals {

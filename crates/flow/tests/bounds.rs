@@ -1,0 +1,111 @@
+//! The table stays within its limits, whatever it is given.
+
+mod script;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use script::{MSS, Script, endpoint};
+use whichcca_capture::Flags;
+use whichcca_flow::{Evictions, Settings, Tracker};
+
+/// The connections that left the table before the end, and the counts of evictions.
+fn early(script: &Script, settings: Settings) -> (Vec<u16>, Evictions) {
+    let mut ports = Vec::new();
+    let mut tracker = Tracker::new(settings);
+    for line in &script.lines {
+        tracker.push(&line.segment, &mut |connection| {
+            ports.push(connection.client.port)
+        });
+    }
+    (ports, tracker.finish(&mut |_| {}))
+}
+
+#[test]
+fn half_open_connections_go_first_and_are_counted() {
+    let mut script = Script::opened(1.0, 1.0);
+    for port in 1000..1100 {
+        script.client = endpoint(1, port);
+        script.syn(f64::from(port));
+    }
+    let (ports, evictions) = early(
+        &script,
+        Settings {
+            max_connections: 20,
+            ..Settings::default()
+        },
+    );
+    assert_eq!(
+        evictions,
+        Evictions {
+            half_open: ports.len() as u64,
+            idle: 0
+        }
+    );
+    assert!(ports.len() >= 81 && !ports.contains(&40_000));
+}
+
+#[test]
+fn past_the_memory_limit_the_longest_idle_go() {
+    let mut script = Script::default();
+    for packet in 0..70_000_u32 {
+        script.client = endpoint(1, 1000 + (packet / 100) as u16);
+        script.data(f64::from(packet), packet % 100 * MSS, MSS);
+    }
+    let (ports, evictions) = early(
+        &script,
+        Settings {
+            max_bytes: 1 << 20,
+            ..Settings::default()
+        },
+    );
+    assert!(evictions.idle > 300 && ports.is_sorted() && ports[0] == 1000);
+}
+
+#[test]
+fn closed_connections_are_handed_over_before_the_end() {
+    let mut script = Script::default();
+    for port in 1000..6000 {
+        script.client = endpoint(1, port);
+        script.syn(f64::from(port) * 100.0);
+        script.data(f64::from(port) * 100.0, 0, 0).flags(Flags::RST);
+    }
+    let (ports, evictions) = early(&script, Settings::default());
+    assert!(ports.len() > 2500);
+    assert_eq!(evictions, Evictions::default());
+}
+
+#[test]
+fn a_snapshot_is_what_finishing_would_give_and_expiry_empties_the_table() {
+    let script = Script::bulk(0.0, 50.0, &[10; 10], true);
+    let mut tracker = Tracker::new(Settings::default());
+    script
+        .lines
+        .iter()
+        .for_each(|line| tracker.push(&line.segment, &mut |_| {}));
+    assert_eq!(tracker.snapshot(1, 0).collect::<Vec<_>>(), script.run());
+    let mut expired = Vec::new();
+    tracker.expire(0, i64::MAX, &mut |connection| expired.push(connection));
+    assert_eq!((expired, tracker.snapshot(0, 0).count()), (script.run(), 0));
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_packets_are_all_counted_and_give_finite_steps(
+        packets in prop::collection::vec((any::<bool>(), 0..60_u32, 0..3000_u32, -5.0..80.0, 0..24_u8, any::<u8>()), 1..300),
+    ) {
+        let (mut script, mut ms) = (Script::default(), 0.0);
+        for &(is_data, segment, length, wait, flags, clock) in &packets {
+            ms += wait;
+            let line = if is_data { script.data(ms, segment * MSS, length) } else { script.ack(ms, segment * MSS) };
+            line.stamps(clock.into(), (clock / 2).into()).sack(length, 2 * length).flags(Flags(if flags < 8 { flags } else { 0 }));
+        }
+        let connections = script.run();
+        let directions = || connections.iter().flat_map(|connection| [&connection.c2s, &connection.s2c]);
+        prop_assert_eq!(directions().map(|direction| direction.packets).sum::<u64>(), packets.len() as u64);
+        for step in directions().flat_map(|direction| &direction.steps) {
+            prop_assert!([step.flight, step.rtt, step.duration, step.burstiness].iter().all(|value| value.is_finite() && *value >= 0.0));
+        }
+    }
+}
