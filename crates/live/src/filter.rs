@@ -21,7 +21,7 @@ pub enum Filter {
 
 impl Filter {
     /// A program's result is the number of bytes to keep, which is how a snap length is set.
-    pub(crate) fn program(self, snap_length: u32) -> Vec<SockFilter> {
+    pub fn program(self, snap_length: u32) -> Vec<SockFilter> {
         let op = |code: u32, k: u32| SockFilter::new(code as u16, 0, 0, k);
         let net = |offset: i32| (SKF_NET_OFF + offset) as u32;
         // The jumps count instructions to skip.

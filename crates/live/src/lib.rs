@@ -4,6 +4,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod filter;
+mod headers;
 mod pcap;
 #[cfg(target_os = "linux")]
 mod ring;
@@ -11,6 +12,19 @@ mod ring;
 pub use pcap::PcapWriter;
 #[cfg(target_os = "linux")]
 pub use ring::{Counts, Options, Ring};
+
+/// Says how to get the right to capture, if that is what `error` lacks.
+pub fn explain_denial(error: std::io::Error) -> std::io::Error {
+    if error.kind() != std::io::ErrorKind::PermissionDenied {
+        return error;
+    }
+    let program = std::env::current_exe().unwrap_or_else(|_| "PROGRAM".into());
+    let advice = format!(
+        "this needs the capability CAP_NET_RAW: run it as root, or once run `sudo setcap cap_net_raw=ep {}`",
+        program.display()
+    );
+    std::io::Error::new(error.kind(), advice)
+}
 
 /// What each captured packet starts with. The values are pcap's `LINKTYPE_` numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -41,6 +41,11 @@ impl<W: Write> PcapWriter<W> {
         self.out.write_all(packet.data)
     }
 
+    /// The writer.
+    pub fn get_ref(&self) -> &W {
+        &self.out
+    }
+
     /// Gives the writer back, without flushing it.
     pub fn into_inner(self) -> W {
         self.out
