@@ -1,1 +1,21 @@
-//! Downloads a URL over a path that shows the server's congestion control.
+//! Downloads a URL over a path that shows the server's congestion control. Linux only.
+//!
+//! A [`Download`] captures the headers of the connection that carries it, and can put a
+//! [`Bottleneck`] on that connection alone. Both need `CAP_NET_RAW` and nothing more. They are made
+//! of sockets, so nothing outlives the process.
+#![cfg(target_os = "linux")]
+
+mod bottleneck;
+mod connection;
+mod download;
+mod packet;
+mod relay;
+mod tap;
+mod transport;
+mod trust;
+mod worker;
+
+pub use bottleneck::Bottleneck;
+pub use connection::Ends;
+pub use download::{Download, Ending, Finished, Options, Url};
+pub use trust::Trust;
