@@ -248,8 +248,12 @@ impl Sender {
         if elapsed >= MIN_STEP {
             // While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
             let by_time = self.latest.is_none() || self.recovery.is_open(known.acked);
-            let patience = if by_time { elapsed } else { elapsed / 4 };
-            if known.reached > round.first_byte || patience >= self.rtt.current() {
+            let patience = if by_time {
+                elapsed
+            } else {
+                (elapsed - MIN_TIMEOUT) / 4
+            };
+            if known.reached > round.first_byte || patience >= self.rtt.round() {
                 self.end_step(now);
             }
         }

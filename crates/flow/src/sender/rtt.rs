@@ -57,6 +57,8 @@ pub(super) struct RttEstimator {
     step: Legs,
     /// The sum, number and highest of the step's samples.
     step_samples: (Nanos, i64, Nanos),
+    /// The mean of the last step.
+    usual: Nanos,
     min: Nanos,
     previous: Nanos,
     variation: f64,
@@ -74,6 +76,7 @@ impl RttEstimator {
             lowest: NO_SAMPLES,
             step: NO_SAMPLES,
             step_samples: (0, 0, 0),
+            usual: 0,
             min: NONE,
             previous: 0,
             variation: 0.0,
@@ -169,6 +172,12 @@ impl RttEstimator {
         self.up.saturating_add(self.down.unwrap_or(0))
     }
 
+    /// How long a round takes. The latest sample alone may be of a packet that found no queue.
+    #[inline]
+    pub fn round(&self) -> Nanos {
+        self.current().max(self.usual)
+    }
+
     /// The lowest RTT, if any was measured.
     pub fn floor(&self) -> Option<Nanos> {
         let far = self
@@ -190,9 +199,10 @@ impl RttEstimator {
         let up = if step.up == NONE { self.up } else { step.up };
         let low = up.saturating_add(self.down.unwrap_or(0));
         let (sum, count, high) = std::mem::take(&mut self.step_samples);
+        self.usual = low.max(sum / count.max(1));
         StepRtt {
             low,
-            mean: low.max(sum / count.max(1)),
+            mean: self.usual,
             high,
         }
     }

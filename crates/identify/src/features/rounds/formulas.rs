@@ -80,6 +80,7 @@ features! { m;
     starved: "the share of the step in which the sender seemed to have nothing to send" = m.step.starved / m.step.duration;
     receiver_limited: "1 if the receive window was the limit" = flag(m.step.limit == Limit::Receiver);
     flight_unseen: "1 if ACKs did not show the flight" = flag(!m.step.flight_seen);
+    at_sender: "1 if the capture was taken at the sender, where pacing shows" = flag(m.at_sender);
     queue_hidden: "1 if a queue before the capture point is missing from flight and RTT" = flag(m.queue_hidden);
     rtt_guessed: "1 if nothing showed the RTT" = flag(m.step.basis == Basis::Guess);
     window_guessed: "1 if the receive window or its scale was not captured" = flag(m.window_guessed);

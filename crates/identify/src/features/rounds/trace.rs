@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use whichcca_flow::{Basis, Cut, Direction, Step, cuts, seconds};
+use whichcca_flow::{Basis, Cut, Direction, Step, Vantage, cuts, seconds};
 
 use super::FEATURES;
 
@@ -47,6 +47,7 @@ pub(super) struct Moment<'a> {
     pub usual_rate: f32,
     /// Whether a queue before the capture point would be missing from the flight and the RTT.
     pub queue_hidden: bool,
+    pub at_sender: bool,
     pub window_guessed: bool,
     pub from_start: bool,
 }
@@ -190,6 +191,7 @@ impl<'a> Trace<'a> {
             usual_window: self.segments(self.usual_flight),
             usual_rate: self.segments(self.usual_rate),
             queue_hidden: self.sender.hides_queue(step),
+            at_sender: self.sender.vantage == Some(Vantage::Sender),
             window_guessed: self.sender.window_guessed || !self.sender.acks_seen,
             from_start: steps[0].index == 0 && self.sender.syn.is_some(),
         }
