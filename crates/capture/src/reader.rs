@@ -10,9 +10,8 @@ use crate::input::chunks::{CHUNK_BYTES, Chunks};
 use crate::input::decompress;
 use crate::{Decoder, Error, ErrorKind, Progress, Record, Segment, Summary, is_stdin};
 
-/// Below these sizes, a file is read before a second thread would pay for its start.
-const SMALL_PLAIN_BYTES: u64 = 2 << 20;
-const SMALL_COMPRESSED_BYTES: u64 = 128 << 10;
+/// A smaller file is read before a second thread or a large buffer would pay for itself.
+const SMALL_BYTES: u64 = 256 << 10;
 
 /// Reads pcap and pcapng, plain or compressed, and calls back for each TCP segment.
 ///
@@ -41,7 +40,7 @@ impl Reader {
         Self::default()
     }
 
-    /// Whether a second thread reads and decompresses large inputs, as it does by default.
+    /// Whether a second thread decompresses large inputs, as it does by default.
     /// Turn it off when every core already has a file.
     pub fn read_ahead(self, read_ahead: bool) -> Self {
         Self { read_ahead, ..self }
@@ -114,14 +113,10 @@ impl Reader {
         len: Option<u64>,
     ) -> Result<Chunks<'static>, ErrorKind> {
         let (source, is_compressed) = decompress(input, self.progress.clone())?;
-        let small = if is_compressed {
-            SMALL_COMPRESSED_BYTES
-        } else {
-            SMALL_PLAIN_BYTES
-        };
+
         Ok(match len {
-            Some(len) if len < small => Chunks::here(source, CHUNK_BYTES / 4),
-            _ if self.read_ahead => Chunks::ahead(source)?,
+            Some(len) if len < SMALL_BYTES => Chunks::here(source, CHUNK_BYTES / 4),
+            _ if self.read_ahead && is_compressed => Chunks::ahead(source)?,
             _ => Chunks::here(source, CHUNK_BYTES),
         })
     }
@@ -153,7 +148,12 @@ struct Decoding<'a, F>(&'a mut Decoder, F);
 impl<F: FnMut(&Segment<'_>) -> ControlFlow<()>> RecordSink for Decoding<'_, F> {
     #[inline(always)]
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
-        self.0.decode(record, &mut self.1)
+        // A reference to the callback would be called through a shim that is not put in line.
+        self.0.decode(
+            record,
+            #[inline(always)]
+            |segment| (self.1)(segment),
+        )
     }
 }
 

@@ -1,6 +1,8 @@
 //! One entry of the table: which packets belong to a connection, and whether it has closed.
 
-use whichcca_capture::{Endpoint, Flags, Nanos, Segment, SynOptions};
+use whichcca_capture::{Flags, MAX_TIME, Nanos, SynOptions};
+
+use crate::batch::Key;
 
 use crate::handshake::Handshake;
 use crate::link::Link;
@@ -18,57 +20,71 @@ enum Analysis {
     Running(Box<Link>),
 }
 
-#[derive(Clone)]
-pub(crate) struct Conversation {
-    id: u64,
-    /// The first is the sender of the first packet.
-    ends: [Endpoint; 2],
-    domain: u64,
-    /// Each end's first sequence number after its SYN, as far as the first packets tell.
-    origins: [Option<u32>; 2],
-    syns: [Option<SynOptions>; 2],
-    finished: [bool; 2],
-    reset: bool,
-    payload_bytes: u64,
-    start: Nanos,
+/// What any packet may change.
+#[derive(Clone, Copy, Default)]
+struct State {
     last: Nanos,
     /// Added to packet times once the capture's clock has been set back.
     clock_shift: Nanos,
+    finished: [bool; 2],
+    reset: bool,
+}
+
+impl State {
+    /// Also moves the packet's time, which never runs backwards within a connection.
+    #[inline]
+    fn note(&mut self, packet: &mut Packet) {
+        if packet.time < self.last || self.clock_shift != 0 {
+            packet.time = self.steady_time(packet.time);
+        }
+        self.last = packet.time;
+        if packet.has(Flags::FIN | Flags::RST) || self.reset {
+            self.finished[packet.side()] |= packet.has(Flags::FIN);
+            // Data after a reset shows that the ends ignored it.
+            self.reset = packet.has(Flags::RST) || self.reset && packet.payload == 0;
+        }
+    }
+
+    fn steady_time(&mut self, captured: Nanos) -> Nanos {
+        let time = captured.saturating_add(self.clock_shift).min(MAX_TIME);
+        if time < self.last - SECOND {
+            self.clock_shift = self.last - captured;
+        }
+        self.last.max(time)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Conversation {
+    id: u64,
+    key: Key,
+    /// Each end's first sequence number after its SYN, as far as the first packets tell.
+    origins: [Option<u32>; 2],
+    syns: [Option<SynOptions>; 2],
+    start: Nanos,
+    state: State,
     analysis: Analysis,
 }
 
 impl Conversation {
-    pub fn new(id: u64, first: &Segment<'_>) -> Self {
+    pub fn new(id: u64, key: Key, start: Nanos) -> Self {
         Self {
             id,
-            ends: [first.src, first.dst],
-            domain: first.domain,
+            key,
             origins: [None; 2],
             syns: [None; 2],
-            finished: [false; 2],
-            reset: false,
-            payload_bytes: 0,
-            start: first.time,
-            last: first.time,
-            clock_shift: 0,
+            start,
+            state: State {
+                last: start,
+                ..State::default()
+            },
             analysis: Analysis::Waiting(Vec::new()),
         }
     }
 
-    /// Whether the second end sent `segment`; `None` if it is not part of this connection.
-    #[inline]
-    pub fn side_of(&self, segment: &Segment<'_>) -> Option<bool> {
-        let from_second = segment.src != self.ends[0];
-        let side = usize::from(from_second);
-        let ours = segment.src == self.ends[side]
-            && segment.dst == self.ends[1 - side]
-            && segment.domain == self.domain
-            && !(segment.flags.any(Flags::SYN) && self.is_restarted_by(segment, side));
-        ours.then_some(from_second)
-    }
-
     /// Port reuse. A second SYN-ACK to the same SYN is not, whatever its own sequence number.
-    fn is_restarted_by(&self, syn: &Segment<'_>, side: usize) -> bool {
+    pub fn is_restarted_by(&self, syn: &Packet) -> bool {
+        let side = syn.side();
         // The first packet seen may lie a little after a SYN that was captured late.
         let is_new = |side: usize, first: u32| {
             let slack = if self.syns[side].is_some() {
@@ -78,8 +94,8 @@ impl Conversation {
             };
             self.origins[side].is_some_and(|origin| !(0..=slack).contains(&distance(first, origin)))
         };
-        let new_sequence = is_new(side, syn.seq.wrapping_add(1));
-        if syn.flags.any(Flags::ACK) {
+        let new_sequence = is_new(side, syn.data_seq());
+        if syn.has(Flags::ACK) {
             // Data on the SYN moves the acknowledgment on.
             let answers = |origin| (0..1 << 16).contains(&distance(origin, syn.ack));
             new_sequence && !self.origins[1 - side].is_some_and(answers)
@@ -88,43 +104,40 @@ impl Conversation {
         }
     }
 
-    /// Takes a packet, and tells whether it closed the connection.
+    /// Takes a run of packets, the first of which is the SYN that `syn` describes, if there is
+    /// one. Tells whether they closed the connection.
     #[inline]
-    pub fn push(&mut self, segment: &Segment<'_>, from_second: bool, settings: &Settings) -> bool {
-        let mut packet = Packet::new(segment, from_second);
-        packet.time = self.steady_time(packet.time);
-        self.payload_bytes += u64::from(packet.payload);
-        match &mut self.analysis {
-            Analysis::Running(link) => link.push(&packet),
-            Analysis::Waiting(_) => self.hold(segment, packet, settings),
-        }
-        if !packet.has(Flags::FIN | Flags::RST) {
-            // The ends ignored that reset.
-            self.reset &= packet.payload == 0;
-            return false;
-        }
+    pub fn push(
+        &mut self,
+        packets: &mut [Packet],
+        syn: Option<&SynOptions>,
+        settings: &Settings,
+    ) -> bool {
         let was_closed = self.is_closed();
-        self.finished[packet.side()] |= packet.has(Flags::FIN);
-        self.reset |= packet.has(Flags::RST);
+        let mut held = 0;
+        while let Analysis::Waiting(_) = self.analysis
+            && let Some(packet) = packets.get_mut(held)
+        {
+            self.state.note(packet);
+            self.hold(packet, syn.filter(|_| held == 0), settings);
+            held += 1;
+        }
+        if let Analysis::Running(link) = &mut self.analysis {
+            let mut state = self.state;
+            packets[held..]
+                .iter_mut()
+                .for_each(|packet| state.note(packet));
+            self.state = state;
+            link.push_all(&packets[held..]);
+        }
         !was_closed && self.is_closed()
     }
 
-    /// Time never runs backwards within a connection.
-    #[inline]
-    fn steady_time(&mut self, captured: Nanos) -> Nanos {
-        let time = captured.saturating_add(self.clock_shift).min(1 << 62);
-        if time < self.last - SECOND {
-            self.clock_shift = self.last - captured;
-        }
-        self.last = self.last.max(time);
-        self.last
-    }
-
-    fn hold(&mut self, segment: &Segment<'_>, packet: Packet, settings: &Settings) {
+    fn hold(&mut self, packet: &Packet, syn: Option<&SynOptions>, settings: &Settings) {
         let side = packet.side();
-        if packet.has(Flags::SYN) {
+        if let Some(&syn) = syn {
             self.origins[side] = Some(packet.data_seq());
-            self.syns[side] = Some(SynOptions::parse(segment));
+            self.syns[side] = Some(syn);
         } else if !packet.has(Flags::RST) {
             self.origins[side].get_or_insert(packet.seq);
         }
@@ -140,7 +153,7 @@ impl Conversation {
                     packets.len().max(14)
                 });
             }
-            packets.push(packet);
+            packets.push(*packet);
             if packets.len() == OPENING_PACKETS {
                 self.analysis = Analysis::Running(Box::new(replay(packets, self.syns, settings)));
             }
@@ -151,21 +164,26 @@ impl Conversation {
         self.id
     }
 
-    pub fn identity(&self) -> ([Endpoint; 2], u64) {
-        (self.ends, self.domain)
+    pub fn key(&self) -> &Key {
+        &self.key
     }
 
     /// The capture's time at the last packet.
     pub fn last(&self) -> Nanos {
-        self.last - self.clock_shift
+        self.state.last - self.state.clock_shift
     }
 
     pub fn payload_bytes(&self) -> u64 {
-        self.payload_bytes
+        match &self.analysis {
+            Analysis::Waiting(packets) => {
+                packets.iter().map(|packet| u64::from(packet.payload)).sum()
+            }
+            Analysis::Running(link) => link.payload_bytes(),
+        }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.reset || self.finished == [true; 2]
+        self.state.reset || self.state.finished == [true; 2]
     }
 
     pub fn is_half_open(&self) -> bool {
@@ -186,9 +204,8 @@ impl Conversation {
             Analysis::Waiting(packets) => replay(&packets, self.syns, settings),
             Analysis::Running(link) => *link,
         };
-        let client = link
-            .client()
-            .unwrap_or(usize::from(self.ends[1].port > self.ends[0].port));
+        // The second end has the higher port.
+        let client = link.client().unwrap_or(1);
         let [first, second] = link.finish();
         let (c2s, s2c) = if client == 0 {
             (first, second)
@@ -197,10 +214,10 @@ impl Conversation {
         };
         Connection {
             id: self.id,
-            client: self.ends[client],
-            server: self.ends[1 - client],
+            client: self.key.ends[client],
+            server: self.key.ends[1 - client],
             start: self.start,
-            end: self.last,
+            end: self.state.last,
             c2s,
             s2c,
         }
@@ -209,6 +226,6 @@ impl Conversation {
 
 fn replay(packets: &[Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Link {
     let mut link = Link::new(Handshake::read(packets, syns), settings);
-    packets.iter().for_each(|packet| link.push(packet));
+    link.push_all(packets);
     link
 }

@@ -26,11 +26,12 @@ impl Copies {
     /// every field, so without telling IP identifications a match needs `copies_expected`.
     #[inline]
     pub fn is_copy(&mut self, packet: &Packet, copies_expected: bool) -> bool {
-        let digest = digest(packet);
         let end = packet.seq.wrapping_add(packet.payload);
         if distance(self.newest.0, end) > 0 || distance(self.newest.1, packet.ack) > 0 {
-            self.ip_ids_vary |= self.next > 0 && packet.ip_id != self.ip_id;
-        } else if self.digests.contains(&digest) {
+            if !self.ip_ids_vary {
+                self.ip_ids_vary = self.next > 0 && packet.ip_id != self.ip_id;
+            }
+        } else if self.digests.contains(&packet.digest) {
             let telling = self.ip_ids_vary && packet.ip_id != 0;
             let opening = packet.has(Flags::SYN) && packet.timestamps.is_some();
             if telling || opening || copies_expected && packet.payload == 0 {
@@ -39,21 +40,8 @@ impl Copies {
         }
         self.newest = (end, packet.ack);
         self.ip_id = packet.ip_id;
-        self.digests[self.next % REMEMBERED] = digest;
+        self.digests[self.next % REMEMBERED] = packet.digest;
         self.next += 1;
         false
     }
-}
-
-#[inline]
-fn digest(packet: &Packet) -> u32 {
-    let numbers =
-        u64::from(packet.seq) << 32 | u64::from(packet.ack ^ packet.sack_reach.rotate_left(13));
-    let small = u32::from(packet.window) << 16 | u32::from(packet.ip_id);
-    let stamp = packet.clock().unwrap_or(0)
-        ^ packet.payload.rotate_left(16)
-        ^ u32::from(packet.flags.0) << 24;
-    let mixed =
-        numbers.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (u64::from(small) << 32 | u64::from(stamp));
-    (mixed.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32 | 1
 }

@@ -3,6 +3,7 @@
 //! A [`Tracker`] takes segments and gives [`Connection`]s. Each direction has its measures and
 //! its [`Step`]s, one for each round trip. There is no I/O and no clock: time comes from packets.
 
+mod batch;
 mod connection;
 mod conversation;
 mod copies;
@@ -17,6 +18,7 @@ mod thinned;
 mod time;
 mod tracker;
 
+pub use batch::Batch;
 pub use connection::{Connection, Direction, LimitShares, Rtt, Vantage};
 pub use cuts::{Cut, cuts};
 pub use interval::{INTERVAL, Interval};

@@ -39,19 +39,31 @@ impl Link {
         }
     }
 
-    #[inline]
-    pub fn push(&mut self, packet: &Packet) {
-        let side = packet.side();
-        let counts = &mut self.counts[side];
+    /// Never in line, so that the whole analysis of a packet is compiled once, as one loop.
+    #[inline(never)]
+    pub fn push_all(&mut self, packets: &[Packet]) {
+        for packet in packets {
+            // With the side a constant, every field is at a fixed place.
+            if packet.from_second {
+                self.push::<1>(packet)
+            } else {
+                self.push::<0>(packet)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push<const SIDE: usize>(&mut self, packet: &Packet) {
+        let counts = &mut self.counts[SIDE];
         counts.packets += 1;
         counts.payload_bytes += u64::from(packet.payload);
         let [first, second] = &mut self.senders;
-        let (own, peer) = if packet.from_second {
+        let (own, peer) = if SIDE == 1 {
             (second, first)
         } else {
             (first, second)
         };
-        let copies = &mut self.copies[side];
+        let copies = &mut self.copies[SIDE];
         let is_data = packet.payload > 0 && !packet.has(Flags::RST);
         if copies.is_copy(packet, self.copies_seen)
             || is_data && !own.on_data(packet, copies.ip_ids_vary)
@@ -70,6 +82,10 @@ impl Link {
         {
             own.on_reverse_leg(leg);
         }
+    }
+
+    pub fn payload_bytes(&self) -> u64 {
+        self.counts.iter().map(|counts| counts.payload_bytes).sum()
     }
 
     pub fn client(&self) -> Option<usize> {

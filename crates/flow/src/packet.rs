@@ -11,6 +11,8 @@ pub(crate) struct Packet {
     pub timestamps: Option<Timestamps>,
     /// How far past `ack` the highest SACK block reaches; 0 without one.
     pub sack_reach: u32,
+    /// A hash of the headers, the same for a copy and never 0.
+    pub digest: u32,
     pub window: u16,
     /// 0 where there is none.
     pub ip_id: u16,
@@ -22,16 +24,22 @@ pub(crate) struct Packet {
 }
 
 impl Packet {
-    #[inline]
+    #[inline(always)]
     pub fn new(segment: &Segment<'_>, from_second: bool) -> Self {
         let reach = |(_, right)| distance(segment.ack, right).max(0) as u32;
+        let sack_reach = if segment.sack.is_empty() {
+            0
+        } else {
+            segment.sack.iter().map(reach).max().unwrap_or(0)
+        };
         Self {
             time: segment.time,
             seq: segment.seq,
             ack: segment.ack,
             payload: segment.payload,
             timestamps: segment.timestamps,
-            sack_reach: segment.sack.iter().map(reach).max().unwrap_or(0),
+            sack_reach,
+            digest: digest(segment, sack_reach),
             window: segment.window,
             ip_id: segment.ip_id.unwrap_or(0),
             flags: segment.flags,
@@ -61,6 +69,20 @@ impl Packet {
     pub fn clock(&self) -> Option<u32> {
         self.timestamps.map(|timestamps| timestamps.value)
     }
+}
+
+#[inline(always)]
+fn digest(segment: &Segment<'_>, sack_reach: u32) -> u32 {
+    let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+    let numbers = pair(segment.seq, segment.ack ^ sack_reach.rotate_left(13));
+    let small = u32::from(segment.window) << 16 | u32::from(segment.ip_id.unwrap_or(0));
+    let clock = segment.timestamps.map_or(0, |timestamps| timestamps.value);
+    let rest = pair(
+        small,
+        clock ^ (segment.payload << 8 | u32::from(segment.flags.0)).rotate_left(12),
+    );
+    let mixed = numbers.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ rest;
+    (mixed.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32 | 1
 }
 
 /// How far `to` lies after `from` in a space that wraps at 2^32 (RFC 1982).

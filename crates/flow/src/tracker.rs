@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use whichcca_capture::{Endpoint, Nanos, Segment};
+use whichcca_capture::{Flags, Nanos, Segment};
 
-use crate::Connection;
+use crate::batch::Key;
 use crate::conversation::Conversation;
+use crate::packet::Packet;
 use crate::time::SECOND;
+use crate::{Batch, Connection};
 
 /// A closed connection stays this long for repeated FINs, and longer while there is room.
 const LINGER: Nanos = 10 * SECOND;
@@ -50,30 +52,14 @@ pub struct Evictions {
     pub idle: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
-    ends: [Endpoint; 2],
-    domain: u64,
-}
-
-impl Key {
-    fn new(a: Endpoint, b: Endpoint, domain: u64) -> Self {
-        let ordered = (a.port, a.address) <= (b.port, b.address);
-        Self {
-            ends: if ordered { [a, b] } else { [b, a] },
-            domain,
-        }
-    }
-}
-
 /// Sorts segments into connections, and hands each one over when it is finished.
 pub struct Tracker {
     settings: Settings,
     slots: Vec<Option<Conversation>>,
     free: Vec<usize>,
     index: HashMap<Key, usize>,
-    /// The slot of the last packet, which the next one usually shares.
-    recent: usize,
+    /// Reused for segments that come one at a time.
+    single: Batch,
     /// Slot and id, in the order of closing.
     closed: VecDeque<(usize, u64)>,
     opened: u64,
@@ -89,7 +75,7 @@ impl Tracker {
             slots: Vec::new(),
             free: Vec::new(),
             index: HashMap::default(),
-            recent: 0,
+            single: Batch::default(),
             closed: VecDeque::new(),
             opened: 0,
             until_audit: AUDIT_PACKETS,
@@ -98,55 +84,76 @@ impl Tracker {
     }
 
     /// Takes the next segment. `done` gets any connection that leaves the table.
-    #[inline]
     pub fn push(&mut self, segment: &Segment<'_>, done: &mut dyn FnMut(Connection)) {
-        self.until_audit -= 1;
+        let mut batch = std::mem::take(&mut self.single);
+        batch.push(segment);
+        self.push_batch(&mut batch, done);
+        self.single = batch;
+    }
+
+    /// The same for many segments, and faster. It leaves `batch` empty.
+    pub fn push_batch(&mut self, batch: &mut Batch, done: &mut dyn FnMut(Connection)) {
+        let ends = batch
+            .runs
+            .iter()
+            .skip(1)
+            .map(|run| run.start as usize)
+            .chain([batch.packets.len()]);
+        let mut syns = batch.syns.iter();
+        for (run, end) in batch.runs.iter().zip(ends) {
+            let packets = &mut batch.packets[run.start as usize..end];
+            let syn = if packets[0].has(Flags::SYN) {
+                syns.next()
+            } else {
+                None
+            };
+            let slot = self.find_or_open(&run.key, &packets[0], done);
+            if let Some(conversation) = &mut self.slots[slot]
+                && conversation.push(packets, syn, &self.settings)
+            {
+                let now = conversation.last();
+                self.closed.push_back((slot, conversation.id()));
+                self.release_closed(now, done);
+            }
+        }
+        self.until_audit = self.until_audit.saturating_sub(batch.packets.len());
         if self.until_audit == 0 {
             self.audit(done);
         }
-        let holds = |slot: &Option<Conversation>| slot.as_ref()?.side_of(segment);
-        let from_second = match self.slots.get(self.recent).and_then(holds) {
-            Some(from_second) => from_second,
-            None => self.find_or_open(segment, done),
-        };
-        if let Some(conversation) = &mut self.slots[self.recent]
-            && conversation.push(segment, from_second, &self.settings)
-        {
-            self.closed.push_back((self.recent, conversation.id()));
-            self.release_closed(segment.time, done);
-        }
+        batch.clear();
     }
 
-    /// Points `recent` at the segment's connection, and tells which end sent it.
-    fn find_or_open(&mut self, segment: &Segment<'_>, done: &mut dyn FnMut(Connection)) -> bool {
-        let key = Key::new(segment.src, segment.dst, segment.domain);
-        if let Some(&slot) = self.index.get(&key) {
-            if let Some(side) = self.slots[slot]
-                .as_ref()
-                .and_then(|open| open.side_of(segment))
-            {
-                self.recent = slot;
-                return side;
+    /// The slot of the connection that `packet` belongs to.
+    #[inline]
+    fn find_or_open(
+        &mut self,
+        key: &Key,
+        packet: &Packet,
+        done: &mut dyn FnMut(Connection),
+    ) -> usize {
+        if let Some(&slot) = self.index.get(key) {
+            let restarts = |open: &Conversation| open.is_restarted_by(packet);
+            if !(packet.has(Flags::SYN) && self.slots[slot].as_ref().is_some_and(restarts)) {
+                return slot;
             }
             self.release(slot, done);
         }
         if self.index.len() >= self.settings.max_connections {
             self.evict(done);
         }
-        self.recent = self.free.pop().unwrap_or_else(|| {
+        let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.slots[self.recent] = Some(Conversation::new(self.opened, segment));
-        self.index.insert(key, self.recent);
+        self.slots[slot] = Some(Conversation::new(self.opened, *key, packet.time));
+        self.index.insert(*key, slot);
         self.opened += 1;
-        false
+        slot
     }
 
     fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
         if let Some(conversation) = self.slots[slot].take() {
-            let ([a, b], domain) = conversation.identity();
-            self.index.remove(&Key::new(a, b, domain));
+            self.index.remove(conversation.key());
             self.free.push(slot);
             done(conversation.finish(&self.settings));
         }

@@ -2,11 +2,17 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use whichcca_capture::{Progress, Reader, Segment, Summary};
-use whichcca_flow::{Connection, Evictions, Settings, Tracker};
+use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 use crate::Error;
+
+/// A smaller capture is done before a second thread would pay for its start.
+const LARGE_BYTES: u64 = 1 << 20;
+/// Batches that may wait for the tracker.
+const BATCHES_AHEAD: usize = 4;
 
 /// One capture.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +28,18 @@ pub enum Source<'a> {
         /// Its contents.
         bytes: &'a [u8],
     },
+}
+
+impl Source<'_> {
+    fn is_large(self) -> bool {
+        match self {
+            Self::Path(path) => !path
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() < LARGE_BYTES),
+            Self::Rotated(_) => true,
+            Self::Bytes { bytes, .. } => bytes.len() as u64 >= LARGE_BYTES,
+        }
+    }
 }
 
 /// How the reading of a capture went.
@@ -40,7 +58,7 @@ pub struct Scan {
 pub struct Scanner {
     /// What the tracker keeps.
     pub settings: Settings,
-    /// Whether a second thread reads and decompresses. Turn it off when every core has a file.
+    /// Whether other threads read, decompress and decode. Turn it off when every core has a file.
     pub read_ahead: bool,
     /// Counts the bytes read.
     pub progress: Progress,
@@ -79,14 +97,71 @@ impl Scanner {
                 flow.set(done(connection));
             }
         };
-        let mut scan = self.segments(source, |segment| {
-            tracker.push(segment, &mut deliver);
+        let mut track = |batch: &mut Batch| {
+            tracker.push_batch(batch, &mut deliver);
             flow.get()
-        });
+        };
+        let mut scan = if self.read_ahead && source.is_large() {
+            self.batches_ahead(source, &mut track)
+        } else {
+            self.batches(source, &mut track)
+        };
         if flow.get().is_continue() {
             scan.evictions = tracker.finish(&mut deliver);
         }
         scan
+    }
+
+    /// `take` must leave the batch empty.
+    fn batches(
+        &self,
+        source: Source<'_>,
+        take: &mut dyn FnMut(&mut Batch) -> ControlFlow<()>,
+    ) -> Scan {
+        let mut batch = Batch::default();
+        let scan = self.segments(
+            source,
+            #[inline(always)]
+            |segment| {
+                if batch.push(segment) {
+                    take(&mut batch)
+                } else {
+                    ControlFlow::Continue(())
+                }
+            },
+        );
+        let _ = take(&mut batch);
+        scan
+    }
+
+    /// The same, while another thread reads and decodes.
+    fn batches_ahead(
+        &self,
+        source: Source<'_>,
+        take: &mut dyn FnMut(&mut Batch) -> ControlFlow<()>,
+    ) -> Scan {
+        let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
+        let (send_empty, empty) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(move || {
+                self.batches(source, &mut |batch| {
+                    let batch = std::mem::replace(batch, empty.try_recv().unwrap_or_default());
+                    send_full
+                        .send(batch)
+                        .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                })
+            });
+            for mut batch in full {
+                if take(&mut batch).is_break() {
+                    break;
+                }
+                // The reader has gone once it has sent its last batch.
+                let _ = send_empty.send(batch);
+            }
+            reader
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     pub(crate) fn segments(
@@ -105,13 +180,34 @@ impl Scanner {
             }));
         };
         match source {
-            Source::Path(path) => note(&path.display(), reader.read_path(path, &mut take)),
+            Source::Path(path) => note(
+                &path.display(),
+                reader.read_path(
+                    path,
+                    #[inline(always)]
+                    |segment| take(segment),
+                ),
+            ),
             Source::Rotated(paths) => {
                 for path in paths {
-                    note(&path.display(), reader.read_path(path, &mut take));
+                    note(
+                        &path.display(),
+                        reader.read_path(
+                            path,
+                            #[inline(always)]
+                            |segment| take(segment),
+                        ),
+                    );
                 }
             }
-            Source::Bytes { name, bytes } => note(&name, reader.read_bytes(bytes, &mut take)),
+            Source::Bytes { name, bytes } => note(
+                &name,
+                reader.read_bytes(
+                    bytes,
+                    #[inline(always)]
+                    |segment| take(segment),
+                ),
+            ),
         }
         Scan {
             summary: reader.finish(),

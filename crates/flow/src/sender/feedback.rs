@@ -50,7 +50,7 @@ pub(super) struct Feedback {
 }
 
 impl Feedback {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, ack: Ack) {
         if self.pending.len() == MAX_PENDING {
             self.learn_while(|oldest, pending| pending == MAX_PENDING && oldest.time <= ack.time);
@@ -58,7 +58,7 @@ impl Feedback {
         self.pending.push_back(ack);
     }
 
-    #[inline]
+    #[inline(always)]
     fn learn_while(&mut self, arrived: impl Fn(&Ack, usize) -> bool) {
         while let Some(ack) = self
             .pending
@@ -81,7 +81,7 @@ impl Feedback {
     ///
     /// The echo proves which tick of the receiver's clock had arrived. Within that tick, an ACK
     /// had arrived if it was captured one upstream leg ago.
-    #[inline]
+    #[inline(always)]
     pub fn learn_by_echo(&mut self, now: Nanos, echo: u32, usual_leg: Nanos) -> Option<Nanos> {
         let age = |ack: &Ack| ack.clock.map_or(1, |clock| distance(clock, echo));
         let mut sample = None;

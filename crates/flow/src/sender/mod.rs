@@ -33,12 +33,17 @@ pub(crate) struct Sender {
     origin: u32,
     from_start: bool,
     /// The shift of the receiver's windows.
-    window_scale: Option<u8>,
+    window_shift: u8,
+    /// Whether the handshake gave that shift.
+    scale_known: bool,
     /// The highest byte sent.
     high: i64,
     fin: Option<i64>,
     /// The last ACK at the capture point, which the sender may not have yet.
-    latest: Option<Ack>,
+    latest: Ack,
+    acks_seen: bool,
+    /// The acknowledgment and window fields, while they cover all that was sent.
+    settled: Option<(u32, u16)>,
     /// When an ACK at the capture point last acknowledged more.
     progress: Nanos,
     sack_seen: bool,
@@ -64,10 +69,13 @@ impl Sender {
         Self {
             origin: own.origin,
             from_start: own.from_start,
-            window_scale: peer.window_scale,
+            window_shift: peer.window_scale.unwrap_or(0),
+            scale_known: peer.window_scale.is_some(),
             high: 0,
             fin: None,
-            latest: None,
+            latest: Ack::default(),
+            acks_seen: false,
+            settled: None,
             progress: 0,
             sack_seen: false,
             ecn_echoes: 0,
@@ -88,7 +96,7 @@ impl Sender {
     /// The offset of a sequence number, taken to be within 2^31 of the furthest one known.
     #[inline]
     fn offset(&self, seq: u32) -> i64 {
-        let near = self.high.max(self.latest.map_or(0, |ack| ack.acked));
+        let near = self.high.max(self.latest.acked);
         near + distance(self.origin.wrapping_add(near as u32), seq)
     }
 
@@ -101,23 +109,31 @@ impl Sender {
     }
 
     /// Takes a packet from the receiver. Gives the downstream leg, if it measures that.
-    #[inline]
+    #[inline(always)]
     pub fn on_ack(&mut self, packet: &Packet) -> Option<Nanos> {
+        // The packets of a download say nothing new about the request before it.
+        if self.settled == Some((packet.ack, packet.window)) {
+            self.latest.clock = packet.clock();
+            return None;
+        }
         let (acked, clock) = (self.offset(packet.ack), packet.clock());
         let opening = packet.has(Flags::SYN);
-        let before = self.latest.unwrap_or(Ack {
-            acked,
-            reached: acked.min(0),
-            ..Ack::default()
-        });
+        if !self.acks_seen {
+            self.latest = Ack {
+                acked,
+                reached: acked.min(0),
+                ..Ack::default()
+            };
+        }
+        let before = self.latest;
         let ack = Ack {
             time: packet.time,
             acked,
             reached: before.reached.max(acked + i64::from(packet.sack_reach)),
             // A SYN's window is never scaled (RFC 7323, section 2.2).
-            window: u32::from(packet.window) << self.window_scale.filter(|_| !opening).unwrap_or(0),
+            window: u32::from(packet.window) << if opening { 0 } else { self.window_shift },
             clock,
-            first_of_tick: clock != before.clock && (opening || self.latest.is_some()),
+            first_of_tick: clock != before.clock && (opening || self.acks_seen),
             ecn_echo: packet.has(Flags::ECE) && !opening,
         };
         if let Some(intervals) = &mut self.intervals {
@@ -126,9 +142,10 @@ impl Sender {
         if acked < before.acked {
             return None;
         }
-        self.latest = Some(ack);
+        (self.latest, self.acks_seen) = (ack, true);
         self.ecn_echoes += u64::from(ack.ecn_echo);
-        // The packets of a download say nothing new about the request before it.
+        let is_settled = acked >= self.high && !opening && self.intervals.is_none();
+        self.settled = is_settled.then_some((packet.ack, packet.window));
         if acked == before.acked && acked >= self.high && ack.window == before.window {
             return None;
         }
@@ -152,7 +169,7 @@ impl Sender {
     }
 
     /// Takes a packet with payload, and tells whether it is an original and not a copy.
-    #[inline]
+    #[inline(always)]
     pub fn on_data(&mut self, packet: &Packet, ip_ids_vary: bool) -> bool {
         let sent = Sent::new(
             packet,
@@ -161,7 +178,7 @@ impl Sender {
         let mut resend = None;
         if sent.start() < self.high {
             // A keep-alive repeats the last byte (RFC 9293, section 3.8.4).
-            if sent.length == 1 && self.latest.is_some_and(|ack| ack.acked == sent.end) {
+            if sent.length == 1 && self.acks_seen && self.latest.acked == sent.end {
                 return true;
             }
             match self
@@ -180,8 +197,8 @@ impl Sender {
         }
         if sent.end > self.high {
             self.drained = self.segment_size.observe(packet);
-            self.resends.on_new(sent, self.high, self.latest.is_some());
-            self.high = sent.end;
+            self.resends.on_new(sent, self.high, self.acks_seen);
+            (self.high, self.settled) = (sent.end, None);
         }
         let flight = self.measure(&sent);
         if let Some(intervals) = &mut self.intervals {
@@ -191,7 +208,7 @@ impl Sender {
     }
 
     /// Lets the ACKs arrive that the sender had when it sent `packet`.
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self, packet: &Packet, is_new: bool) {
         let leg = if self.rtt.is_beside_sender() {
             0
@@ -213,7 +230,7 @@ impl Sender {
     }
 
     /// Accounts for the gap since the last data packet, ends the step if it is over, and gives the gap.
-    #[inline]
+    #[inline(always)]
     fn pass_time(&mut self, now: Nanos, in_order: bool) -> Nanos {
         let Some((first, last)) = self.data_span else {
             self.data_span = Some((now, now));
@@ -224,15 +241,15 @@ impl Sender {
         let (gap, known, round) = (now - last, &self.feedback.known, &mut self.rounds.open);
         round.on_gap(gap);
         if in_order {
-            let idle = match self.latest {
-                Some(_) if known.acked < self.high => 0,
-                Some(_) => (now - known.time)
+            let idle = match self.acks_seen {
+                true if known.acked < self.high => 0,
+                true => (now - known.time)
                     .saturating_sub(self.rtt.upstream())
                     .clamp(0, gap),
-                None if self.drained => gap.saturating_sub(self.rtt.current()).max(0),
-                None => 0,
+                false if self.drained => gap.saturating_sub(self.rtt.current()).max(0),
+                false => 0,
             };
-            if self.drained || self.rtt.is_beside_sender() {
+            if self.drained || idle > 0 && self.rtt.is_beside_sender() {
                 round.idle += idle;
                 round.starved += if self.drained && !self.window_full {
                     gap
@@ -247,7 +264,7 @@ impl Sender {
         let elapsed = now - round.start;
         if elapsed >= MIN_STEP {
             // While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
-            let by_time = self.latest.is_none() || self.recovery.is_open(known.acked);
+            let by_time = !self.acks_seen || self.recovery.is_open(known.acked);
             let patience = if by_time {
                 elapsed
             } else {
@@ -260,14 +277,10 @@ impl Sender {
         gap
     }
 
+    #[inline(never)]
     fn end_step(&mut self, now: Nanos) {
         let timed = self.rtt.basis() != Basis::Guess && self.rtt.current() >= MIN_STEP;
-        if self.rounds.count() == 0
-            && self.from_start
-            && timed
-            && !self.drained
-            && self.latest.is_some()
-        {
+        if self.rounds.count() == 0 && self.from_start && timed && !self.drained && self.acks_seen {
             let segments = self.high as f64 / f64::from(self.segment_size.get().max(1));
             self.initial_window = (!self.window_full).then_some(segments.round() as u32);
         }
@@ -277,6 +290,7 @@ impl Sender {
         self.rounds.begin(now, self.high);
     }
 
+    #[inline(never)]
     fn on_resend(&mut self, sent: Sent, delay: Option<Nanos>, gap: Nanos) {
         let stalled = sent.time
             - self
@@ -300,7 +314,7 @@ impl Sender {
     }
 
     /// Adds a packet to the step. Gives the data then in flight, if the ACKs show it.
-    #[inline]
+    #[inline(always)]
     fn measure(&mut self, sent: &Sent) -> Option<i64> {
         let (known, round) = (&self.feedback.known, &mut self.rounds.open);
         round.packets += 1;
@@ -308,7 +322,7 @@ impl Sender {
         let resent = self
             .resends
             .resent_since(sent.time.saturating_sub(self.rtt.current()));
-        if !self.feedback.any_known && (self.latest.is_none() || !self.from_start) {
+        if !self.feedback.any_known && (!self.acks_seen || !self.from_start) {
             round.recovering += u32::from(resent > 0);
             return None;
         }
@@ -318,7 +332,7 @@ impl Sender {
         if known.window > 0 {
             // Less room than a segment is none.
             let wanted = self.high - known.acked + i64::from(self.segment_size.get()) - 1;
-            let scaled = self.window_scale.is_some();
+            let scaled = self.scale_known;
             let used = if scaled {
                 wanted
             } else {
@@ -353,13 +367,10 @@ impl Sender {
 
     pub fn finish(self) -> Direction {
         // An ACK one past the data may be for a FIN that the capture missed.
-        let acked = self
-            .latest
-            .map(|ack| ack.acked)
-            .filter(|&acked| acked > self.high + 1);
+        let acked = Some(self.latest.acked).filter(|&acked| acked > self.high + 1);
         let bytes = self.high.max(self.fin.or(acked).unwrap_or(0));
-        let acks_seen = self.latest.is_some();
-        let window_guessed = acks_seen && self.window_scale.is_none();
+        let acks_seen = self.acks_seen;
+        let window_guessed = acks_seen && !self.scale_known;
         let flight_max = self
             .rounds
             .flight_max()

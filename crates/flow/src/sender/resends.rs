@@ -70,7 +70,7 @@ pub(super) struct Resends {
 
 impl Resends {
     /// Takes a packet that raises the highest byte sent from `high`.
-    #[inline]
+    #[inline(always)]
     pub fn on_new(&mut self, sent: Sent, high: i64, acks_seen: bool) {
         if sent.start() > high {
             self.open_hole(sent, high);
@@ -101,7 +101,7 @@ impl Resends {
     }
 
     /// Forgets what lies below `reached`, and gives the packet that holds the byte before it.
-    #[inline]
+    #[inline(always)]
     pub fn on_reached(&mut self, reached: i64) -> Option<Sent> {
         let mut newest = None;
         while let Some(&sent) = self
@@ -206,7 +206,7 @@ impl Resends {
     }
 
     /// The payload retransmitted after `time`.
-    #[inline]
+    #[inline(always)]
     pub fn resent_since(&mut self, time: Nanos) -> i64 {
         while let Some(old) = self
             .recent

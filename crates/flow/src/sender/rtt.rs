@@ -126,7 +126,7 @@ impl RttEstimator {
     }
 
     /// An ACK of new data. Gives the whole RTT, if the upstream leg is known.
-    #[inline]
+    #[inline(always)]
     pub fn on_downstream(&mut self, leg: Nanos) -> Option<Nanos> {
         self.down = Some(leg);
         self.step.down = self.step.down.min(leg);
@@ -140,7 +140,7 @@ impl RttEstimator {
         (self.basis != Basis::Guess && !self.from_repairs).then(|| self.record(rtt))
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, rtt: Nanos) -> Nanos {
         if self.min != NONE {
             self.variation += (rtt - self.previous).abs() as f64;
@@ -163,7 +163,7 @@ impl RttEstimator {
     /// Whether the sender has each ACK practically as soon as the capture does.
     #[inline]
     pub fn is_beside_sender(&self) -> bool {
-        self.up <= REACTION && self.down.is_some_and(|down| self.up <= down / 4)
+        self.up <= REACTION && self.down.is_some_and(|down| self.up * 4 <= down)
     }
 
     /// The latest RTT, or the best guess at it.

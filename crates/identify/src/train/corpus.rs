@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use whichcca_flow::Tracker;
+use whichcca_flow::{Batch, Tracker};
 
 use super::Recipe;
 use super::augment::Damage;
@@ -213,6 +213,7 @@ fn with_copies(item: &Item, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> 
     let view = |damage| {
         (
             damage,
+            Batch::default(),
             Tracker::new(recipe.features.settings()),
             Largest::new(item),
         )
@@ -227,12 +228,13 @@ fn with_copies(item: &Item, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> 
         ..Scanner::default()
     };
     let scan = scanner.segments(Source::Path(&item.path), |segment| {
-        for (damage, tracker, largest) in &mut views {
+        for (damage, batch, tracker, largest) in &mut views {
             if let Some(segment) = damage
                 .as_mut()
                 .map_or(Some(*segment), |damage| damage.apply(segment))
+                && batch.push(&segment)
             {
-                tracker.push(&segment, &mut |connection| largest.offer(connection));
+                tracker.push_batch(batch, &mut |connection| largest.offer(connection));
             }
         }
         ControlFlow::Continue(())
@@ -240,10 +242,13 @@ fn with_copies(item: &Item, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> 
     if let Some(error) = scan.errors.into_iter().next() {
         return Err(error);
     }
-    let mut subjects = views.into_iter().map(|(_, tracker, mut largest)| {
-        tracker.finish(&mut |connection| largest.offer(connection));
-        largest.finish()
-    });
+    let mut subjects = views
+        .into_iter()
+        .map(|(_, mut batch, mut tracker, mut largest)| {
+            tracker.push_batch(&mut batch, &mut |connection| largest.offer(connection));
+            tracker.finish(&mut |connection| largest.offer(connection));
+            largest.finish()
+        });
     let original = subjects.next().transpose()?;
     Ok(original.into_iter().chain(subjects.flatten()).collect())
 }
