@@ -1,20 +1,27 @@
 //! Names the TCP congestion control behind each flow in a packet capture.
 
+mod capture_args;
 mod commands;
 mod model_args;
 mod outcome;
+mod output;
+mod progress;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::outcome::{Outcome, Usage, warn};
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(name = "whichcca", version, about, long_about = None, max_term_width = 100)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(arg_required_else_help = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    identify: commands::identify::Identify,
 }
 
 #[derive(Subcommand)]
@@ -42,10 +49,15 @@ enum Command {
     /// Make labelled captures with real Linux TCP in virtual time
     #[command(subcommand)]
     Lab(commands::lab::Lab),
+    /// Print a shell's completion script
+    Completions(commands::manuals::Completions),
+    /// Print the man page, or write one for each command
+    Man(commands::manuals::Man),
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let cli = Cli::parse();
+    let result = match cli.command.unwrap_or(Command::Identify(cli.identify)) {
         Command::Identify(command) => command.run(),
         Command::Flows(command) => command.run(),
         Command::Features(command) => command.run(),
@@ -57,10 +69,13 @@ fn main() -> ExitCode {
         Command::Evaluate(command) => command.run(),
         Command::Export(command) => command.run(),
         Command::Lab(lab) => lab.run().map(|()| Outcome::Complete),
+        Command::Completions(command) => command.run(Cli::command()),
+        Command::Man(command) => command.run(Cli::command()),
     };
     match result {
         Ok(Outcome::Complete) => ExitCode::SUCCESS,
         Ok(Outcome::Partial) => ExitCode::FAILURE,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             warn(format_args!("{error:#}"));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })

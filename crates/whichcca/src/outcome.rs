@@ -1,5 +1,6 @@
 //! How a command ends, and what it says on the way.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 
@@ -16,6 +17,12 @@ pub enum Outcome {
 #[derive(Debug)]
 pub struct Usage(pub String);
 
+impl Usage {
+    pub fn of(cause: impl Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
 impl Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)
@@ -26,5 +33,22 @@ impl std::error::Error for Usage {}
 
 /// Writes a line to standard error, unless that is closed.
 pub fn warn(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "whichcca: {message}");
+    let message = message.to_string();
+    let lines: Vec<_> = message.split('\n').map(printable).collect();
+    let line = format!("whichcca: {}\n", lines.join("\n  "));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// `text` with what would steer a terminal spelled out: controls, and marks that reorder a line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let spelled = text.chars().map(|c| match steers(c) {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    });
+    Cow::Owned(spelled.collect())
 }

@@ -1,1 +1,47 @@
-//! Results as rows of typed columns.
+//! From captures to tables: the one path behind the command line and the Python package.
+//!
+//! A [`Batch`] holds the captures, and a [`Query`] says which table to make of them.
+//!
+//! ```no_run
+//! use std::ops::ControlFlow;
+//!
+//! use whichcca_identify::Classifier;
+//! use whichcca_identify::rows::{Batch, Event, Query, Senders};
+//!
+//! let batch = Batch::new(vec![std::path::PathBuf::from("captures/").into()], false)?;
+//! let senders = Senders { classifier: Classifier::built_in(), all: false };
+//! senders.run(&batch, &mut |event| {
+//!     if let Event::Rows(rows) = event {
+//!         rows.iter().for_each(|row| println!("{}: {}", row.file, row.decision.verdict));
+//!     }
+//!     ControlFlow::Continue(())
+//! });
+//! # Ok::<(), whichcca_identify::Error>(())
+//! ```
+
+mod account;
+mod analysis;
+mod anonymize;
+mod batch;
+mod census;
+mod features;
+mod filter;
+mod flows;
+mod hosts;
+mod measures;
+mod query;
+mod reading;
+mod runner;
+mod senders;
+
+pub use account::{Account, Totals};
+pub use analysis::{Analysis, Harvest};
+pub use anonymize::Anonymizer;
+pub use batch::{Batch, Capture};
+pub use census::{Census, CensusRow, MAX_PREFIXES, PrefixLengths};
+pub use features::{FeatureRow, PaperFeatures, Round, RoundFeatures};
+pub use filter::{Filter, Network, parse_network, parse_ports, parse_size, parse_time};
+pub use flows::{FlowRow, Flows};
+pub use hosts::{CORRELATION, HostRow, Hosts, MAX_HOSTS, Pool, Stack};
+pub use query::{Event, Query, Sink, Sorted};
+pub use senders::{SenderRow, Senders, WINDOW_POINTS};

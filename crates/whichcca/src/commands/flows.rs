@@ -1,12 +1,35 @@
 //! `whichcca flows`.
 
+use whichcca_identify::rows;
+
+use crate::capture_args::CaptureArgs;
 use crate::outcome::Outcome;
+use crate::output::units::count;
+use crate::output::{Format, ListingArgs, views};
 
 #[derive(clap::Args)]
-pub struct Flows {}
+pub struct Flows {
+    #[command(flatten)]
+    input: CaptureArgs,
+    #[command(flatten)]
+    listing: ListingArgs,
+}
 
 impl Flows {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        anyhow::bail!("flows is not built yet")
+        let batch = self.input.batch()?;
+        self.listing.list(
+            &batch,
+            rows::Flows,
+            Format::Table,
+            views::flows,
+            |_, listed| {
+                let legend = "Rate, RTT and loss are those of the busier direction; \
+                --format json has every measure of both.";
+                let mut footer = vec![count(listed as u64, "connection") + "."];
+                footer.extend((listed > 0).then(|| legend.into()));
+                footer
+            },
+        )
     }
 }

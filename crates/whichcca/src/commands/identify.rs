@@ -1,12 +1,78 @@
 //! `whichcca identify`.
 
-use crate::outcome::Outcome;
+use anyhow::ensure;
+use whichcca_identify::Prior;
+use whichcca_identify::rows::{Census, Hosts, PrefixLengths, Senders, Totals};
+
+use crate::capture_args::CaptureArgs;
+use crate::model_args::ModelArgs;
+use crate::outcome::{Outcome, Usage};
+use crate::output::{Format, ListingArgs, views};
 
 #[derive(clap::Args)]
-pub struct Identify {}
+pub struct Identify {
+    /// List smaller senders too
+    #[arg(long)]
+    all: bool,
+    /// A row for each sender of a connection; for each host, its flows' evidence combined; or a
+    /// census of each prefix, or of all
+    #[arg(long, default_value = "flow")]
+    by: By,
+    /// The length of an IPv4 prefix [default: 24]
+    #[arg(long, value_name = "BITS")]
+    prefix4: Option<u8>,
+    /// The length of an IPv6 prefix [default: 48]
+    #[arg(long, value_name = "BITS")]
+    prefix6: Option<u8>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    input: CaptureArgs,
+    #[command(flatten)]
+    listing: ListingArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum By {
+    Flow,
+    Host,
+    Prefix,
+    All,
+}
 
 impl Identify {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        anyhow::bail!("identify is not built yet")
+        let by_prefix = self.by == By::Prefix;
+        ensure!(
+            by_prefix || self.prefix4.or(self.prefix6).is_none(),
+            Usage("--prefix4 and --prefix6 are for --by prefix".into())
+        );
+        let lengths = PrefixLengths::new(self.prefix4, self.prefix6).map_err(Usage::of)?;
+        let (classifier, all) = (self.model.classifier()?, self.all);
+        let weights = weights_in_words(classifier.prior());
+        let senders = Senders { classifier, all };
+        let (batch, listing, format) = (&self.input.batch()?, self.listing, Format::Table);
+        let footer = |noun| move |all: &Totals, listed| views::left_out(noun, listed, all.left_out);
+        match self.by {
+            By::Flow => listing.list(batch, senders, format, views::senders, footer("sender")),
+            By::Host => listing.list(batch, Hosts(senders), format, views::hosts, footer("host")),
+            By::Prefix | By::All => {
+                let prefixes = by_prefix.then_some(lengths);
+                let view = |_| views::census(by_prefix);
+                listing.list(batch, Census { senders, prefixes }, format, view, |_, _| {
+                    vec![weights]
+                })
+            }
+        }
+    }
+}
+
+fn weights_in_words(prior: &Prior) -> String {
+    match prior {
+        Prior::Internet => "Algorithms were weighed by how common they are on the Internet, which \
+            pulls a census that way; --among all weighs them equally."
+            .into(),
+        Prior::All => "All algorithms were weighed equally.".into(),
+        Prior::Among(names) => format!("Weighed equally, and no others: {}.", names.join(", ")),
     }
 }

@@ -7,6 +7,7 @@ pub mod features;
 pub mod flows;
 pub mod identify;
 pub mod lab;
+pub mod manuals;
 pub mod probe;
 pub mod report;
 pub mod train;

@@ -1,0 +1,112 @@
+//! What was read and what was passed over, for one capture and for a whole run.
+
+use std::ops::AddAssign;
+
+use whichcca_capture::Summary;
+use whichcca_flow::Evictions;
+
+use crate::Error;
+
+/// How one capture went.
+#[derive(Debug, Default)]
+pub struct Account {
+    /// Its path as given. Unlike a row's `file`, it is never anonymised.
+    pub name: String,
+    /// Its counts.
+    pub totals: Totals,
+    /// Why it could not be read to its end. What came before the fault still has its rows.
+    pub errors: Vec<Error>,
+}
+
+impl Account {
+    /// What a user should know of this capture, short of an error.
+    pub fn warning(&self) -> Option<String> {
+        let summary = &self.totals.summary;
+        let warning = if summary.cut_short {
+            "cut short; every whole packet was read"
+        } else if self.totals.connections > 0 || !self.errors.is_empty() || summary.stopped {
+            return None;
+        } else if summary.total().packets == 0 {
+            "no packets"
+        } else if summary.tcp.packets == 0 {
+            "no TCP packets"
+        } else {
+            return None;
+        };
+        Some(format!("{}: {warning}", self.name))
+    }
+}
+
+/// Counts that add up over captures.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    /// Captures that were tried.
+    pub captures: u64,
+    /// Those with an error.
+    pub failures: u64,
+    /// The packets, used and skipped.
+    pub summary: Summary,
+    /// Connections that passed the filter.
+    pub connections: u64,
+    /// Those that carried data, and were captured in one direction only.
+    pub one_sided: u64,
+    /// Connections that were reported early for lack of room.
+    pub evictions: Evictions,
+    /// Senders too small to be listed.
+    pub left_out: u64,
+    /// Their payload.
+    pub left_out_bytes: u64,
+    /// How often a full table of hosts was written out and begun again.
+    pub restarts: u64,
+}
+
+impl Totals {
+    /// A line for each way in which the rows say less than the traffic did.
+    pub fn warnings(&self) -> Vec<String> {
+        let count = |number: u64, noun: &str| match number {
+            1 => format!("1 {noun}"),
+            _ => format!("{number} {noun}s"),
+        };
+        let skipped = self.summary.skipped.iter();
+        let mut lines: Vec<_> = skipped
+            .map(|(why, skipped)| format!("skipped {} {why}", count(skipped.packets, "packet")))
+            .collect();
+        let mut note = |number, noun, what: &str| {
+            lines.extend((number > 0).then(|| format!("{} {what}", count(number, noun))));
+        };
+        let early = "reported early for lack of room; later packets count as new connections";
+        note(
+            self.summary.untimed_packets,
+            "packet",
+            "had no time, and got that of the one before",
+        );
+        note(
+            self.one_sided,
+            "connection",
+            "seen in one direction only; capture both for the window and the RTT",
+        );
+        note(self.evictions.half_open, "half-open connection", early);
+        note(self.evictions.idle, "idle connection", early);
+        note(
+            self.restarts,
+            "full table",
+            "of hosts written early, so a host can have several rows",
+        );
+        lines
+    }
+}
+
+impl AddAssign<&Totals> for Totals {
+    fn add_assign(&mut self, other: &Self) {
+        self.captures += other.captures;
+        self.failures += other.failures;
+        self.summary += &other.summary;
+        self.connections += other.connections;
+        self.one_sided += other.one_sided;
+        self.evictions.half_open += other.evictions.half_open;
+        self.evictions.idle += other.evictions.idle;
+        self.left_out += other.left_out;
+        self.left_out_bytes = self.left_out_bytes.saturating_add(other.left_out_bytes);
+        self.restarts += other.restarts;
+    }
+}

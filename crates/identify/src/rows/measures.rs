@@ -1,0 +1,70 @@
+//! The name, unit and definition of each measure of a direction.
+
+use whichcca_flow::{Direction, Rtt};
+use whichcca_table::Kind::{Float, Int, Text};
+use whichcca_table::{Column, Value};
+
+/// Defines a list of columns: `name: kind(decimals) "definition" = value;`.
+macro_rules! columns {
+    ($row:ident: $type:ty; $($name:ident: $kind:ident $(($decimals:literal))? $doc:literal = $value:expr;)*) => {
+        vec![$(
+            whichcca_table::Column::new(stringify!($name), $kind, $doc, move |$row: &$type| $value.into())
+                $(.decimals($decimals))?
+        ),*]
+    };
+}
+pub(super) use columns;
+
+/// `None` for a direction of which no packet was captured, so that its measures are null.
+pub(super) fn captured(direction: &Direction) -> Option<&Direction> {
+    (direction.packets > 0).then_some(direction)
+}
+
+/// The measures alone, without the memory that steps and intervals take.
+pub(super) fn without_steps(direction: &mut Direction) {
+    direction.steps = Vec::new();
+    direction.intervals = Vec::new();
+}
+
+pub(super) fn measures() -> Vec<Column<Direction>> {
+    fn ms(direction: &Direction, seconds: impl Fn(Rtt) -> Option<f64>) -> Option<f64> {
+        direction.rtt.and_then(seconds).map(|seconds| seconds * 1e3)
+    }
+    columns! { d: Direction;
+        packets: Int "Packets as captured, with retransmissions and duplicates." = d.packets;
+        payload_bytes: Int "Payload as captured, with retransmissions and duplicates." = d.payload_bytes;
+        bytes: Int "Payload without retransmissions, by sequence numbers." = d.bytes;
+        missed_bytes: Int "The part of `bytes` that was sent but is not in the capture." = d.missed_bytes;
+        duration_s: Float "The time from the first data packet to the last." = d.duration();
+        throughput_mbps: Float "Goodput: `bytes` over `duration_s`, in Mbit/s." = d.goodput().map(|rate| rate / 1e6);
+        rtt_min_ms: Float(3) "The lowest round-trip time, from the sender to the receiver and back." = ms(d, |rtt| Some(rtt.min));
+        rtt_median_ms: Float(3) "The median round-trip time, of a sample at each ACK of new data." = ms(d, |rtt| Some(rtt.median));
+        rtt_p95_ms: Float(3) "The 95th percentile of those samples." = ms(d, |rtt| Some(rtt.p95));
+        jitter_ms: Float(3) "The mean difference between consecutive samples." = ms(d, |rtt| rtt.jitter);
+        queueing_delay_ms: Float(3) "The median round-trip time less the lowest." = ms(d, |rtt| Some(rtt.median - rtt.min));
+        retransmissions: Int "Segments that were sent again." = d.retransmissions;
+        retransmitted_bytes: Int "Their payload." = d.retransmitted_bytes;
+        loss_percent: Float(4) "Retransmitted payload as a share of all payload sent." = d.loss().map(|loss| loss * 100.0);
+        loss_events: Int "Windows of data with at least one retransmission." = d.loss_events;
+        timeouts: Int "Retransmissions after a timer's worth of silence." = d.timeouts;
+        reordered: Int "Packets that were overtaken on the way, not sent again." = d.reordered;
+        duplicates: Int "Further copies of packets that were captured more than once." = d.duplicates;
+        ecn_marks: Int "Packets marked Congestion Experienced." = d.ecn_marks;
+        ecn_echoes: Int "ACKs from the other end that echoed such a mark." = d.acks_seen.then_some(d.ecn_echoes);
+        flight_max_bytes: Int "The most data in flight, as the sender saw it." = d.flight_max;
+        mss: Int "The MSS option of this end's SYN, in bytes." = d.syn.and_then(|syn| syn.mss);
+        segment_bytes: Int "The payload of a full segment on the wire." = d.segment_size;
+        window_scale: Int "The shift of the windows that this end advertises." = d.window_scale;
+        initial_window: Int "Segments sent before the first ACK, if the sender had more to send." = d.initial_window;
+        vantage: Text "Where the capture was taken: `sender`, `middle` or `receiver`." = d.vantage.map(|at| at.name());
+        limited_by: Text "`network`, `receiver` or `application`: what held the rate down for longest." = d.limits.and_then(|shares| shares.main()).map(|limit| limit.name());
+        network_limited_share: Float(3) "The share of the time held by the congestion window, pacing or recovery." = d.limits.and_then(|shares| shares.network);
+        receiver_limited_share: Float(3) "The share of the time held by the receive window." = d.limits.and_then(|shares| shares.receiver);
+        application_limited_share: Float(3) "The share of the time in which the sender had nothing to send." = d.limits.map(|shares| shares.application);
+    }
+}
+
+/// Text that is formatted as it is written.
+pub(super) fn shown(text: &impl std::fmt::Display) -> Value<'_> {
+    Value::Shown(text)
+}

@@ -1,0 +1,191 @@
+//! The work on one capture: tracking its connections in chunks, and making rows of a chunk.
+
+use std::net::IpAddr;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use whichcca_capture::Endpoint;
+use whichcca_flow::{Connection, Settings, Tracker};
+
+use super::batch::{Content, Input};
+use super::{Account, Analysis, Batch, Harvest};
+use crate::features::paper;
+use crate::{Error, Result, Scan, Scanner, Source};
+
+/// A chunk is handed on when it has this many connections, or this many steps and intervals.
+const CHUNK: (usize, usize) = (512, 16_384);
+
+/// Senders that are ready to become rows.
+pub(super) enum Chunk {
+    Connections {
+        connections: Vec<Connection>,
+        steps: usize,
+    },
+    Tables(Vec<paper::Table>),
+}
+
+type Take<'t> = dyn FnMut(Chunk) -> ControlFlow<()> + 't;
+
+pub(super) struct Reading<'a, A> {
+    batch: &'a Batch<'a>,
+    input: &'a Input<'a>,
+    analysis: &'a A,
+    stop: &'a AtomicBool,
+    file: Arc<str>,
+}
+
+impl<'a, A: Analysis> Reading<'a, A> {
+    pub fn new(
+        batch: &'a Batch<'a>,
+        input: &'a Input<'a>,
+        analysis: &'a A,
+        stop: &'a AtomicBool,
+    ) -> Self {
+        let file = match &batch.anonymizer {
+            Some(anonymizer) => anonymizer.text(&input.name).into(),
+            None => input.name.as_str().into(),
+        };
+        Self {
+            batch,
+            input,
+            analysis,
+            stop,
+            file,
+        }
+    }
+
+    pub fn read(&self, read_ahead: bool, take: &mut Take<'_>) -> ControlFlow<(), Account> {
+        let name = &self.input.name;
+        let settings = self.analysis.settings();
+        let mut scan = |source| track(self.batch, source, settings, read_ahead, self.stop, take);
+        let failed = |error| Scan {
+            errors: vec![error],
+            ..Scan::default()
+        };
+        let scan = match &self.input.content {
+            Content::Files(paths) => scan(Source::Rotated(paths))?,
+            Content::Bytes(bytes) => scan(Source::Bytes { name, bytes })?,
+            Content::Missing(problem) => failed(Error::dataset(name.as_ref(), problem)),
+            Content::Table(path) => match paper::read(path) {
+                Ok(tables) => take(Chunk::Tables(tables)).map_continue(|()| Scan::default())?,
+                Err(error) => failed(error),
+            },
+        };
+        let mut account = Account {
+            name: name.clone(),
+            errors: scan.errors,
+            ..Account::default()
+        };
+        account.totals.summary = scan.summary;
+        account.totals.evictions = scan.evictions;
+        Continue(account)
+    }
+
+    pub fn harvest(&self, chunk: Chunk) -> Result<Harvest<'a, A::Row>> {
+        match chunk {
+            Chunk::Connections { connections, .. } => Ok(self.harvest_connections(connections)),
+            Chunk::Tables(tables) => self
+                .harvest_tables(&tables)
+                .map_err(|cause| Error::dataset(self.input.name.as_ref(), cause)),
+        }
+    }
+
+    pub fn harvest_connections(
+        &self,
+        connections: impl IntoIterator<Item = Connection>,
+    ) -> Harvest<'a, A::Row> {
+        let mut harvest = Harvest::new(self.file.clone(), &self.batch.filter);
+        for mut connection in connections {
+            let (c2s, s2c) = (&connection.c2s, &connection.s2c);
+            let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
+            harvest.totals.connections += 1;
+            harvest.totals.one_sided += u64::from(one_sided);
+            [connection.client, connection.server] =
+                self.disguise([connection.client, connection.server]);
+            self.analysis.connection(connection, &mut harvest);
+        }
+        harvest
+    }
+
+    fn harvest_tables(&self, tables: &[paper::Table]) -> Result<Harvest<'a, A::Row>> {
+        let end = |address: &str, port: &str| {
+            Some(Endpoint {
+                address: address.parse::<IpAddr>().ok()?.into(),
+                port: port.parse().ok()?,
+            })
+        };
+        let filter = &self.batch.filter;
+        let mut harvest = Harvest::new(self.file.clone(), filter);
+        harvest.totals.connections = tables.len() as u64;
+        for paper::Table { flow, rows } in tables {
+            let ends = end(&flow[1], &flow[2]).zip(end(&flow[3], &flow[4]));
+            let (src, dst) = ends.unwrap_or_default();
+            let bytes: f64 = rows.iter().map(|row| row.size).sum();
+            if filter.admits_ends(&src, &dst) && filter.admits_size(bytes as u64) {
+                let ends = ends.map(|ends| self.disguise(ends.into()));
+                self.analysis.table(ends, rows, &mut harvest)?;
+            }
+        }
+        Ok(harvest)
+    }
+
+    fn disguise(&self, mut ends: [Endpoint; 2]) -> [Endpoint; 2] {
+        if let Some(anonymizer) = &self.batch.anonymizer {
+            for end in &mut ends {
+                end.address = anonymizer.address(end.address);
+            }
+        }
+        ends
+    }
+}
+
+/// Unwanted hosts and ports never reach the tracker, and `stop` is heard within a packet. Not
+/// generic, so that the packet loop is compiled once.
+fn track(
+    batch: &Batch<'_>,
+    source: Source<'_>,
+    settings: Settings,
+    read_ahead: bool,
+    stop: &AtomicBool,
+    take: &mut Take<'_>,
+) -> ControlFlow<(), Scan> {
+    let go_on = || match stop.load(Ordering::Relaxed) {
+        true => Break(()),
+        false => Continue(()),
+    };
+    let mut hand_on = |connections, steps| {
+        if go_on().is_break() || take(Chunk::Connections { connections, steps }).is_break() {
+            stop.store(true, Ordering::Relaxed);
+        }
+    };
+    let (mut connections, mut steps) = (Vec::new(), 0);
+    let mut gather = |connection: Connection| {
+        if !batch.filter.admits_time(&connection) {
+            return;
+        }
+        for (_, _, sender) in connection.directions() {
+            steps += sender.steps.len() + sender.intervals.len();
+        }
+        connections.push(connection);
+        if connections.len() >= CHUNK.0 || steps >= CHUNK.1 {
+            hand_on(std::mem::take(&mut connections), std::mem::take(&mut steps));
+        }
+    };
+    let scanner = Scanner {
+        read_ahead,
+        progress: batch.progress.clone(),
+        ..Scanner::default()
+    };
+    let mut tracker = Tracker::new(settings);
+    let mut scan = scanner.segments(source, |segment| {
+        if batch.filter.admits_ends(&segment.src, &segment.dst) {
+            tracker.push(segment, &mut gather);
+        }
+        go_on()
+    });
+    go_on()?;
+    scan.evictions = tracker.finish(&mut gather);
+    hand_on(connections, steps);
+    go_on().map_continue(|()| scan)
+}

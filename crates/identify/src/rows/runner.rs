@@ -1,0 +1,200 @@
+//! Spreads a batch over threads, and delivers its rows in order and in bounded memory.
+//!
+//! One small capture is read on the caller's thread. One large capture is tracked on a second
+//! thread while the caller's makes and writes rows. Several captures get a worker for each core.
+
+use std::cell::LazyCell;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::reading::{Chunk, Reading};
+use super::{Account, Analysis, Batch, Event, Harvest, Sink, Totals};
+
+/// Below this size, a capture is read before a thread would pay for its start.
+const SMALL_BYTES: u64 = 1 << 20;
+/// Chunks of one capture that may wait for their turn.
+const CHUNKS_AHEAD: usize = 8;
+/// Captures that may wait for their turn, for each worker.
+const CAPTURES_AHEAD: usize = 8;
+/// A lone capture's chunk with this many steps is shared among the cores.
+const SHARED_STEPS: usize = 2048;
+const TICK: Duration = Duration::from_millis(100);
+
+/// What comes of reading a capture: some `T`s, and then its account.
+enum Part<T> {
+    Some(T),
+    Done(Account),
+}
+
+impl Batch<'_> {
+    /// Streams what `analysis` makes of each connection to `sink`. `None` if that stopped the run.
+    pub fn run<A: Analysis>(&self, analysis: &A, sink: &mut Sink<'_, A::Row>) -> Option<Totals> {
+        let stop = AtomicBool::new(false);
+        let readings = self.inputs.iter();
+        let mut readings = readings.map(|input| Reading::new(self, input, analysis, &stop));
+        let mut delivery = Delivery {
+            sink,
+            capture: Account::default(),
+            totals: Totals::default(),
+            stop: &stop,
+        };
+        let flow = match readings.len() {
+            1 => self.run_one(&readings.next()?, &mut delivery),
+            _ => self.run_many(readings, &mut delivery),
+        };
+        flow.is_continue().then_some(delivery.totals)
+    }
+
+    fn cores(&self) -> usize {
+        let all = || thread::available_parallelism().ok();
+        self.jobs.or_else(all).map_or(1, NonZeroUsize::get)
+    }
+
+    fn run_one<A: Analysis>(
+        &self,
+        reading: &Reading<'_, A>,
+        delivery: &mut Delivery<'_, '_, A::Row>,
+    ) -> ControlFlow<()> {
+        let threaded = self.jobs != Some(NonZeroUsize::MIN);
+        let pool = LazyCell::new(|| {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(self.cores())
+                .build()
+        });
+        let deliver = |delivery: &mut Delivery<'_, '_, A::Row>, part: Part<Chunk>| match part {
+            Part::Some(Chunk::Connections { connections, steps })
+                if threaded && steps >= SHARED_STEPS && connections.len() > 2 =>
+            {
+                let harvests: Vec<_> = match &*pool {
+                    Ok(pool) => pool.install(|| {
+                        let each = connections.into_par_iter();
+                        each.map(|one| reading.harvest_connections([one])).collect()
+                    }),
+                    Err(_) => vec![reading.harvest_connections(connections)],
+                };
+                let mut harvests = harvests.into_iter();
+                harvests.try_for_each(|harvest| delivery.take(Part::Some(Ok(harvest))))
+            }
+            Part::Some(chunk) => delivery.take(Part::Some(reading.harvest(chunk))),
+            Part::Done(account) => delivery.take(Part::Done(account)),
+        };
+        if self.size().is_some_and(|size| size < SMALL_BYTES) {
+            return read(reading, threaded, |part| deliver(delivery, part));
+        }
+        thread::scope(|scope| {
+            let (sender, parts) = sync_channel(CHUNKS_AHEAD);
+            scope.spawn(move || read(reading, threaded, |part| send(&sender, part)));
+            delivery.drain(parts, deliver)
+        })
+    }
+
+    fn run_many<'r, A: Analysis + 'r>(
+        &self,
+        readings: impl Iterator<Item = Reading<'r, A>> + Send,
+        delivery: &mut Delivery<'_, '_, A::Row>,
+    ) -> ControlFlow<()> {
+        let cores = self.cores();
+        let workers = cores.min(self.len());
+        let read_ahead = workers * 2 <= cores;
+        let readings = &Mutex::new(readings);
+        thread::scope(|scope| {
+            let (turns, in_order) = sync_channel(workers * CAPTURES_AHEAD);
+            for turns in std::iter::repeat_n(turns, workers) {
+                // A capture takes its turn under the lock, so turns are in the captures' order.
+                let next = move || {
+                    let mut readings = readings.lock().ok()?;
+                    let reading = readings.next()?;
+                    let (sender, parts) = sync_channel(CHUNKS_AHEAD);
+                    turns.send(parts).ok().map(|()| (reading, sender))
+                };
+                scope.spawn(move || {
+                    std::iter::from_fn(next).try_for_each(|(reading, sender)| {
+                        read(&reading, read_ahead, |part| match part {
+                            Part::Some(chunk) => send(&sender, Part::Some(reading.harvest(chunk))),
+                            Part::Done(account) => send(&sender, Part::Done(account)),
+                        })
+                    })
+                });
+            }
+            delivery.drain(in_order, |delivery, parts| {
+                delivery.drain(parts, Delivery::take)
+            })
+        })
+    }
+}
+
+fn read<A: Analysis>(
+    reading: &Reading<'_, A>,
+    read_ahead: bool,
+    mut take: impl FnMut(Part<Chunk>) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let account = reading.read(read_ahead, &mut |chunk| take(Part::Some(chunk)))?;
+    take(Part::Done(account))
+}
+
+fn send<T>(sender: &SyncSender<T>, item: T) -> ControlFlow<()> {
+    sender.send(item).map_or(Break(()), Continue)
+}
+
+/// The caller's end of a run.
+struct Delivery<'d, 's, R> {
+    sink: &'d mut Sink<'s, R>,
+    /// What the harvests of the current capture have counted.
+    capture: Account,
+    totals: Totals,
+    stop: &'d AtomicBool,
+}
+
+impl<R> Delivery<'_, '_, R> {
+    fn tell(&mut self, event: Event<R>) -> ControlFlow<()> {
+        let flow = (self.sink)(event);
+        if flow.is_break() {
+            self.stop.store(true, Ordering::Relaxed);
+        }
+        flow
+    }
+
+    fn take(&mut self, part: Part<crate::Result<Harvest<'_, R>>>) -> ControlFlow<()> {
+        match part {
+            Part::Some(Ok(harvest)) => {
+                self.capture.totals += &harvest.totals;
+                self.tell(Event::Rows(harvest.rows))
+            }
+            Part::Some(Err(error)) => {
+                self.capture.errors.push(error);
+                Continue(())
+            }
+            Part::Done(mut account) => {
+                let harvested = std::mem::take(&mut self.capture);
+                account.totals += &harvested.totals;
+                account.errors.extend(harvested.errors);
+                account.totals.captures = 1;
+                account.totals.failures = u64::from(!account.errors.is_empty());
+                self.totals += &account.totals;
+                self.tell(Event::Done(account))
+            }
+        }
+    }
+
+    /// Handles each of `items` as it comes, and ticks while none does.
+    fn drain<T>(
+        &mut self,
+        items: Receiver<T>,
+        handle: impl Fn(&mut Self, T) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        loop {
+            match items.recv_timeout(TICK) {
+                Ok(item) => handle(self, item)?,
+                Err(RecvTimeoutError::Timeout) => self.tell(Event::Tick)?,
+                Err(RecvTimeoutError::Disconnected) => return Continue(()),
+            }
+        }
+    }
+}

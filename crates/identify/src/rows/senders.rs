@@ -1,0 +1,200 @@
+//! The table of `identify`: one row for each sender.
+
+use std::sync::Arc;
+
+use whichcca_capture::Endpoint;
+use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Time};
+use whichcca_table::{Column, Item, Value};
+
+use super::measures::{captured, columns, measures, shown, without_steps};
+use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
+use crate::features::paper;
+use crate::{Assessment, Change, Classifier, Decision, Result, limit_sentence};
+
+/// The length of [`SenderRow::window`].
+pub const WINDOW_POINTS: usize = 24;
+/// The measures of `flows` that `identify` repeats, after `bytes`.
+const MEASURES: [&str; 8] = [
+    "duration_s",
+    "throughput_mbps",
+    "rtt_min_ms",
+    "rtt_median_ms",
+    "retransmissions",
+    "loss_percent",
+    "loss_events",
+    "vantage",
+];
+
+/// Names the algorithm of each bulk sender.
+#[derive(Clone, Debug)]
+pub struct Senders {
+    /// The model and its weights.
+    pub classifier: Classifier,
+    /// Whether to list smaller senders too.
+    pub all: bool,
+}
+
+/// One direction of a connection.
+#[derive(Clone, Debug)]
+pub struct SenderRow {
+    /// The capture's path as given.
+    pub file: Arc<str>,
+    /// The sender and the receiver. A saved table may lack them.
+    pub ends: Option<[Endpoint; 2]>,
+    /// The measures, without steps. `None` if no packet of this direction was captured.
+    pub measures: Option<Direction>,
+    /// The verdict and its odds.
+    pub decision: Decision,
+    /// When the algorithm changed, and to what.
+    pub changes: Vec<Change>,
+    /// The evidence, or why there is none.
+    pub reason: String,
+    /// Why the sender was as fast as it was.
+    pub limit: Option<String>,
+    /// The mean window in bytes, in equal parts of the sender's steps, if it had a few.
+    pub window: Option<[f32; WINDOW_POINTS]>,
+}
+
+impl SenderRow {
+    /// The row of a sender that has been judged.
+    pub fn new(
+        file: Arc<str>,
+        ends: [Endpoint; 2],
+        sender: &Direction,
+        assessment: Assessment,
+    ) -> Self {
+        let mut measures = captured(sender).cloned();
+        measures.iter_mut().for_each(without_steps);
+        Self {
+            measures,
+            limit: limit_sentence(sender),
+            window: outline(&sender.steps, |step| step.flight),
+            ..Self::bare(file, Some(ends), assessment)
+        }
+    }
+
+    fn bare(file: Arc<str>, ends: Option<[Endpoint; 2]>, assessment: Assessment) -> Self {
+        Self {
+            file,
+            ends,
+            measures: None,
+            decision: assessment.decision,
+            changes: assessment.changes,
+            reason: assessment.reason,
+            limit: None,
+            window: None,
+        }
+    }
+
+    /// The columns of `identify`.
+    pub fn columns() -> Vec<Column<Self>> {
+        let measures = measures();
+        let measure = |name: &str| {
+            let named = measures.iter().find(|column| column.name == name);
+            named.map(|column| column.within("", |row: &Self| row.measures.as_ref()))
+        };
+        let mut columns = identity(|row: &Self| (&row.file, row.ends.as_ref()));
+        columns.extend(measure("bytes"));
+        columns.extend(decision(|row: &Self| &row.decision));
+        columns.extend(measure("limited_by"));
+        const CHANGES: Kind = Kind::Records(&[("time_s", Float), ("verdict", Text)]);
+        columns.extend(columns! { row: Self;
+            changes: CHANGES(3) "Each change of algorithm: `time_s` from the first data, and the new `verdict`." = &row.changes;
+            reason: Text "The evidence, or why there is none and what capture would help." = &row.reason;
+            limit_reason: Text "`limited_by` in a sentence." = row.limit.as_ref();
+            start: Time "The time of the first data packet, in UTC." = row.measures.as_ref().and_then(|it| it.data_span).map(|span| Value::Time(span.0));
+        });
+        columns.extend(MEASURES.into_iter().filter_map(measure));
+        columns.extend(columns! { row: Self;
+            one_sided: Bool "Whether the capture has the data without the ACKs." = row.measures.as_ref().map(|it| !it.acks_seen);
+        });
+        columns
+    }
+}
+
+/// The columns that say whose row it is.
+pub(super) fn identity<R: 'static>(
+    of: fn(&R) -> (&Arc<str>, Option<&[Endpoint; 2]>),
+) -> Vec<Column<R>> {
+    columns! { row: R;
+        file: Text "The capture's path as given." = &**of(row).0;
+        src: Text "The sender." = of(row).1.map(|[src, _]| shown(&src.address));
+        sport: Int "Its port." = of(row).1.map(|[src, _]| src.port);
+        dst: Text "The receiver." = of(row).1.map(|[_, dst]| shown(&dst.address));
+        dport: Int "Its port." = of(row).1.map(|[_, dst]| dst.port);
+    }
+}
+
+/// The columns of a verdict.
+pub(super) fn decision<R: 'static>(of: fn(&R) -> &Decision) -> Vec<Column<R>> {
+    columns! { row: R;
+        verdict: Text "The algorithm's Linux name; `unknown` if the behaviour fits none; `undetermined` if the capture does not show it." = of(row).verdict.as_str();
+        confidence: Float(4) "The probability that a named verdict is right." = of(row).confidence;
+        also_possible: TextList "Other algorithms that cannot be ruled out." = &of(row).also_possible;
+        probabilities: FloatMap "Algorithm to probability; empty if the model was not run." = &of(row).probabilities;
+    }
+}
+
+fn outline<T>(steps: &[T], window: impl Fn(&T) -> f32) -> Option<[f32; WINDOW_POINTS]> {
+    (steps.len() >= 4).then(|| {
+        std::array::from_fn(|point| {
+            let [from, to] = [point, point + 1].map(|edge| edge * steps.len() / WINDOW_POINTS);
+            let part = &steps[from..to.max(from + 1)];
+            part.iter().map(&window).sum::<f32>() / part.len() as f32
+        })
+    })
+}
+
+impl Item for Change {
+    fn fields(&self, visit: &mut dyn FnMut(&Value<'_>)) {
+        visit(&self.time_s.into());
+        visit(&self.verdict.as_str().into());
+    }
+}
+
+impl Analysis for Senders {
+    type Row = SenderRow;
+
+    fn settings(&self) -> Settings {
+        self.classifier.features().settings()
+    }
+
+    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, SenderRow>) {
+        for (src, dst, sender) in harvest.senders(&connection, self.all) {
+            let (file, assessment) = (harvest.file.clone(), self.classifier.judge(sender));
+            harvest
+                .rows
+                .push(SenderRow::new(file, [src, dst], sender, assessment));
+        }
+    }
+
+    fn table(
+        &self,
+        ends: Option<[Endpoint; 2]>,
+        rows: &[paper::Row],
+        harvest: &mut Harvest<'_, SenderRow>,
+    ) -> Result<()> {
+        harvest.rows.push(SenderRow {
+            window: outline(rows, |row| row.max_window as f32),
+            ..SenderRow::bare(
+                harvest.file.clone(),
+                ends,
+                self.classifier.judge_table(rows)?,
+            )
+        });
+        Ok(())
+    }
+}
+
+impl Query for Senders {
+    type Row = SenderRow;
+
+    fn columns(&self) -> Vec<Column<SenderRow>> {
+        SenderRow::columns()
+    }
+
+    fn run(&self, batch: &Batch<'_>, sink: &mut Sink<'_, SenderRow>) -> Option<Totals> {
+        batch.run(self, sink)
+    }
+}

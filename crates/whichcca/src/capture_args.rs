@@ -1,0 +1,101 @@
+//! The flags that say which captures to read, and which of their connections.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use whichcca_identify::capture::{Nanos, is_stdin};
+use whichcca_identify::rows::{self, Anonymizer, Batch, Capture, Filter, Network};
+
+use crate::outcome::Usage;
+
+#[derive(clap::Args, Debug)]
+pub struct CaptureArgs {
+    /// pcap or pcapng files, plain or compressed; folders of them; or `-` for standard input
+    #[arg(value_name = "CAPTURE", required = true)]
+    pub captures: Vec<PathBuf>,
+    /// Read all the files as one rotated capture
+    #[arg(long, help_heading = "Input")]
+    pub merge: bool,
+    /// Captures to read at once [default: one for each core]
+    #[arg(short, long, value_name = "N", help_heading = "Input")]
+    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    #[command(flatten)]
+    pub anonymize: AnonymizeArgs,
+}
+
+impl CaptureArgs {
+    pub fn batch(&self) -> anyhow::Result<Batch<'static>> {
+        ensure!(
+            !(self.captures.iter().any(|path| is_stdin(path)) && std::io::stdin().is_terminal()),
+            Usage("`-` reads a capture from a pipe, and standard input is a terminal".into())
+        );
+        let captures = self.captures.iter().cloned().map(Capture::Path).collect();
+        let mut batch = Batch::new(captures, self.merge).map_err(Usage::of)?;
+        batch.filter = self.filter.filter();
+        batch.anonymizer = self.anonymize.anonymizer()?;
+        batch.jobs = self.jobs;
+        Ok(batch)
+    }
+}
+
+#[derive(clap::Args, Debug)]
+pub struct FilterArgs {
+    /// Only connections with an end at one of these addresses or networks
+    #[arg(long, visible_alias = "net", value_name = "ADDRESS[/BITS]", value_delimiter = ',', value_parser = rows::parse_network, help_heading = "Selection")]
+    host: Vec<Network>,
+    /// Only connections with an end at one of these ports or ranges, such as 443,5000-5010
+    #[arg(long, value_name = "PORTS", value_delimiter = ',', value_parser = rows::parse_ports, help_heading = "Selection")]
+    port: Vec<RangeInclusive<u16>>,
+    /// Only those that carried at least this much, such as 10MB
+    #[arg(long, value_name = "SIZE", value_parser = rows::parse_size, help_heading = "Selection")]
+    min_bytes: Option<u64>,
+    /// Only those that carried at most this much
+    #[arg(long, value_name = "SIZE", value_parser = rows::parse_size, help_heading = "Selection")]
+    max_bytes: Option<u64>,
+    /// Only connections that lasted to this time or later: ISO 8601 (UTC by default) or Unix seconds
+    #[arg(long, value_name = "TIME", value_parser = rows::parse_time, help_heading = "Selection")]
+    since: Option<Nanos>,
+    /// Only connections that began by this time
+    #[arg(long, value_name = "TIME", value_parser = rows::parse_time, help_heading = "Selection")]
+    until: Option<Nanos>,
+}
+
+impl FilterArgs {
+    pub fn filter(&self) -> Filter {
+        Filter {
+            networks: self.host.clone(),
+            ports: self.port.clone(),
+            min_bytes: self.min_bytes,
+            max_bytes: self.max_bytes,
+            since: self.since,
+            until: self.until,
+        }
+    }
+}
+
+#[derive(clap::Args, Debug)]
+pub struct AnonymizeArgs {
+    /// Replace addresses, keeping common prefixes, with a new key for each run
+    #[arg(long, alias = "anonymise", help_heading = "Output")]
+    anonymize: bool,
+    /// Anonymize with the secret in this file, so that runs agree
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    key_file: Option<PathBuf>,
+}
+
+impl AnonymizeArgs {
+    pub fn anonymizer(&self) -> anyhow::Result<Option<Anonymizer>> {
+        let Some(path) = &self.key_file else {
+            return Ok(self.anonymize.then(Anonymizer::random).transpose()?);
+        };
+        let keyed = || anyhow::Ok(Anonymizer::keyed(&std::fs::read(path)?)?);
+        keyed()
+            .map(Some)
+            .with_context(|| path.display().to_string())
+    }
+}

@@ -1,0 +1,179 @@
+//! Where rows go, and in which format.
+
+mod destination;
+pub mod table;
+pub mod units;
+pub mod views;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+pub use destination::{Destination, is_closed_pipe};
+use table::{Screen, Table, View};
+use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};
+use whichcca_table::{Column, Writer};
+
+use crate::outcome::{Outcome, Usage};
+use crate::progress::{Progress, conclude};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+    Parquet,
+}
+
+impl Format {
+    fn of_file(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "txt" => Some(Self::Table),
+            "json" | "jsonl" | "ndjson" => Some(Self::Json),
+            "csv" => Some(Self::Csv),
+            "parquet" | "pq" => Some(Self::Parquet),
+            _ => None,
+        }
+    }
+}
+
+#[derive(clap::Args, Debug)]
+pub struct OutputArgs {
+    /// json is one object a line [default: by the ending of FILE, or else table; csv for features]
+    #[arg(long, ignore_case = true, help_heading = "Output")]
+    pub format: Option<Format>,
+    /// Write to this file, which appears whole or not at all
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    /// The format that the flags ask for, or else `default`.
+    pub fn format(&self, default: Format) -> Format {
+        let by_name = || Format::of_file(self.output.as_deref()?);
+        self.format.or_else(by_name).unwrap_or(default)
+    }
+
+    /// Opens the output, which must be none of `inputs`.
+    pub fn open<'a, R>(
+        &self,
+        default: Format,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        columns: &[Column<R>],
+        view: impl FnOnce(Screen) -> View<R>,
+    ) -> anyhow::Result<Output<R>> {
+        let destination = Destination::open(self.output.as_deref(), inputs)?;
+        let format = match self.format(default) {
+            Format::Table => {
+                let screen = destination.screen();
+                return Ok(Output::Table(Table::new(destination, view(screen), screen)));
+            }
+            Format::Json => whichcca_table::Format::Json,
+            Format::Csv => whichcca_table::Format::Csv,
+            Format::Parquet => whichcca_table::Format::Parquet,
+        };
+        ensure!(
+            !(format == whichcca_table::Format::Parquet && destination.is_terminal()),
+            Usage("Parquet is not for a terminal; give -o FILE".into())
+        );
+        Ok(Output::Data(Writer::new(destination, format, columns)?))
+    }
+}
+
+/// An open output for rows of `R`. A file appears only on [`Self::finish`].
+pub enum Output<R> {
+    Table(Table<R, Destination>),
+    Data(Writer<R, Destination>),
+}
+
+impl<R> Output<R> {
+    pub fn write(&mut self, row: &R) -> io::Result<()> {
+        match self {
+            Self::Table(table) => table.push(row),
+            Self::Data(writer) => writer.write(row),
+        }
+    }
+
+    /// Sends on the rows so far. A table's wait for their page, which sets the columns' widths.
+    pub fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Table(_) => Ok(()),
+            Self::Data(writer) => writer.flush(),
+        }
+    }
+
+    /// Completes the output. Only a table shows the `footer`.
+    pub fn finish(self, footer: &[String]) -> io::Result<()> {
+        match self {
+            Self::Table(table) => table.finish(footer)?.commit(),
+            Self::Data(writer) => writer.finish()?.commit(),
+        }
+    }
+}
+
+/// The flags of a command that lists what it finds in captures.
+#[derive(clap::Args, Debug)]
+pub struct ListingArgs {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// Sort by a field of the JSON output, or from the largest down by -FIELD, such as -bytes
+    #[arg(
+        long,
+        value_name = "FIELD",
+        allow_hyphen_values = true,
+        help_heading = "Output"
+    )]
+    sort: Option<String>,
+}
+
+impl ListingArgs {
+    /// Runs `query` into the output. `footer` ends a table, given the totals and the rows' number.
+    pub fn list<Q: Query>(
+        &self,
+        batch: &Batch<'_>,
+        query: Q,
+        default: Format,
+        view: impl FnOnce(Screen) -> View<Q::Row>,
+        footer: impl FnOnce(&Totals, usize) -> Vec<String>,
+    ) -> anyhow::Result<Outcome> {
+        let query = Sorted::new(query, self.sort.as_deref()).map_err(Usage::of)?;
+        let mut output = (self.output).open(default, batch.paths(), &query.columns(), view)?;
+        if let Output::Table(table) = &mut output
+            && batch.len() > 1
+        {
+            table.show_groups();
+        }
+        let on_terminal = self.output.output.is_none() && Destination::stdout().is_terminal();
+        let mut progress = Progress::new(batch);
+        let (mut written, mut listed) = (Ok(()), 0);
+        let totals = query.run(batch, &mut |event| {
+            progress.observe(&event);
+            let mut write = || match &event {
+                Event::Rows(rows) => {
+                    listed += rows.len();
+                    rows.iter().try_for_each(|row| output.write(row))?;
+                    if on_terminal { output.flush() } else { Ok(()) }
+                }
+                Event::Done(_) => Ok(()),
+                Event::Tick => output.flush(),
+            };
+            written = if on_terminal {
+                progress.aside(write)
+            } else {
+                write()
+            };
+            written
+                .as_ref()
+                .map_or(ControlFlow::Break(()), |()| ControlFlow::Continue(()))
+        });
+        drop(progress);
+        written?;
+        let totals = totals.unwrap_or_default();
+        // If nothing could be read, an earlier result is worth more than an empty one.
+        if listed > 0 || totals.failures < totals.captures {
+            output.finish(&footer(&totals, listed))?;
+        }
+        Ok(conclude(&totals))
+    }
+}
