@@ -1,10 +1,12 @@
 //! A folder of captures whose algorithms are known.
 
 mod labels;
+mod select;
 mod subject;
 
 use std::path::{Path, PathBuf};
 
+pub use select::Filter;
 pub use subject::Subject;
 pub(crate) use subject::{Largest, load_each};
 
@@ -77,6 +79,44 @@ impl Dataset {
         Ok(dataset)
     }
 
+    /// Several folders as one dataset, with the conditions of all. A folder named twice counts once.
+    pub fn open_all(folders: &[PathBuf]) -> Result<Self> {
+        let (mut all, mut seen) = (Self::default(), std::collections::HashSet::new());
+        for folder in folders {
+            let dataset = Self::open(folder)?;
+            if seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.clone())) {
+                all.append(dataset);
+            }
+        }
+        Ok(all)
+    }
+
+    fn append(&mut self, other: Self) {
+        for name in &other.conditions {
+            if self.column(name).is_none() {
+                self.conditions.push(name.clone());
+            }
+        }
+        for item in &mut self.items {
+            item.conditions.resize(self.conditions.len(), "".into());
+        }
+        let columns: Vec<_> = self
+            .conditions
+            .iter()
+            .map(|name| other.column(name))
+            .collect();
+        for mut item in other.items {
+            let cell = |column: &Option<usize>| {
+                column
+                    .map(|at| item.conditions[at].clone())
+                    .unwrap_or_default()
+            };
+            item.conditions = columns.iter().map(cell).collect();
+            self.items.push(item);
+        }
+        self.problems.extend(other.problems);
+    }
+
     fn by_file_names(folder: &Path) -> Self {
         let found = whichcca_capture::expand(folder);
         let mut dataset = Self::default();
@@ -118,42 +158,5 @@ impl Dataset {
             }
         }
         dataset
-    }
-
-    /// An item's cell in the column `name`: `cca`, or one of the conditions.
-    pub fn cell<'a>(&self, item: &'a Item, name: &str) -> Option<&'a str> {
-        if name.eq_ignore_ascii_case("cca") {
-            return Some(&item.cca);
-        }
-        let column = self
-            .conditions
-            .iter()
-            .position(|condition| condition.eq_ignore_ascii_case(name))?;
-        item.conditions.get(column).map(AsRef::as_ref)
-    }
-
-    /// Keeps the items whose cell in the column `name` is one of `values`.
-    pub fn keep(&mut self, name: &str, values: &[&str]) -> Result<()> {
-        let mut items = std::mem::take(&mut self.items);
-        if items
-            .first()
-            .is_some_and(|item| self.cell(item, name).is_none())
-        {
-            return Err(Error::Setting(format!(
-                "the labels have no column {name:?}"
-            )));
-        }
-        items.retain(|item| {
-            self.cell(item, name)
-                .is_some_and(|cell| values.iter().any(|value| value.eq_ignore_ascii_case(cell)))
-        });
-        if items.is_empty() {
-            return Err(Error::Setting(format!(
-                "no capture has {name} = {}",
-                values.join(" or ")
-            )));
-        }
-        self.items = items;
-        Ok(())
     }
 }

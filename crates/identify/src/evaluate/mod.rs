@@ -3,7 +3,7 @@
 mod breakdown;
 mod scores;
 
-pub use breakdown::{Group, breakdown};
+pub use breakdown::{Group, breakdown, telling_columns};
 pub use scores::{CONFIDENT, Confusion, Rate, Scores};
 
 use crate::dataset::{Dataset, Item, Subject, load_each};

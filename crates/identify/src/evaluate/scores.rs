@@ -70,6 +70,14 @@ pub struct Scores {
 }
 
 impl Scores {
+    /// Neither right nor wrong: `undetermined`, or `unknown` where the label is a name.
+    pub fn declined(&self) -> Rate {
+        Rate {
+            hits: self.right.total - self.right.hits - self.wrong.hits,
+            ..self.right
+        }
+    }
+
     /// Adds up `outcomes`.
     pub fn of<'a>(outcomes: impl IntoIterator<Item = &'a Outcome<'a>>) -> Self {
         let mut scores = Self::default();

@@ -1,6 +1,6 @@
 //! Divides a corpus into training, validation and test.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -8,6 +8,31 @@ use super::corpus::{Corpus, Sample};
 use super::examples::{Examples, Piece};
 use super::{Recipe, Split};
 use crate::{Error, Result};
+
+/// A fresh network of the default size needs about this many steps of the optimiser.
+const MIN_OPTIMISER_STEPS: usize = 400;
+
+impl Corpus {
+    /// The transfers that training, validation and test draw on. Split by window, they overlap.
+    pub fn transfers(&self, recipe: &Recipe) -> Result<[BTreeSet<&str>; 3]> {
+        Ok(split(self, recipe)?.map(|side| {
+            let samples = side.pieces.iter().flat_map(|piece| match piece {
+                Piece::Cropped(sample) => vec![*sample],
+                Piece::Fixed(parts) => parts.iter().map(|part| part.0).collect(),
+            });
+            samples.map(|sample| sample.transfer.as_str()).collect()
+        }))
+    }
+
+    /// The recipe's epochs, or more if the corpus is so small that they would teach too little.
+    pub fn enough_epochs(&self, recipe: &Recipe) -> Result<usize> {
+        let [training, ..] = split(self, recipe)?;
+        let batches = training.pieces.len().div_ceil(recipe.fit.batch_size.max(1));
+        Ok(MIN_OPTIMISER_STEPS
+            .div_ceil(batches.max(1))
+            .max(recipe.fit.epochs))
+    }
+}
 
 pub(super) fn split<'a>(corpus: &'a Corpus, recipe: &Recipe) -> Result<[Examples<'a>; 3]> {
     let mut rng = Rng::with_seed(recipe.fit.seed);
