@@ -1,6 +1,7 @@
 //! One file for each command.
 
 pub mod collect;
+mod dataset_args;
 pub mod evaluate;
 pub mod export;
 pub mod features;

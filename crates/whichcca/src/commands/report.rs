@@ -1,12 +1,85 @@
-//! `whichcca report`.
+//! `whichcca report`: one self-contained page of senders and their plots.
 
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use whichcca_identify::rows::{Event, Senders};
+use whichcca_report::{Overview, Plotted};
+
+use crate::capture_args::CaptureArgs;
+use crate::model_args::ModelArgs;
 use crate::outcome::Outcome;
+use crate::output::Destination;
+use crate::output::units::count;
+use crate::progress::{Progress, conclude};
 
 #[derive(clap::Args)]
-pub struct Report {}
+pub struct Report {
+    /// The page to write, or `-` for standard output
+    #[arg(short, long, value_name = "FILE.html")]
+    output: PathBuf,
+    /// List smaller senders too
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    input: CaptureArgs,
+}
 
 impl Report {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        anyhow::bail!("report is not built yet")
+        let (classifier, batch) = (self.model.classifier()?, self.input.batch()?);
+        let mut output = Destination::open(Some(&self.output), batch.paths())?;
+        let (mut overview, mut warnings) = (Overview::default(), Vec::new());
+        let mut progress = Progress::new(&batch);
+        let analysis = Plotted(Senders {
+            classifier,
+            all: self.all,
+        });
+        let totals = batch.run(&analysis, &mut |event| {
+            progress.observe(&event);
+            match event {
+                Event::Rows(senders) => senders.into_iter().for_each(|sender| overview.add(sender)),
+                // These name their file as it is, which may hold an address.
+                Event::Done(account) if batch.anonymizer.is_none() => {
+                    warnings.extend(account.errors.iter().map(ToString::to_string));
+                    warnings.extend(account.warning());
+                }
+                Event::Done(_) | Event::Tick => (),
+            }
+            ControlFlow::Continue(())
+        });
+        drop(progress);
+        let totals = totals.unwrap_or_default();
+        if totals.failures > 0 {
+            warnings.insert(
+                0,
+                format!(
+                    "{} could not be read in full",
+                    count(totals.failures, "capture")
+                ),
+            );
+        }
+        warnings.extend(totals.warnings());
+        // If nothing could be read, an earlier page is worth more than an empty one.
+        if !overview.is_empty() || totals.failures < totals.captures {
+            let subject = format!(
+                "{} in {}",
+                count(totals.connections, "connection"),
+                count(totals.captures, "capture")
+            );
+            let notes = match totals.left_out {
+                0 => String::new(),
+                small => format!(
+                    "Left out: {}, which --all lists.",
+                    count(small, "smaller sender")
+                ),
+            };
+            output.write_all(overview.page(&subject, &notes, &warnings).as_bytes())?;
+            output.commit()?;
+        }
+        Ok(conclude(&totals))
     }
 }

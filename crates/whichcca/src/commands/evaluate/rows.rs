@@ -1,0 +1,170 @@
+//! An evaluation as rows for programs.
+
+use whichcca_identify::Assessment;
+use whichcca_identify::evaluate::{Group, Outcome, Rate, Scores};
+use whichcca_table::{Column, Kind, Value};
+
+use crate::output::table::View;
+use crate::output::{Format, OutputArgs};
+
+/// The column that a group comes from, and the group.
+type Scored = (String, Group);
+/// A file, its label and what was said about it.
+type Miss = (String, String, Assessment);
+
+fn write<T>(
+    to: &OutputArgs,
+    columns: &[Column<T>],
+    mut rows: impl Iterator<Item = T>,
+) -> anyhow::Result<()> {
+    let mut output = to.open(Format::Json, [], columns, |_| View::new(Vec::new()))?;
+    rows.try_for_each(|row| output.write(&row))?;
+    Ok(output.finish(&[])?)
+}
+
+/// One row for all outcomes, then one for each group.
+pub fn scores(
+    to: &OutputArgs,
+    outcomes: &[Outcome<'_>],
+    breakdowns: &[(String, Vec<Group>)],
+) -> anyhow::Result<()> {
+    let count = |name, doc, rate: fn(&Scores) -> Rate| {
+        Column::new(name, Kind::Int, doc, move |row: &Scored| {
+            rate(&row.1.scores).hits.into()
+        })
+    };
+    let accuracy = |name, doc, figure: fn(Rate) -> Option<f64>| {
+        Column::new(name, Kind::Float, doc, move |row: &Scored| {
+            figure(row.1.scores.right).into()
+        })
+        .decimals(4)
+    };
+    let columns = [
+        Column::new(
+            "by",
+            Kind::Text,
+            "The labels' column, or `all`.",
+            |row: &Scored| (&row.0).into(),
+        ),
+        Column::new(
+            "value",
+            Kind::Text,
+            "The group's value in it.",
+            |row: &Scored| (&row.1.value).into(),
+        ),
+        Column::new(
+            "captures",
+            Kind::Int,
+            "The group's size.",
+            |row: &Scored| row.1.scores.right.total.into(),
+        ),
+        accuracy("accuracy", "The share that is right.", Rate::share),
+        accuracy("accuracy_low", "Its 95 % interval's low end.", |rate| {
+            Some(rate.interval()?.0)
+        }),
+        accuracy("accuracy_high", "Its 95 % interval's high end.", |rate| {
+            Some(rate.interval()?.1)
+        }),
+        count("right", "The verdict is the label.", |scores| scores.right),
+        count("wrong", "It names another algorithm.", |scores| {
+            scores.wrong
+        }),
+        count("declined", "Neither right nor wrong.", Scores::declined),
+        count("undetermined", "It is `undetermined`.", |scores| {
+            scores.undetermined
+        }),
+        count("unknown", "It is `unknown`.", |scores| scores.unknown),
+        count(
+            "covered",
+            "The label is the verdict or also possible.",
+            |scores| scores.covered,
+        ),
+        count("single", "A name with nothing else possible.", |scores| {
+            scores.single
+        }),
+        count(
+            "confident",
+            "A name with confidence 0.9 or more.",
+            |scores| scores.confident,
+        ),
+        count("confident_right", "Confident and right.", |scores| {
+            scores.confident_right
+        }),
+        Column::new(
+            "changes",
+            Kind::Int,
+            "Flows that switch algorithm.",
+            |row: &Scored| row.1.scores.changes_found.total.into(),
+        ),
+        count("changes_found", "Switches reported within 3 s.", |scores| {
+            scores.changes_found
+        }),
+        count(
+            "false_changes",
+            "Changes reported where there was none.",
+            |scores| scores.false_changes,
+        ),
+        Column::new(
+            "verdicts",
+            Kind::FloatMap,
+            "How often each verdict was given.",
+            |row: &Scored| {
+                let counts = row.1.verdicts.iter();
+                counts
+                    .flat_map(|(verdict, &count)| [Value::from(verdict), (count as f64).into()])
+                    .collect()
+            },
+        ),
+    ];
+    let all = ("all".to_owned(), Group::of("all".into(), outcomes.iter()));
+    let groups = breakdowns
+        .iter()
+        .flat_map(|(name, groups)| groups.iter().map(|group| (name.clone(), group.clone())));
+    write(to, &columns, [all].into_iter().chain(groups))
+}
+
+/// One row for each capture whose verdict is not its label.
+pub fn misses(to: &OutputArgs, outcomes: &[Outcome<'_>]) -> anyhow::Result<()> {
+    let columns: [Column<Miss>; _] = [
+        Column::new("file", Kind::Text, "The capture.", |row: &Miss| {
+            (&row.0).into()
+        }),
+        Column::new("cca", Kind::Text, "Its label.", |row: &Miss| {
+            (&row.1).into()
+        }),
+        Column::new("verdict", Kind::Text, "The answer.", |row: &Miss| {
+            row.2.decision.verdict.as_str().into()
+        }),
+        Column::new(
+            "confidence",
+            Kind::Float,
+            "Of a named verdict.",
+            |row: &Miss| row.2.decision.confidence.into(),
+        ),
+        Column::new(
+            "also_possible",
+            Kind::TextList,
+            "Not ruled out.",
+            |row: &Miss| (&row.2.decision.also_possible).into(),
+        ),
+        Column::new(
+            "reason",
+            Kind::Text,
+            "The evidence, or why there is none.",
+            |row: &Miss| (&row.2.reason).into(),
+        ),
+    ];
+    let missed = outcomes.iter().filter(|outcome| !outcome.is_right());
+    let rows = missed.map(
+        |Outcome {
+             item, assessment, ..
+         }| {
+            (
+                item.path.display().to_string(),
+                item.cca.clone(),
+                assessment.clone(),
+            )
+        },
+    );
+    write(to, &columns, rows)
+}
