@@ -1,0 +1,16 @@
+//! Lets a command finish cleanly on Ctrl-C.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+/// A flag that SIGINT and SIGTERM set. A second Ctrl-C ends the process at once.
+pub fn flag() -> std::io::Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_default(SIGINT, interrupted.clone())?;
+    flag::register(SIGINT, interrupted.clone())?;
+    flag::register(SIGTERM, interrupted.clone())?;
+    Ok(interrupted)
+}

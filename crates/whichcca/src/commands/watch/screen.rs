@@ -1,0 +1,55 @@
+//! The table that is redrawn in place on a terminal.
+
+use std::io::{self, Write};
+
+use super::board::Board;
+use crate::output::table::{Table, View};
+use crate::output::{Destination, views};
+
+#[derive(Default)]
+pub struct LiveTable {
+    /// Lines on the screen now.
+    lines: usize,
+}
+
+impl LiveTable {
+    /// Shows the open senders and then the recent ones, as many as fit.
+    pub fn draw(&mut self, board: &Board, counts: &str) -> io::Result<()> {
+        let screen = Destination::stdout().screen();
+        let height =
+            terminal_size::terminal_size_of(io::stdout()).map_or(24, |(_, height)| height.0.into());
+        let view = View {
+            notes: |_| Vec::new(),
+            ..views::senders(screen)
+        };
+        let mut table = Table::new(Vec::new(), view, screen);
+        let open = board.open();
+        let mut status = format!("{} open; {counts}", open.len());
+        status.truncate(screen.width.min(status.len()));
+        for row in open.into_iter().chain(board.recent()).take(height) {
+            table.push(row)?;
+        }
+        let table = table.finish(&[])?;
+        let table = String::from_utf8_lossy(&table);
+        let lines: Vec<_> = table
+            .lines()
+            .take(height.saturating_sub(2))
+            .chain([status.as_str()])
+            .collect();
+        self.replace(&lines)
+    }
+
+    pub fn erase(&mut self) -> io::Result<()> {
+        self.replace(&[])
+    }
+
+    /// One write, so that nothing flickers. The codes move the cursor up, and clear what is below.
+    fn replace(&mut self, lines: &[&str]) -> io::Result<()> {
+        let mut text = "\x1b[A".repeat(self.lines) + "\r\x1b[J";
+        text.extend(lines.iter().flat_map(|line| [line, "\n"]));
+        self.lines = lines.len();
+        let mut out = Destination::stdout();
+        out.write_all(text.as_bytes())?;
+        out.flush()
+    }
+}
