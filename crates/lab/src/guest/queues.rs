@@ -40,6 +40,19 @@ fn time(ms: f64) -> String {
     format!("{:.0}us", ms * 1e3)
 }
 
+/// The packets in one slot of the bottleneck, and netem's options for its slots.
+fn slots(c: &Conditions) -> (u32, String) {
+    let packets = (c.slot_bytes / c.packet_bytes()).max(1);
+    let slot = time((1e3 * f64::from(packets) / c.packets_per_second()).max(1e-3));
+    // Any limit in bytes puts the guest's slots on a fixed clock.
+    let on_ticks = if c.bottleneck == Bottleneck::Ticks {
+        " bytes 1000000000"
+    } else {
+        ""
+    };
+    (packets, format!(" slot {slot} {slot}{on_ticks}"))
+}
+
 fn batches(ms: f64) -> String {
     if ms > 0.0 {
         format!(" slot {} {}", time(ms * 0.5), time(ms * 1.5))
@@ -138,12 +151,11 @@ fn bottleneck(c: &Conditions) -> Vec<Queue> {
                 fifo_limit(c)
             ))]
         }
-        Bottleneck::Slots => {
-            let packets = (c.slot_bytes / c.packet_bytes()).max(1);
-            let slot = time(1e3 * f64::from(packets) / c.packets_per_second());
+        Bottleneck::Slots | Bottleneck::Ticks => {
+            let (packets, slots) = slots(c);
             let limit = c.buffer_packets().max(packets);
             vec![narrow(format!(
-                "netem limit {limit} slot {slot} {slot} packets {packets}"
+                "netem limit {limit}{slots} packets {packets}"
             ))]
         }
         Bottleneck::Policer => {
@@ -211,7 +223,11 @@ pub(super) fn for_conditions(c: &Conditions) -> Vec<Queue> {
     let acks = format!(
         " delay {after} loss {}%{}",
         c.ack_loss_percent,
-        batches(c.ack_batch_ms)
+        if c.bottleneck == Bottleneck::Ticks {
+            slots(c).1
+        } else {
+            batches(c.ack_batch_ms)
+        }
     );
     queues.push(netem(Host::Far, "up", &acks));
     if c.ack_thinning > 0.0 {

@@ -1,5 +1,7 @@
 //! Builds the guest, a User-Mode Linux kernel, and keeps it in the user's cache folder.
 
+mod edits;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,38 +15,6 @@ const CONFIG: &str = include_str!("guest.config");
 
 /// Part of a cached kernel's name. Raise it when the configuration or the edits change.
 const RECIPE: u32 = 1;
-
-/// File, text and replacement. Linux acknowledges every second segment, and other stacks far
-/// fewer. With these edits a socket that has a mark waits until more bytes than the mark's low 24
-/// bits have come, or for as many milliseconds as its high 8. Only a receiver is ever marked, so
-/// senders run unchanged code.
-const STRETCH_ACKS: [[&str; 3]; 5] = [
-    [
-        "net/ipv4/tcp_input.c",
-        "(tp->rcv_nxt - tp->copied_seq < sk->sk_rcvlowat ||",
-        "(sk->sk_mark || tp->rcv_nxt - tp->copied_seq < sk->sk_rcvlowat ||",
-    ],
-    [
-        "net/ipv4/tcp_input.c",
-        "inet_csk(sk)->icsk_ack.quick |= 1;",
-        "inet_csk(sk)->icsk_ack.quick |= !sk->sk_mark;",
-    ],
-    [
-        "net/ipv4/tcp_input.c",
-        "(tp->rcv_nxt - tp->rcv_wup) > inet_csk(sk)->icsk_ack.rcv_mss",
-        "(tp->rcv_nxt - tp->rcv_wup) > (sk->sk_mark ? sk->sk_mark & 0xffffff : inet_csk(sk)->icsk_ack.rcv_mss)",
-    ],
-    [
-        "net/ipv4/tcp.c",
-        "if (inet_csk_ack_scheduled(sk)) {",
-        "if (!sk->sk_mark && inet_csk_ack_scheduled(sk)) {",
-    ],
-    [
-        "net/ipv4/tcp_output.c",
-        "int ato = icsk->icsk_ack.ato;",
-        "int ato = sk->sk_mark ? msecs_to_jiffies(sk->sk_mark >> 24) : icsk->icsk_ack.ato;",
-    ],
-];
 
 /// Each program that the build runs, and its Debian package.
 const BUILD_TOOLS: [(&str, &str); 7] = [
@@ -163,10 +133,7 @@ fn prepare(tree: &Path, name: &KernelName) -> Result<()> {
     // User-Mode Linux fixes the tick rate at 100, and servers run at 250 or 1000.
     let hz = |rate| format!("config HZ\n\tint\n\tdefault {rate}\n");
     let (fixed, wanted) = (hz(100), hz(name.hz));
-    for [file, old, new] in STRETCH_ACKS
-        .into_iter()
-        .chain([["arch/um/Kconfig", &fixed, &wanted]])
-    {
+    for [file, old, new] in edits::all().chain([["arch/um/Kconfig", &fixed, &wanted]]) {
         let text = fs::read_to_string(tree.join(file)).with_context(|| file.to_owned())?;
         ensure!(
             text.matches(old).count() == 1,

@@ -13,6 +13,8 @@ pub enum Bottleneck {
     Link,
     /// A link that delivers `slot_bytes` at a time.
     Slots,
+    /// The same at the ticks of a fixed clock, which ACKs wait for too, as in trace-driven emulators.
+    Ticks,
     /// A token bucket with a queue, behind a faster link.
     Shaper,
     /// A token bucket without a queue, behind a faster link.
@@ -93,9 +95,9 @@ conditions! {
     #[serde(deserialize_with = "whole")] max_packets: u32 = 0;
     /// How far `max_packets` may shorten the transfer; at 0 it only lowers the rate.
     min_duration_s: f64 = 0.0, 0..=3600;
-    /// `link`, `slots` (delivers `slot_bytes` at a time), `shaper` or `policer`.
+    /// `link`, `slots` (delivers `slot_bytes` at a time), `ticks` (on a clock that ACKs wait for too), `shaper` or `policer`.
     bottleneck: Bottleneck = Bottleneck::Link;
-    /// What a `slots` bottleneck delivers at once.
+    /// What a `slots` or `ticks` bottleneck delivers at once.
     #[serde(deserialize_with = "whole")] slot_bytes: u32 = 1500, 1..=10000000;
     /// The bucket of a shaper or policer.
     burst_kb: f64 = 100.0, 1..=100000;
