@@ -193,7 +193,7 @@ impl Panel {
         Y: AsRangedCoord<Value = f64>,
         Y::CoordDescType: ValueFormatter<f64>,
     {
-        let labels = (self.height as usize / 26).clamp(2, 8);
+        let labels = (self.height as usize / 22).clamp(3, 8);
         let area = SVGBackend::with_string(axis, (AXIS_WIDTH + 1, self.height)).into_drawing_area();
         ChartBuilder::on(&area)
             .y_label_area_size(AXIS_WIDTH)

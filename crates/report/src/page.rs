@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 /// Users' text, made safe both between tags and in a quoted attribute.
 pub use html_escape::encode_quoted_attribute as text;
+use sha2::{Digest, Sha256};
 
 const STYLE: &str = include_str!("assets/page.css");
 const CHART_SCRIPT: &str = include_str!("assets/chart.js");
@@ -12,7 +13,7 @@ const CHART_SCRIPT: &str = include_str!("assets/chart.js");
 pub fn page(title: &str, subtitle: &str, body: &str, script: &str) -> String {
     // A browser hashes a script with its line ends normalised, whatever a checkout made of them.
     let script = format!("{CHART_SCRIPT}{script}").replace('\r', "");
-    let hash = STANDARD.encode(hmac_sha256::Hash::hash(script.as_bytes()));
+    let hash = STANDARD.encode(Sha256::digest(&script));
     let (title, subtitle) = (text(title), text(subtitle));
     let version = env!("CARGO_PKG_VERSION");
     format!(

@@ -128,6 +128,13 @@ fn tables_train_a_model_that_evaluate_scores() {
             .success(),
     );
     assert!(text.contains("declined 100.0 %"), "{text}");
+
+    fs::rename(
+        workspace.path("data/false_vegas.csv"),
+        workspace.path("data/bbr.csv"),
+    )
+    .unwrap();
+    assert!(said(workspace.run(evaluate).success()).contains("does not know the label \"bbr\""));
 }
 
 #[test]

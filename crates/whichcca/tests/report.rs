@@ -34,28 +34,58 @@ fn write_senders(path: PathBuf, senders: u16, rounds: u32) {
     };
     let flow = |sender: u16| {
         let (src, dst, mut seq) = (end(1024 + sender), end(80), 1_u32);
-        (0..rounds).flat_map(move |round| {
-            let (time, payload) = (i64::from(round) * 2_000_000, 20_000 + round * 7_919 % 9_000);
-            let data = Segment {
-                time,
+        let handshake = [
+            Segment {
+                time: 0,
+                src: dst,
+                dst: src,
+                flags: Flags::SYN,
+                ..base
+            },
+            Segment {
+                time: 5_000,
                 src,
                 dst,
-                seq,
-                payload,
+                ack: 1,
+                flags: Flags(Flags::SYN.0 | Flags::ACK.0),
                 ..base
-            };
-            seq = seq.wrapping_add(payload);
-            [
-                data,
-                Segment {
-                    time: time + 1_990_000,
-                    src: dst,
-                    dst: src,
-                    ack: seq,
+            },
+            Segment {
+                time: 1_995_000,
+                src: dst,
+                dst: src,
+                seq: 1,
+                ack: 1,
+                ..base
+            },
+        ];
+        handshake
+            .into_iter()
+            .chain((1..=rounds).flat_map(move |round| {
+                let (time, payload) =
+                    (i64::from(round) * 2_000_000, 20_000 + round * 7_919 % 9_000);
+                let data = Segment {
+                    time,
+                    src,
+                    dst,
+                    seq,
+                    ack: 1,
+                    payload,
                     ..base
-                },
-            ]
-        })
+                };
+                seq = seq.wrapping_add(payload);
+                [
+                    data,
+                    Segment {
+                        time: time + 1_990_000,
+                        src: dst,
+                        dst: src,
+                        seq: 1,
+                        ack: seq,
+                        ..base
+                    },
+                ]
+            }))
     };
     let frames = (0..senders)
         .flat_map(flow)
@@ -162,7 +192,7 @@ fn pages_sort_open_and_zoom_in_a_browser_and_markup_stays_text() {
         browser.open(&folder.path().join(page));
         assert!(
             browser
-                .value("$('li').textContent")
+                .value("$('ul').textContent")
                 .as_str()
                 .unwrap()
                 .contains(MARKUP),

@@ -83,13 +83,14 @@ pub fn write_capture(path: &Path, cca: &str, variant: u32) {
     .unwrap();
 }
 
-/// The paper's table, as pandas saves it.
+/// The paper's table, as pandas saves it. Only `reno` builds a queue.
 pub fn write_table(path: &Path, cca: &str, variant: u32, rows: u32) {
     let mut text = String::from(",time,size,Max_Winc,Mbps,Smoothed,rtt_ms\n");
     for row in 0..rows {
         let level = level(cca, variant, row);
         let (time, size, mbps) = (f64::from(row) / 10.0, level * 12_500, level);
-        text += &format!("{row},{time},{size},{size},{mbps},,{level}\n");
+        let rtt = if cca == "reno" { 2 * level } else { 5 };
+        text += &format!("{row},{time},{size},{size},{mbps},,{rtt}\n");
     }
     std::fs::write(path, text).unwrap();
 }

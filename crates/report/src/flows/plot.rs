@@ -135,7 +135,7 @@ impl Plot {
             Panel {
                 look: Look::Area,
                 ..panel(
-                    "The model's attention, over its mean",
+                    "The model's attention (1 is an even share)",
                     56,
                     ink::SLATE,
                     &self.attention,

@@ -2,16 +2,18 @@
 
 mod rows;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use whichcca_identify::algorithm::UNKNOWN;
 use whichcca_identify::evaluate::{breakdown, evaluate, telling_columns};
 use whichcca_identify::{Classifier, Prior};
 use whichcca_report::Evaluation;
 
 use super::dataset_args::{DatasetArgs, Deferred, progress_bar, report_problems};
 use crate::model_args::ModelArgs;
-use crate::outcome::{Outcome, Usage, printable};
+use crate::outcome::{Outcome, Usage, printable, warn};
 use crate::output::{Format, OutputArgs};
 
 #[derive(clap::Args)]
@@ -55,6 +57,15 @@ impl Evaluate {
                 .map_err(|cause| Usage(format!("--by: {cause}")))?;
         }
         let mut problems = report_problems(&dataset.problems);
+
+        let labels = dataset.items.iter().map(|item| &item.cca);
+        let strangers =
+            labels.filter(|&label| label != UNKNOWN && !classifier.classes().contains(label));
+        for label in BTreeSet::from_iter(strangers) {
+            warn(format_args!(
+                "the model does not know the label {label:?}, so it cannot get those right"
+            ));
+        }
 
         let bar = progress_bar(dataset.items.len(), "scoring");
         let first_steps = self.first_rounds.map(NonZeroUsize::get);
