@@ -40,17 +40,20 @@ fn time(ms: f64) -> String {
     format!("{:.0}us", ms * 1e3)
 }
 
-/// The packets in one slot of the bottleneck, and netem's options for its slots.
-fn slots(c: &Conditions) -> (u32, String) {
-    let packets = (c.slot_bytes / c.packet_bytes()).max(1);
-    let slot = time((1e3 * f64::from(packets) / c.packets_per_second()).max(1e-3));
+fn slot_packets(c: &Conditions) -> u32 {
+    (c.slot_bytes / c.packet_bytes()).max(1)
+}
+
+/// netem's options for slots as far apart as the bottleneck's, each of at most `packets`.
+fn slots(c: &Conditions, packets: u32) -> String {
+    let slot = time((1e3 * f64::from(slot_packets(c)) / c.packets_per_second()).max(1e-3));
     // Any limit in bytes puts the guest's slots on a fixed clock.
     let on_ticks = if c.bottleneck == Bottleneck::Ticks {
         " bytes 1000000000"
     } else {
         ""
     };
-    (packets, format!(" slot {slot} {slot}{on_ticks}"))
+    format!(" slot {slot} {slot} packets {packets}{on_ticks}")
 }
 
 fn batches(ms: f64) -> String {
@@ -152,11 +155,9 @@ fn bottleneck(c: &Conditions) -> Vec<Queue> {
             ))]
         }
         Bottleneck::Slots | Bottleneck::Ticks => {
-            let (packets, slots) = slots(c);
+            let packets = slot_packets(c);
             let limit = c.buffer_packets().max(packets);
-            vec![narrow(format!(
-                "netem limit {limit}{slots} packets {packets}"
-            ))]
+            vec![narrow(format!("netem limit {limit}{}", slots(c, packets)))]
         }
         Bottleneck::Policer => {
             let police = format!("police rate {rate} burst {} mtu 10000 drop", burst_bytes(c));
@@ -224,7 +225,7 @@ pub(super) fn for_conditions(c: &Conditions) -> Vec<Queue> {
         " delay {after} loss {}%{}",
         c.ack_loss_percent,
         if c.bottleneck == Bottleneck::Ticks {
-            slots(c).1
+            slots(c, NO_LIMIT)
         } else {
             batches(c.ack_batch_ms)
         }
