@@ -143,9 +143,9 @@ impl Panel {
         let seen = extent(values.map(|value| value.clamp(1e-12, 1e18))).unwrap_or(1.0..1.0);
         match self.look {
             Look::Logarithmic => {
-                let decade = |exponent: f64| 10f64.powf(exponent);
-                decade((seen.start.log10() - 0.01).floor())
-                    ..(seen.end * 1.2).max(decade(seen.start.log10().ceil()))
+                // A little below a power of ten, so that rounding cannot lose that label.
+                let low = 10f64.powf(seen.start.log10().floor());
+                low * 0.99..(seen.end * 1.2).max(low * 10.1)
             }
             // The ticks get a lane of their own above the data.
             _ => 0.0..seen.end * if self.ticks.is_empty() { 1.05 } else { 1.12 },

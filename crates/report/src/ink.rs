@@ -11,13 +11,10 @@ pub const YELLOW: RGBColor = RGBColor(0xd9, 0xb3, 0x1a);
 pub const TEAL: RGBColor = RGBColor(0x1f, 0xb0, 0xc4);
 pub const GREY: RGBColor = RGBColor(0x8a, 0x92, 0x9e);
 pub const PINK: RGBColor = RGBColor(0xdb, 0x61, 0xa8);
-const BROWN: RGBColor = RGBColor(0xa8, 0x76, 0x52);
-const OLIVE: RGBColor = RGBColor(0x8a, 0xa6, 0x2b);
 pub const SLATE: RGBColor = RGBColor(0x5f, 0x6b, 0x8c);
 
 /// A verdict has the same colour on every page.
 pub fn of(verdict: &str) -> RGBColor {
-    const RARE: [RGBColor; 5] = [TEAL, PINK, BROWN, OLIVE, YELLOW];
     match verdict {
         "cubic" => BLUE,
         "bbr" => ORANGE,
@@ -25,7 +22,18 @@ pub fn of(verdict: &str) -> RGBColor {
         "vegas" => PURPLE,
         "unknown" => SLATE,
         "undetermined" => GREY,
-        _ => RARE[verdict.bytes().map(usize::from).sum::<usize>() % RARE.len()],
+        "bic" => RGBColor(0x86, 0xb8, 0xf0),
+        "cdg" => RGBColor(0xc6, 0xa3, 0xee),
+        "highspeed" => RGBColor(0x8a, 0xa6, 0x2b),
+        "htcp" => PINK,
+        "hybla" => RGBColor(0x74, 0xcc, 0x9a),
+        "illinois" => RGBColor(0xa8, 0x76, 0x52),
+        "nv" => RGBColor(0xa8, 0x3f, 0xa0),
+        "scalable" => RGBColor(0xf0, 0x9a, 0x86),
+        "veno" => TEAL,
+        "westwood" => YELLOW,
+        "yeah" => RGBColor(0x2c, 0x80, 0x86),
+        _ => RGBColor(0xc2, 0x55, 0x3a),
     }
 }
 

@@ -84,10 +84,8 @@ impl Training<'_> {
             "mean Mbit/s",
             "mean RTT ms",
         ];
-        Listing::new("Data", &header, 1..6, rows).note(format!(
-            "A sample is one {} step.",
-            self.step_name().replace("round trip", "round-trip")
-        ))
+        Listing::new("Data", &header, 1..6, rows)
+            .note(format!("There is one sample per {}.", self.step_name()))
     }
 
     fn scores(&self) -> Listing {
