@@ -56,14 +56,7 @@ pub struct Decision {
 impl Classifier {
     /// The probability of each class, given its log-likelihood.
     pub(super) fn posterior(&self, log_likelihoods: &[f64]) -> Vec<f64> {
-        let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
-        let odds = log_likelihoods
-            .iter()
-            .zip(&self.weights)
-            .map(|(value, weight)| (value - most).exp() * weight);
-        let odds: Vec<f64> = odds.collect();
-        let total: f64 = odds.iter().sum();
-        odds.iter().map(|odds| odds / total).collect()
+        normalized(log_likelihoods, self.weights.iter().copied())
     }
 
     /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.
@@ -100,16 +93,28 @@ impl Classifier {
             probabilities,
         }
     }
+}
 
-    /// Whether the flow itself, whatever the prior, leaves only a few algorithms.
-    fn few_coincide(&self, log_likelihoods: &[f64]) -> bool {
-        let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
-        let mut likelihoods: Vec<f64> = log_likelihoods
-            .iter()
-            .map(|value| (value - most).exp())
-            .collect();
-        likelihoods.sort_by(|a, b| b.total_cmp(a));
-        let few = COINCIDING.0.min(likelihoods.len() / 2);
-        likelihoods[..few].iter().sum::<f64>() >= COINCIDING.1 * likelihoods.iter().sum::<f64>()
-    }
+/// Each class's probability if all were equally likely beforehand.
+fn evenly_weighed(log_likelihoods: &[f64]) -> Vec<f64> {
+    normalized(log_likelihoods, std::iter::repeat(1.0))
+}
+
+fn normalized(log_likelihoods: &[f64], weights: impl Iterator<Item = f64>) -> Vec<f64> {
+    let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
+    let odds: Vec<f64> = log_likelihoods
+        .iter()
+        .zip(weights)
+        .map(|(value, weight)| (value - most).exp() * weight)
+        .collect();
+    let total: f64 = odds.iter().sum();
+    odds.iter().map(|odds| odds / total).collect()
+}
+
+fn few_coincide(mut shares: Vec<f64>) -> bool {
+    shares.sort_by(|a, b| b.total_cmp(a));
+    shares[..COINCIDING.0.min(shares.len() / 2)]
+        .iter()
+        .sum::<f64>()
+        >= COINCIDING.1
 }

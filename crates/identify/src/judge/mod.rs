@@ -6,6 +6,8 @@ mod decision;
 mod evidence;
 mod prior;
 mod reason;
+#[cfg(test)]
+mod tests;
 mod visibility;
 
 pub use changes::Change;

@@ -1,0 +1,142 @@
+//! The rules between the network's output and a verdict.
+
+use whichcca_flow::{Direction, Limit, LimitShares, Step};
+
+use super::*;
+use crate::algorithm::ALGORITHMS;
+
+fn among(names: &str) -> Classifier {
+    Classifier::built_in()
+        .among(names.parse().unwrap())
+        .unwrap()
+}
+
+/// Decides on a flow that the classes `fitting` explain equally well, and no other does.
+fn decide(classifier: &Classifier, fitting: &[&str]) -> Decision {
+    let fit = |class: &String| {
+        if fitting.contains(&class.as_str()) {
+            0.0
+        } else {
+            -20.0
+        }
+    };
+    classifier.decide(&classifier.classes().iter().map(fit).collect::<Vec<_>>())
+}
+
+fn named(name: &str) -> Verdict {
+    Verdict::Named(name.into())
+}
+
+#[test]
+fn the_built_in_model_knows_the_fifteen_and_is_small() {
+    let classifier = Classifier::built_in();
+    assert!(
+        ALGORITHMS
+            .iter()
+            .all(|(name, _)| classifier.classes().iter().any(|class| class == name))
+    );
+    assert!(classifier.model().to_bytes().unwrap().len() < 2_000_000);
+}
+
+#[test]
+fn algorithms_that_coincide_are_all_listed() {
+    let decision = decide(&among("all"), &["reno", "highspeed"]);
+    let mut listed = [decision.verdict.as_str(), &decision.also_possible[0]];
+    listed.sort_unstable();
+    assert_eq!(
+        (listed, decision.also_possible.len()),
+        (["highspeed", "reno"], 1)
+    );
+    assert!((decision.confidence.unwrap() - 0.5).abs() < 1e-3);
+}
+
+#[test]
+fn by_default_the_common_one_of_them_is_named() {
+    let decision = decide(&Classifier::built_in(), &["reno", "highspeed"]);
+    assert!(decision.verdict == named("reno") && decision.confidence > Some(0.9));
+}
+
+#[test]
+fn the_weights_alone_name_nothing() {
+    for names in ["internet", "all", "reno,cubic", "cubic"] {
+        let classifier = among(names);
+        let decision = classifier.decide(&vec![0.0; classifier.classes().len()]);
+        assert_eq!(
+            (decision.verdict, decision.confidence),
+            (Verdict::Undetermined, None),
+            "{names}"
+        );
+    }
+}
+
+#[test]
+fn an_algorithm_that_is_not_among_those_asked_for_is_unknown() {
+    let classifier = among("Reno, CUBIC");
+    assert_eq!(decide(&classifier, &["bbr"]).verdict, Verdict::Unknown);
+    assert_eq!(
+        decide(&classifier, &["reno", "highspeed"]).verdict,
+        named("reno")
+    );
+    assert!(
+        Classifier::built_in()
+            .among("reno,cubik".parse().unwrap())
+            .unwrap_err()
+            .to_string()
+            .contains("cubik")
+    );
+}
+
+/// A flat window: `free` round trips limited by the network, then `held` by the receiver.
+fn sender(free: u32, held: u32) -> Direction {
+    let step = |index: u32| Step {
+        index,
+        start: i64::from(index) * 80_000_000,
+        duration: 0.08,
+        rtt: 0.08,
+        rtt_mean: 0.08,
+        flight: 65_536.0,
+        sent: 65_536.0,
+        window: 65_536.0,
+        limit: if index < free {
+            Limit::Network
+        } else {
+            Limit::Receiver
+        },
+        ..Step::default()
+    };
+    let share = f64::from(held) / f64::from(free + held);
+    Direction {
+        data_span: Some((0, 1)),
+        steps: (0..free + held).map(step).collect(),
+        limits: Some(LimitShares {
+            network: Some(1.0 - share),
+            receiver: Some(share),
+            application: 0.0,
+        }),
+        ..Direction::default()
+    }
+}
+
+#[test]
+fn a_short_flow_is_undetermined_and_says_so() {
+    let assessment = Classifier::built_in().judge(&sender(5, 0));
+    assert_eq!(assessment.decision, Decision::default());
+    assert!(
+        assessment.reason.starts_with("too short: 6 round trips"),
+        "{}",
+        assessment.reason
+    );
+}
+
+#[test]
+fn a_flow_held_by_its_window_after_slow_start_is_never_named() {
+    let assessment = Classifier::built_in().judge(&sender(12, 200));
+    assert_eq!(assessment.decision.verdict, Verdict::Undetermined);
+    assert!(
+        assessment
+            .reason
+            .starts_with("a 64 KB receive window at 80 ms allows 6.6 Mbit/s"),
+        "{}",
+        assessment.reason
+    );
+}
