@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use whichcca_probe::{Download, Ending, Finished, Options, Url};
+use whichcca_probe::{Download, Finished, Options, Url};
 
 use crate::dataset::{Dataset, Entry};
 use crate::server::{Algorithm, Server, Switch};
@@ -20,6 +20,8 @@ const LEASE_MARGIN: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(10);
 /// How often the server is asked during a transfer. An application can change a socket's algorithm.
 const CONFIRM_EVERY: Duration = Duration::from_secs(2);
+/// A download that brings nothing for this long has failed.
+const STALL: Duration = Duration::from_secs(30);
 /// Less is no bulk transfer, and more likely an error page.
 const LEAST_BYTES: u64 = 64_000;
 
@@ -116,8 +118,16 @@ impl Collector {
         let before = self.server.sockets_to(self.client.address)?;
         let download = Download::start(&self.url, &self.options)?;
         let (mut confirmed, mut next_question) = (false, Instant::now());
+        let mut progress = (0, Instant::now());
         loop {
             ensure!(!stop.load(Ordering::Relaxed), "interrupted");
+            if download.bytes() > progress.0 {
+                progress = (download.bytes(), Instant::now());
+            }
+            ensure!(
+                progress.1.elapsed() < STALL,
+                "nothing arrived for {STALL:?}"
+            );
             let is_over = download.is_over();
             if let Some(ends) = download
                 .ends()
@@ -132,26 +142,17 @@ impl Collector {
             thread::sleep(POLL);
         }
         let finished = download.finish()?;
-        let Finished {
-            bytes,
-            dropped,
-            ending,
-            ..
-        } = finished;
+        let Finished { bytes, dropped, .. } = finished;
         ensure!(
             confirmed,
             "the server does not list the connection, so its algorithm is unconfirmed; is the URL served by this very host, with no proxy or container between?"
         );
         ensure!(dropped == 0, "the capture lost {dropped} packets");
-        match ending {
-            Ending::MaxTime if bytes < LEAST_BYTES => {
-                bail!("the download stalled after {bytes} bytes")
-            }
-            _ if bytes < LEAST_BYTES => {
-                bail!("only {bytes} bytes arrived; choose a larger resource")
-            }
-            _ => Ok(finished),
-        }
+        ensure!(
+            bytes >= LEAST_BYTES,
+            "only {bytes} bytes arrived; choose a larger resource"
+        );
+        Ok(finished)
     }
 
     /// Whether the server lists the connection. It is an error if that uses another algorithm.

@@ -13,14 +13,14 @@ pub use pcap::PcapWriter;
 #[cfg(target_os = "linux")]
 pub use ring::{Counts, Options, Ring};
 
-/// Says how to get the right to capture, if that is what `error` lacks.
-pub fn explain_denial(error: std::io::Error) -> std::io::Error {
+/// If `error` is a refusal, says how to get `capabilities`, which are written as `setcap` takes them.
+pub fn explain_denial(error: std::io::Error, capabilities: &str) -> std::io::Error {
     if error.kind() != std::io::ErrorKind::PermissionDenied {
         return error;
     }
     let program = std::env::current_exe().unwrap_or_else(|_| "PROGRAM".into());
     let advice = format!(
-        "this needs the capability CAP_NET_RAW: run it as root, or once run `sudo setcap cap_net_raw=ep {}`",
+        "not permitted; run as root, or once run `sudo setcap {capabilities}=ep {}`",
         program.display()
     );
     std::io::Error::new(error.kind(), advice)

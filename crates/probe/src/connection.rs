@@ -55,12 +55,15 @@ impl Connection {
         // Closing resets the connection, which stops the server at once and needs no relay.
         socket.set_linger(Some(Duration::ZERO))?;
         socket.set_tcp_nodelay(true)?;
-        let (pcap, tap) = tap::start(ends).map_err(whichcca_live::explain_denial)?;
+        // Recent kernels let only an administrator put a filter on a TCP socket.
+        let needs = bottleneck.map_or("cap_net_raw", |_| "cap_net_raw,cap_net_admin");
+        let explain = |cause| whichcca_live::explain_denial(cause, needs);
+        let (pcap, tap) = tap::start(ends).map_err(explain)?;
         let relay = bottleneck.map(|wanted| {
             socket.set_tcp_mss(MSS)?;
             relay::start(socket.clone(), ends, wanted)
         });
-        let relay = relay.transpose()?;
+        let relay = relay.transpose().map_err(explain)?;
         socket.connect_timeout(&server.into(), timeout)?;
         Ok(Self {
             socket,

@@ -1,8 +1,8 @@
 //! Downloads a URL over a path that shows the server's congestion control. Linux only.
 //!
 //! A [`Download`] captures the headers of the connection that carries it, and can put a
-//! [`Bottleneck`] on that connection alone. Both need `CAP_NET_RAW` and nothing more. They are made
-//! of sockets, so nothing outlives the process.
+//! [`Bottleneck`] on that connection alone. The first needs `CAP_NET_RAW`, and the second
+//! `CAP_NET_ADMIN` too. Both are made of sockets, so nothing outlives the process.
 #![cfg(target_os = "linux")]
 
 mod bottleneck;

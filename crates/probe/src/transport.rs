@@ -23,7 +23,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// What a download's connections have in common.
 #[derive(Default)]
 pub(crate) struct Session {
-    /// The one that carried the last request.
+    /// The one that carried the last request, up to the one that was answered with the resource.
     pub current: Mutex<Option<Arc<Connection>>>,
     /// Whether the resource has begun to arrive. No connection is opened after that.
     pub answered: AtomicBool,
@@ -103,7 +103,10 @@ impl Transport for Wire {
     }
 
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
-        *self.dialer.session.current.lock().unwrap() = Some(self.connection.clone());
+        let session = &self.dialer.session;
+        if !session.answered.load(Ordering::Relaxed) {
+            *session.current.lock().unwrap() = Some(self.connection.clone());
+        }
         Ok((&*self.connection.socket).write_all(&self.buffers.output()[..amount])?)
     }
 

@@ -30,7 +30,9 @@ const LEAST_TIME: Duration = Duration::from_secs(10);
 const REPEAT_FROM_BYTES: u64 = 300_000;
 
 #[derive(clap::Args)]
-#[command(after_help = "Needs CAP_NET_RAW. It changes none of this host's network settings.")]
+#[command(
+    after_help = "Needs root, or CAP_NET_RAW and CAP_NET_ADMIN (with --direct, only the first). It changes none of this host's network settings."
+)]
 pub struct Probe {
     /// A resource of some megabytes, over HTTP or HTTPS
     url: Url,

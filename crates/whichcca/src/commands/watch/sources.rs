@@ -48,7 +48,7 @@ pub fn interface(name: &str, save: Option<&Path>) -> anyhow::Result<Source> {
         ring_bytes: 64 << 20,
         latency: Duration::from_millis(50),
     };
-    let opened = Ring::open(name, OPTIONS).map_err(explain_denial);
+    let opened = Ring::open(name, OPTIONS).map_err(|cause| explain_denial(cause, "cap_net_raw"));
     let mut ring = opened.with_context(|| format!("cannot capture on {name}"))?;
     let link_type = ring.link_type();
     let pcap = save.map(|path| {

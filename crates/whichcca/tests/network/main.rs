@@ -1,0 +1,10 @@
+//! System tests on the host's own kernel, between network namespaces that they make.
+#![cfg(target_os = "linux")]
+
+mod collect;
+mod download;
+mod probe;
+mod process;
+mod testbed;
+mod trials;
+mod watch;
