@@ -96,7 +96,8 @@ impl Intervals {
     pub fn on_ack(&mut self, time: Nanos, acked: i64, window: i64) {
         let mut ack_rtt = None;
         while let Some((end, sent)) = self.waiting.pop_front_if(|&mut (end, _)| end <= acked) {
-            ack_rtt = (end == acked).then_some(time - sent);
+            // Wireshark leaves out a sample of exactly 0.
+            ack_rtt = (end == acked && time > sent).then_some(time - sent);
         }
         if let Some(interval) = self.at(time) {
             interval.window = interval.window.max(window as u64);

@@ -7,6 +7,8 @@ use crate::algorithm::UNKNOWN;
 const POSSIBLE: f64 = 0.04;
 /// A name this probable is given, however the rest is spread.
 const LIKELY: f64 = 0.65;
+/// The weights alone never give a name: it must explain the flow this much better than the average class.
+const FAVOURED: f64 = 1.1;
 /// A less probable name is given only if this few algorithms hold nearly all the probability:
 /// the flow then shows a behaviour that they share.
 const COINCIDING: (usize, f64) = (4, 0.9);
@@ -75,8 +77,14 @@ impl Classifier {
         let Some((best, probability)) = probabilities.first().cloned() else {
             return Decision::default();
         };
+        let shares = evenly_weighed(log_likelihoods);
+        let own = self
+            .classes()
+            .iter()
+            .position(|class| *class == best && class != UNKNOWN);
+        let unsupported = own.is_some_and(|own| shares[own] * (shares.len() as f64) < FAVOURED);
         let verdict = match best {
-            _ if probability < LIKELY && !self.few_coincide(log_likelihoods) => {
+            _ if unsupported || probability < LIKELY && !few_coincide(shares) => {
                 Verdict::Undetermined
             }
             best if best != UNKNOWN => Verdict::Named(best),
