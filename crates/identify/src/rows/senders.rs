@@ -52,7 +52,7 @@ pub struct SenderRow {
     pub reason: String,
     /// Why the sender was as fast as it was.
     pub limit: Option<String>,
-    /// The mean window in bytes, in equal parts of the sender's steps, if it had a few.
+    /// The window in bytes at evenly spread steps of the sender, if it had a few.
     pub window: Option<[f32; WINDOW_POINTS]>,
 }
 
@@ -137,13 +137,9 @@ pub(super) fn decision<R: 'static>(of: fn(&R) -> &Decision) -> Vec<Column<R>> {
 }
 
 fn outline<T>(steps: &[T], window: impl Fn(&T) -> f32) -> Option<[f32; WINDOW_POINTS]> {
-    (steps.len() >= 4).then(|| {
-        std::array::from_fn(|point| {
-            let [from, to] = [point, point + 1].map(|edge| edge * steps.len() / WINDOW_POINTS);
-            let part = &steps[from..to.max(from + 1)];
-            part.iter().map(&window).sum::<f32>() / part.len() as f32
-        })
-    })
+    // Means would flatten a sawtooth into the look of a steady window.
+    let middle = |part: usize| (2 * part + 1) * steps.len() / (2 * WINDOW_POINTS);
+    (steps.len() >= 4).then(|| std::array::from_fn(|part| window(&steps[middle(part)])))
 }
 
 impl Item for Change {

@@ -41,13 +41,13 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Bars from zero to the highest value, each the mean of `stride` points.
+/// Bars from zero to the highest value, for one in `stride` of the points.
 pub fn sparkline(points: &[f32; WINDOW_POINTS], stride: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let sums = || points.chunks(stride).map(|part| part.iter().sum::<f32>());
-    let top = sums().fold(1.0, f32::max);
-    sums()
-        .map(|sum| BARS[((sum / top * 8.0) as usize).min(7)])
+    let shown = points.iter().step_by(stride);
+    let top = shown.clone().copied().fold(1.0, f32::max);
+    shown
+        .map(|point| BARS[(point / top * 7.0).round() as usize])
         .collect()
 }
 

@@ -1,5 +1,85 @@
 //! Whether a sender paces.
-use whichcca_flow::Direction;
-pub(super) fn is_paced(_sender: &Direction) -> Option<bool> {
-    None
+//!
+//! A full bottleneck spaces packets evenly whoever sends them, so pacing shows only before it: at
+//! the sender, in packets that do not follow an ACK, and anywhere in the first rounds of slow start.
+
+use whichcca_flow::{Direction, Limit, Step, Vantage};
+
+/// A round with fewer packets has no shape.
+const MIN_PACKETS: u32 = 4;
+/// Without pacing, at least this share of a round's packets leaves right after an ACK.
+const CLOCKED: f32 = 0.8;
+/// A train that takes at most this share of its round was not paced.
+const TRAIN: f32 = 0.25;
+/// Linux paces slow start at 2 to 2.9 times the window in an RTT, which takes this share or more.
+const SPREAD: f32 = 0.4;
+/// After a first burst this short, the bottleneck cannot be what spreads the second.
+const BURST: f32 = 0.08;
+
+pub(super) fn is_paced(sender: &Direction) -> Option<bool> {
+    let at_sender = sender.acks_seen && sender.vantage == Some(Vantage::Sender);
+    let calm = || sender.steps.iter().skip(1).filter(|step| is_calm(step));
+    let by_timer = calm().filter(|step| step.clocked < CLOCKED).count();
+    if at_sender && by_timer >= 3 && by_timer * 2 > calm().count() {
+        return Some(true);
+    }
+    let (first, second) = opening(sender)?;
+    let spread_by_sender = match at_sender {
+        true => second.clocked < CLOCKED,
+        false => busy(first) <= BURST,
+    };
+    match busy(second) {
+        ..=TRAIN => Some(false),
+        SPREAD.. if spread_by_sender => Some(true),
+        _ => None,
+    }
+}
+
+fn is_calm(step: &Step) -> bool {
+    step.packets >= MIN_PACKETS && step.limit == Limit::Network && step.recovering == 0.0
+}
+
+/// The share of a round outside its longest gap.
+fn busy(step: &Step) -> f32 {
+    1.0 - step.gap / step.duration
+}
+
+/// The first full round, which a TLS handshake may precede, and the next if slow start doubled it.
+fn opening(sender: &Direction) -> Option<(&Step, &Step)> {
+    sender.syn?;
+    let pairs = sender.steps.iter().zip(sender.steps.iter().skip(1));
+    pairs
+        .take(4)
+        .find(|(first, _)| first.packets >= MIN_PACKETS)
+        .filter(|(first, second)| {
+            is_calm(second) && (1.4..=2.5).contains(&(second.sent / first.sent))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on two rounds at the receiver that are busy for these shares of their time.
+    fn at_receiver(shares: [f32; 2]) -> Option<bool> {
+        let step = |(share, packets): (f32, u32)| Step {
+            duration: 1.0,
+            gap: 1.0 - share,
+            packets,
+            sent: packets as f32,
+            ..Step::default()
+        };
+        is_paced(&Direction {
+            syn: Some(Default::default()),
+            steps: shares.into_iter().zip([10, 20]).map(step).collect(),
+            ..Direction::default()
+        })
+    }
+
+    #[test]
+    fn the_second_round_shows_pacing_unless_the_bottleneck_spread_it() {
+        assert_eq!(at_receiver([0.03, 0.5]), Some(true));
+        assert_eq!(at_receiver([0.03, 0.06]), Some(false));
+        assert_eq!(at_receiver([0.25, 0.5]), None);
+    }
 }
