@@ -1,0 +1,151 @@
+//! `whichcca._native`: runs a query without the GIL, and hands its rows over as an Arrow stream.
+
+mod options;
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use whichcca_identify::rows::{Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted};
+use whichcca_identify::{Error, capture};
+use whichcca_table::BatchBuilder;
+
+use crate::options::{Input, Options};
+
+/// Keeps a batch's text far below the 2 GiB that Arrow's offsets reach.
+const BATCH_ROWS: usize = 65_536;
+/// How often the GIL is taken to look for Ctrl-C.
+const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+
+/// What a run gave.
+#[pyclass(frozen, module = "whichcca._native")]
+#[derive(Default)]
+struct Results {
+    /// At least one, so that there is a schema.
+    batches: Vec<RecordBatch>,
+    /// The capture, the message, and the system's error number if it could not even be opened.
+    #[pyo3(get)]
+    errors: Vec<(String, String, Option<i32>)>,
+    #[pyo3(get)]
+    warnings: Vec<String>,
+}
+
+#[pymethods]
+impl Results {
+    /// The Arrow PyCapsule interface, which lets a producer ignore the requested schema.
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        drop(requested_schema);
+        let batches = self.batches.clone().into_iter().map(Ok);
+        let reader = RecordBatchIterator::new(batches, self.batches[0].schema());
+        let stream = FFI_ArrowArrayStream::new(Box::new(reader));
+        PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
+    }
+}
+
+/// Makes the table that `options` name. With `strict`, it stops at the first unreadable capture.
+#[pyfunction]
+fn run(py: Python<'_>, captures: Vec<Input>, options: Options, strict: bool) -> PyResult<Results> {
+    py.detach(|| {
+        let batch = options.batch(&captures).map_err(refusal)?;
+        let job = Job {
+            batch: &batch,
+            sort: options.sort.as_deref(),
+            strict,
+        };
+        let senders = || options.senders().map_err(refusal);
+        let census = |prefixes| senders().map(|senders| Census { senders, prefixes });
+        match options.table.as_str() {
+            "flow" => job.collect(senders()?),
+            "host" => job.collect(Hosts(senders()?)),
+            "prefix" => job.collect(census(Some(options.prefixes().map_err(refusal)?))?),
+            "all" => job.collect(census(None)?),
+            "connections" => job.collect(Flows),
+            "paper" => job.collect(options.paper()),
+            "rounds" => job.collect(RoundFeatures { all: options.all }),
+            other => Err(PyValueError::new_err(format!("no table `{other}`"))),
+        }
+    })
+}
+
+fn refusal(error: Error) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+struct Job<'a> {
+    batch: &'a Batch<'a>,
+    sort: Option<&'a str>,
+    strict: bool,
+}
+
+impl Job<'_> {
+    fn collect<Q: Query>(&self, query: Q) -> PyResult<Results> {
+        let query = Sorted::new(query, self.sort).map_err(refusal)?;
+        let mut builder = BatchBuilder::new(&query.columns());
+        let mut results = Results::default();
+        let mut checked = Instant::now();
+        let mut take = |event: Event<Q::Row>| -> PyResult<bool> {
+            if checked.elapsed() >= SIGNAL_CHECK {
+                Python::attach(|py| py.check_signals())?;
+                checked = Instant::now();
+            }
+            match event {
+                Event::Rows(rows) => {
+                    for row in &rows {
+                        builder.push(row)?;
+                        if builder.rows() == BATCH_ROWS {
+                            results.batches.push(builder.take()?);
+                        }
+                    }
+                }
+                Event::Done(account) => {
+                    results.warnings.extend(account.warning());
+                    let described =
+                        |error: &Error| (account.name.clone(), error.to_string(), errno(error));
+                    results.errors.extend(account.errors.iter().map(described));
+                }
+                Event::Tick => {}
+            }
+            Ok(!self.strict || results.errors.is_empty())
+        };
+        let mut go_on = Ok(true);
+        let totals = query.run(self.batch, &mut |event| {
+            go_on = take(event);
+            match go_on {
+                Ok(true) => ControlFlow::Continue(()),
+                _ => ControlFlow::Break(()),
+            }
+        });
+        go_on?;
+        results
+            .warnings
+            .extend(totals.unwrap_or_default().warnings());
+        results.batches.push(builder.take()?);
+        Ok(results)
+    }
+}
+
+fn errno(error: &Error) -> Option<i32> {
+    match error {
+        Error::Capture { cause, .. } if cause.offset == 0 => match &cause.kind {
+            capture::ErrorKind::Io(cause) => cause.raw_os_error(),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Results>()?;
+    module.add_function(wrap_pyfunction!(run, module)?)
+}

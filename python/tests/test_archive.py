@@ -1,0 +1,119 @@
+import os
+import shutil
+import signal
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import fsspec
+import pyarrow.parquet as pq
+import pytest
+from conftest import Rows, plain
+from distributed import Client, LocalCluster
+
+import whichcca
+from whichcca import ArchiveSummary
+
+
+def loopback_cluster(workers: int, *, processes: bool) -> LocalCluster:
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        processes=processes,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    )
+
+
+@pytest.fixture(scope="module")
+def client() -> Iterator[Client]:
+    """Workers in this process, which share its in-memory file system."""
+    with loopback_cluster(1, processes=False) as cluster, Client(cluster) as client:
+        yield client
+
+
+def fill(folder: Path, example: Path, count: int) -> Path:
+    folder.mkdir(exist_ok=True)
+    for number in range(count):
+        shutil.copy(example, folder / f"{number:03}.pcap.gz")
+    return folder
+
+
+def rows(output: Path) -> Rows:
+    return sorted(plain(pq.read_table(output / "rows")), key=lambda row: row["file"])
+
+
+def failed(output: Path) -> list[str]:
+    return [Path(row["file"]).name for row in pq.read_table(output / "errors.parquet").to_pylist()]
+
+
+def test_a_bad_file_is_an_error_and_a_rerun_reads_only_what_is_new(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    folder, output = fill(tmp_path / "in", example, 3), tmp_path / "out"
+    (folder / "bad.pcap.gz").write_text("long enough, but not at all a capture")
+    assert whichcca.archive(folder / "*.gz", output, client) == ArchiveSummary(4, 0, 1)
+    fill(folder, example, 5)
+    assert whichcca.archive(folder, output, client) == ArchiveSummary(2, 4, 1)
+    assert (len(rows(output)), failed(output)) == (5, ["bad.pcap.gz"])
+
+
+def test_a_file_that_could_not_be_opened_is_tried_again(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    folder, output = fill(tmp_path / "in", example, 1), tmp_path / "out"
+    (folder / "late.pcap.gz").symlink_to(tmp_path / "late")
+    assert whichcca.archive(folder, output, client) == ArchiveSummary(2, 0, 1)
+    shutil.copy(example, tmp_path / "late")
+    assert whichcca.archive(folder, output, client) == ArchiveSummary(1, 1, 0)
+    assert (len(rows(output)), failed(output)) == (2, [])
+
+
+def test_a_part_without_its_receipt_is_not_doubled(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    folder, output = fill(tmp_path / "in", example, 4), tmp_path / "out"
+    whichcca.archive(folder, output, client, batch_size=2)
+    whole = rows(output)
+    next((output / "_done").iterdir()).unlink()
+    assert whichcca.archive(folder, output, client) == ArchiveSummary(2, 2, 0)
+    assert rows(output) == whole
+
+
+def test_a_url_is_read_through_fsspec(client: Client, example: Path, tmp_path: Path) -> None:
+    fsspec.filesystem("memory").pipe("/in/a.pcap.gz", example.read_bytes())
+    whichcca.archive("memory://in/*.gz", tmp_path, client, table="flows")
+    expected = plain(whichcca.flows(example))[0] | {"file": "memory:///in/a.pcap.gz"}
+    assert rows(tmp_path) == [expected]
+
+
+def test_an_output_is_never_mixed_with_other_results(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    whichcca.archive(example, tmp_path / "out", client)
+    with pytest.raises(ValueError, match="another among"):
+        whichcca.archive(example, tmp_path / "out", client, among="all")
+    with pytest.raises(ValueError, match="not empty"):
+        whichcca.archive(example, tmp_path, client)
+    with pytest.raises(ValueError, match="needs a key"):
+        whichcca.archive(example, tmp_path / "other", client, anonymize=True)
+
+
+def test_a_worker_that_dies_midway_loses_and_doubles_no_row(
+    example: Path, tmp_path: Path, command_line: Callable[..., Rows]
+) -> None:
+    captures, batch_size = 100, 2
+    folder, output = fill(tmp_path / "in", example, captures), tmp_path / "out"
+    cluster = loopback_cluster(2, processes=True)
+    with cluster, Client(cluster) as client, ThreadPoolExecutor() as threads:
+        victim, _ = client.run(os.getpid).values()
+        run = threads.submit(whichcca.archive, folder, output, client, batch_size=batch_size)
+        while len(list(output.glob("_done/part-*"))) < 5 and not run.done():
+            time.sleep(0.002)
+        os.kill(victim, signal.SIGKILL)
+        assert len(list(output.glob("_done/part-*"))) < captures // batch_size
+        assert run.result() == ArchiveSummary(captures, 0, 0)
+    assert rows(output) == command_line(folder)

@@ -1,0 +1,16 @@
+"""Names the TCP congestion control behind each flow in a packet capture."""
+
+from ._archive import ArchiveSummary, archive
+from ._native import __version__
+from ._tables import CaptureError, CaptureWarning, features, flows, identify
+
+__all__ = [
+    "ArchiveSummary",
+    "CaptureError",
+    "CaptureWarning",
+    "__version__",
+    "archive",
+    "features",
+    "flows",
+    "identify",
+]

@@ -1,0 +1,193 @@
+"""Spreads an archive of captures over a Dask cluster."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+import uuid
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+
+from . import _native
+from ._dataset import Dataset, Receipt
+from ._options import KINDS, translate
+from ._tables import to_table
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from fsspec import AbstractFileSystem
+
+#: Batches submitted at once, for each thread of the cluster.
+BATCHES_PER_THREAD = 4
+#: The most captures in a batch by default: a million make some thousands of parts.
+MAX_BATCH = 256
+
+
+@dataclass(frozen=True)
+class ArchiveSummary:
+    """Counts of the captures that the pattern matched."""
+
+    #: Read in this run, or tried.
+    read: int
+    #: Done by an earlier run.
+    skipped: int
+    #: In the errors table, from any run.
+    failed: int
+
+
+def archive(
+    captures: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    client: Client,
+    *,
+    table: Literal["identify", "flows", "features"] = "identify",
+    batch_size: int | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    output_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> ArchiveSummary:
+    """Write the rows of every capture that a glob, folder or fsspec URL names to a Parquet dataset.
+
+    `output` gets the dataset `rows/` and the table `errors.parquet`, and every worker must reach
+    it. A rerun skips what is done. `options` are those of the function that `table` names.
+    `storage_options` go to the captures' file system, and `output_options` to the output's.
+    """
+    from fsspec.core import url_to_fs
+
+    native = _native_options(table, options)
+    if batch_size is not None and batch_size < 1:
+        raise ValueError("batch_size must be at least 1")
+    source, pattern = url_to_fs(os.fspath(captures), **(storage_options or {}))
+    dataset = Dataset(*url_to_fs(os.fspath(output), **(output_options or {})))
+    files = _list(source, pattern, dataset)
+    if not files:
+        raise FileNotFoundError(f"no file matches {os.fspath(captures)}")
+    dataset.open(_settings(native))
+    done = {receipt.file for receipt in dataset.receipts() if not receipt.retry}
+    waiting = [file for file in files if file not in done]
+    _spread(client, _Job(source, dataset, native), waiting, batch_size)
+    dataset.sweep()
+    errors = _errors(dataset)
+    dataset.write_errors(errors)
+    return ArchiveSummary(len(waiting), len(files) - len(waiting), len(errors.keys() & files))
+
+
+def _native_options(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    if table not in KINDS:
+        raise ValueError(f"table is {table!r}; choose from {', '.join(KINDS)}")
+    if whole := options.keys() & {"by", "merge", "sort", "jobs", "errors"}:
+        raise TypeError(f"archive() reads each capture by itself, and takes no {min(whole)!r}")
+    native = translate(table, {**options, "jobs": 1})
+    if native["anonymize"] and native["key"] is None:
+        raise ValueError("anonymize needs a key here, so that all the parts agree")
+    # A wrong option fails here, once, and not on every worker.
+    _native.run([], native, True)
+    return native
+
+
+def _settings(native: Mapping[str, Any]) -> dict[str, Any]:
+    """What the rows depend on. The key itself is never stored."""
+    key, model = native["key"], native["model"]
+    return {
+        **native,
+        "version": _native.__version__,
+        "key": key and hashlib.sha256(b"whichcca archive" + key).hexdigest()[:8],
+        "model": model and hashlib.sha256(Path(model).read_bytes()).hexdigest(),
+    }
+
+
+def _is_local(fs: AbstractFileSystem) -> bool:
+    from fsspec.implementations.local import LocalFileSystem
+
+    return isinstance(fs, LocalFileSystem)
+
+
+def _list(fs: AbstractFileSystem, pattern: str, dataset: Dataset) -> list[str]:
+    """The name of each file in the `file` column: an absolute path, or a URL."""
+    fs.invalidate_cache()
+    found = (fs.glob if glob.has_magic(pattern) else fs.find)(pattern, detail=True)
+    paths = sorted(
+        path
+        for path, facts in found.items()
+        if facts["type"] != "directory" and not path.startswith(f"{dataset.root}/")
+    )
+    return paths if _is_local(fs) else [fs.unstrip_protocol(path) for path in paths]
+
+
+def _errors(dataset: Dataset) -> dict[str, str]:
+    """Each capture's last word: a failure to open it no longer counts once it has been read."""
+    errors = {receipt.file: receipt.error for receipt in dataset.receipts() if receipt.retry}
+    for receipt in dataset.receipts():
+        if not receipt.retry and (receipt.error or receipt.file in errors):
+            errors[receipt.file] = receipt.error
+    return {file: error for file, error in errors.items() if error}
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: AbstractFileSystem
+    dataset: Dataset
+    native: Mapping[str, Any]
+
+    def read(self, part: str, files: list[str]) -> None:
+        """Runs on a worker, and perhaps again on another if that one dies."""
+        if self.dataset.is_committed(part):
+            return
+        receipts = {file: Receipt(file) for file in files}
+        runs = [_native.run(files if _is_local(self.source) else [], self.native, False)]
+        for file in [] if _is_local(self.source) else files:
+            try:
+                content = self.source.cat_file(file)
+            except Exception as error:  # noqa: BLE001 - each file system has its own kinds
+                receipts[file] = Receipt(file, f"{file}: {error!r}", retry=True)
+            else:
+                runs.append(_native.run([(file, content)], self.native, False))
+        for file, message, errno in (error for run in runs for error in run.errors):
+            receipts[file] = Receipt(file, message, retry=errno is not None)
+        rows = pa.concat_tables([to_table(run) for run in runs])
+        self.dataset.commit(part, rows, list(receipts.values()))
+
+    def give_up(self, part: str, file: str) -> None:
+        receipt = Receipt(file, f"{file}: every worker that read it died", retry=True)
+        self.dataset.commit(part, to_table(_native.run([], self.native, False)), [receipt])
+
+
+def _spread(client: Client, job: _Job, files: list[str], batch_size: int | None) -> None:
+    from distributed import KilledWorker, as_completed
+
+    def window() -> int:
+        return BATCHES_PER_THREAD * max(1, sum(client.nthreads().values()))
+
+    size = batch_size or max(1, min(MAX_BATCH, len(files) // window()))
+    batches = deque(files[start : start + size] for start in range(0, len(files), size))
+    running: dict[Any, tuple[str, list[str]]] = {}
+    finished = as_completed(loop=client.loop)
+    try:
+        while batches or running:
+            for _ in range(min(len(batches), window() - len(running))):
+                part, batch = f"part-{uuid.uuid4().hex}", batches.popleft()
+                task = partial(job.read, part, batch)
+                future = client.submit(task, key=f"whichcca-{part}", retries=2)
+                running[future] = part, batch
+                finished.add(future)
+            future = next(finished)
+            part, batch = running.pop(future)
+            try:
+                future.result()
+            except KilledWorker:
+                if job.dataset.is_committed(part):
+                    continue
+                # One capture may be too much for a worker. Alone, it takes no others with it.
+                if len(batch) > 1:
+                    batches.extend([batch[: len(batch) // 2], batch[len(batch) // 2 :]])
+                else:
+                    job.give_up(part, batch[0])
+    finally:
+        client.cancel(list(running))
