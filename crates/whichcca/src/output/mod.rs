@@ -1,6 +1,7 @@
 //! Where rows go, and in which format.
 
 mod destination;
+mod interruption;
 pub mod table;
 pub mod units;
 pub mod views;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 pub use destination::{Destination, is_closed_pipe};
+use interruption::Interruption;
 use table::{Screen, Table, View};
 use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};
 use whichcca_table::{Column, Writer};
@@ -103,6 +105,18 @@ impl<R> Output<R> {
         }
     }
 
+    /// Writes an event's rows. They are sent on at a pause, or at once if `eager`.
+    fn take(&mut self, event: &Event<R>, eager: bool) -> io::Result<()> {
+        if let Event::Rows(rows) = event {
+            rows.iter().try_for_each(|row| self.write(row))?;
+        }
+        if eager || matches!(event, Event::Tick) {
+            self.flush()
+        } else {
+            Ok(())
+        }
+    }
+
     /// Completes the output. Only a table shows the `footer`.
     pub fn finish(self, footer: &[String]) -> io::Result<()> {
         match self {
@@ -138,6 +152,10 @@ impl ListingArgs {
         footer: impl FnOnce(&Totals, usize) -> Vec<String>,
     ) -> anyhow::Result<Outcome> {
         let query = Sorted::new(query, self.sort.as_deref()).map_err(Usage::of)?;
+        let interruption = Interruption::default();
+        if self.output.output.is_some() {
+            interruption.defer()?;
+        }
         let mut output = (self.output).open(default, batch.paths(), &query.columns(), view)?;
         if let Output::Table(table) = &mut output
             && batch.len() > 1
@@ -146,17 +164,17 @@ impl ListingArgs {
         }
         let on_terminal = self.output.output.is_none() && Destination::stdout().is_terminal();
         let mut progress = Progress::new(batch);
-        let (mut written, mut listed) = (Ok(()), 0);
+        let (mut output, mut written, mut listed) = (Some(output), Ok(()), 0);
         let totals = query.run(batch, &mut |event| {
             progress.observe(&event);
-            let mut write = || match &event {
-                Event::Rows(rows) => {
-                    listed += rows.len();
-                    rows.iter().try_for_each(|row| output.write(row))?;
-                    if on_terminal { output.flush() } else { Ok(()) }
-                }
-                Event::Done(_) => Ok(()),
-                Event::Tick => output.flush(),
+            if let Event::Rows(rows) = &event {
+                listed += rows.len();
+            }
+            let mut write = || {
+                interruption.honour(&mut output)?;
+                output
+                    .as_mut()
+                    .map_or(Ok(()), |output| output.take(&event, on_terminal))
             };
             written = if on_terminal {
                 progress.aside(write)
@@ -171,7 +189,7 @@ impl ListingArgs {
         written?;
         let totals = totals.unwrap_or_default();
         // If nothing could be read, an earlier result is worth more than an empty one.
-        if listed > 0 || totals.failures < totals.captures {
+        if let Some(output) = output.filter(|_| listed > 0 || totals.failures < totals.captures) {
             output.finish(&footer(&totals, listed))?;
         }
         Ok(conclude(&totals))

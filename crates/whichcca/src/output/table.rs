@@ -12,6 +12,10 @@ use crate::outcome::printable;
 /// Rows that are held back to set the columns' widths.
 const PAGE_ROWS: usize = 4096;
 const GAP: usize = 2;
+/// The longest IPv4 address with its port.
+const SHORT_CELL: usize = 21;
+/// Fields up to this rank are worth a broken line.
+const MAIN_RANK: u8 = 2;
 const HEADER: Style = Style::new().bold();
 const GROUP: Style = Style::new().underline();
 /// The style of what matters less.
@@ -51,7 +55,7 @@ pub struct Field<R> {
 
 impl<R> Field<R> {
     /// Text, aligned left. On a narrow screen the highest `rank` goes first. A field of rank 0 is
-    /// never lost: it moves to a line of its own.
+    /// never lost: its line breaks instead.
     pub fn text<C: Into<Cell>>(
         title: impl Into<Cow<'static, str>>,
         rank: u8,
@@ -179,14 +183,25 @@ impl<R, W: Write> Table<R, W> {
         Ok(self.out)
     }
 
-    fn fit(&self) -> Vec<Option<usize>> {
+    /// Long cells break their lines if they would otherwise crowd out a main field.
+    fn layout(&self) -> Vec<Option<usize>> {
+        let whole = self.fit(usize::MAX);
+        let mut fields = self.view.fields.iter().zip(&whole);
+        match fields.all(|(field, room)| room.is_some() || field.rank > MAIN_RANK) {
+            true => whole,
+            false => self.fit(SHORT_CELL),
+        }
+    }
+
+    fn fit(&self, widest: usize) -> Vec<Option<usize>> {
         let mut by_rank: Vec<_> = (0..self.widths.len()).collect();
         by_rank.sort_by_key(|&field| self.view.fields[field].rank);
         let mut layout = vec![None; by_rank.len()];
         let mut room = self.canvas.screen.width.saturating_add(GAP);
-        for (place, field) in by_rank.into_iter().enumerate() {
-            let width = self.widths[field];
-            if place == 0 || width + GAP <= room {
+        for field in by_rank {
+            let (width, is_kept) = (self.widths[field], self.view.fields[field].rank == 0);
+            let width = if is_kept { width.min(widest) } else { width };
+            if is_kept || width + GAP <= room {
                 room = room.saturating_sub(width + GAP);
                 layout[field] = Some(width);
             }
@@ -198,7 +213,7 @@ impl<R, W: Write> Table<R, W> {
         if self.page.is_empty() {
             return Ok(());
         }
-        let (layout, fields) = (self.fit(), &self.view.fields);
+        let (layout, fields) = (self.layout(), &self.view.fields);
         if layout != self.layout {
             let titles = fields.iter().map(|it| Cell(it.title.to_string(), HEADER));
             self.canvas
@@ -211,12 +226,6 @@ impl<R, W: Write> Table<R, W> {
                 self.canvas.paragraph(&group, [0, 0], GROUP);
             }
             self.canvas.row(fields, &self.layout, &line.cells);
-            for ((field, width), cell) in fields.iter().zip(&self.layout).zip(&line.cells) {
-                if field.rank == 0 && width.is_none() {
-                    let moved = format!("{}: {}", field.title, cell.0);
-                    self.canvas.paragraph(&moved, [2, 4], cell.1);
-                }
-            }
             for note in &line.notes {
                 self.canvas.paragraph(note, [2, 4], FAINT);
             }
@@ -252,16 +261,26 @@ impl Canvas {
     }
 
     fn row<R>(&mut self, fields: &[Field<R>], layout: &[Option<usize>], cells: &[Cell]) {
-        let mut owed = 0;
+        // Where the next field starts, and where the text of this line ends.
+        let (mut start, mut end) = (0, 0);
         for ((field, room), Cell(text, style)) in fields.iter().zip(layout).zip(cells) {
             let Some(room) = room else { continue };
-            let spare = room - width(text);
-            let (before, after) = if field.right { (spare, 0) } else { (0, spare) };
-            owed += before;
-            if !text.is_empty() {
-                self.put(std::mem::take(&mut owed), text, *style);
+            let width = width(text);
+            let spare = if field.right {
+                room.saturating_sub(width)
+            } else {
+                0
+            };
+            let at = (start + spare).min(self.screen.width.saturating_sub(width));
+            if end > 0 && at < end + GAP {
+                self.text.push('\n');
+                end = 0;
             }
-            owed += after + GAP;
+            if width > 0 {
+                self.put(at - end, text, *style);
+                end = at + width;
+            }
+            start += room + GAP;
         }
         self.text.push('\n');
     }

@@ -41,14 +41,15 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Bars from zero to the highest value, for one in `stride` of the points.
+/// Bars up to the highest value, for one in `stride` of the points.
 pub fn sparkline(points: &[f32; WINDOW_POINTS], stride: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let shown = points.iter().step_by(stride);
     let top = shown.clone().copied().fold(1.0, f32::max);
-    shown
-        .map(|point| BARS[(point / top * 7.0).round() as usize])
-        .collect()
+    // A sawtooth fills the height, while a steady window's ripple stays a ripple.
+    let bottom = shown.clone().copied().fold(top * 0.6, f32::min);
+    let bar = |point: &f32| BARS[((point - bottom) / (top - bottom) * 7.0).round() as usize];
+    shown.map(bar).collect()
 }
 
 #[cfg(test)]

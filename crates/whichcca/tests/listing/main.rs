@@ -88,7 +88,7 @@ fn exchange(src: &str, dst: &str, payload: u32, second: i64) -> [Frame; 2] {
 
 /// This many small connections, one after another.
 fn chatter(count: u16) -> Vec<Frame> {
-    let one = |at| {
+    let one = |at: u16| {
         exchange(
             &format!("10.0.0.1:{}", 2000 + at),
             "10.0.0.2:80",

@@ -157,9 +157,12 @@ fn completions_and_man_pages_know_the_flags() {
 #[cfg(unix)]
 #[test]
 fn help_reads_as_reviewed() {
-    for command in ["identify", "flows", "features"] {
+    for command in ["", "identify", "flows", "features"] {
         let mut help = Desk::new().command(&format!("{command} --help"));
         let help = help.current_dir(repository()).env("COLUMNS", "100");
-        insta::assert_snapshot!(command, texts(help, 0).0);
+        insta::assert_snapshot!(
+            format!("help {command}").trim().replace(' ', "_"),
+            texts(help, 0).0
+        );
     }
 }

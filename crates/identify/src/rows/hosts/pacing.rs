@@ -15,6 +15,10 @@ const TRAIN: f32 = 0.25;
 const SPREAD: f32 = 0.4;
 /// After a first burst this short, the bottleneck cannot be what spreads the second.
 const BURST: f32 = 0.08;
+/// Beside the longest, the gaps of an even train add at most this to the sum of their squared shares.
+const EVEN: f32 = 0.06;
+/// In seconds. A step lasts at least 1 ms, so on a shorter path it holds several rounds.
+const MIN_RTT: f32 = 2e-3;
 
 pub(super) fn is_paced(sender: &Direction) -> Option<bool> {
     let at_sender = sender.acks_seen && sender.vantage == Some(Vantage::Sender);
@@ -26,7 +30,9 @@ pub(super) fn is_paced(sender: &Direction) -> Option<bool> {
     let (first, second) = opening(sender)?;
     let spread_by_sender = match at_sender {
         true => second.clocked < CLOCKED,
-        false => busy(first) <= BURST,
+        false => {
+            busy(first) <= BURST && second.duration <= first.duration * 1.25 && is_even(second)
+        }
     };
     match busy(second) {
         ..=TRAIN => Some(false),
@@ -44,6 +50,11 @@ fn busy(step: &Step) -> f32 {
     1.0 - step.gap / step.duration
 }
 
+/// Whether a round is one train, and not the few clumps of a link that sends in slots.
+fn is_even(step: &Step) -> bool {
+    step.burstiness / step.packets as f32 - (1.0 - busy(step)).powi(2) <= EVEN
+}
+
 /// The first full round, which a TLS handshake may precede, and the next if slow start doubled it.
 fn opening(sender: &Direction) -> Option<(&Step, &Step)> {
     sender.syn?;
@@ -52,7 +63,9 @@ fn opening(sender: &Direction) -> Option<(&Step, &Step)> {
         .take(4)
         .find(|(first, _)| first.packets >= MIN_PACKETS)
         .filter(|(first, second)| {
-            is_calm(second) && (1.4..=2.5).contains(&(second.sent / first.sent))
+            first.rtt >= MIN_RTT
+                && is_calm(second)
+                && (1.4..=2.5).contains(&(second.sent / first.sent))
         })
 }
 
@@ -64,6 +77,7 @@ mod tests {
     fn at_receiver(shares: [f32; 2]) -> Option<bool> {
         let step = |(share, packets): (f32, u32)| Step {
             duration: 1.0,
+            rtt: 1.0,
             gap: 1.0 - share,
             packets,
             sent: packets as f32,
