@@ -112,7 +112,7 @@ impl<'a, A: Analysis> Reading<'a, A> {
         let end = |address: &str, port: &str| {
             Some(Endpoint {
                 address: address.parse::<IpAddr>().ok()?.into(),
-                port: port.parse().ok()?,
+                port: parse_port(port)?,
             })
         };
         let filter = &self.batch.filter;
@@ -138,6 +138,16 @@ impl<'a, A: Analysis> Reading<'a, A> {
         }
         ends
     }
+}
+
+/// A port as a spreadsheet may have saved it: `5000`, `5000.0` or `5,000`.
+fn parse_port(cell: &str) -> Option<u16> {
+    let whole = match cell.rsplit_once(['.', ',']) {
+        Some((whole, "0" | "00")) => whole,
+        _ => cell,
+    };
+    let digits = whole.replace(|c: char| matches!(c, '.' | ',') || c.is_whitespace(), "");
+    digits.parse().ok()
 }
 
 /// Unwanted hosts and ports never reach the tracker, and `stop` is heard within a packet. Not

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
@@ -12,12 +12,9 @@ use signal_hook::{flag, low_level};
 pub struct Interruption(Arc<AtomicUsize>);
 
 impl Interruption {
-    /// From now on the first signal is only noted. A second ends the process at once.
+    /// From now on a signal is only noted, until [`Self::honour`].
     pub fn defer(&self) -> io::Result<()> {
-        let repeated = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, repeated.clone())?;
-            flag::register(signal, repeated.clone())?;
             flag::register_usize(signal, self.0.clone(), signal as usize)?;
         }
         Ok(())

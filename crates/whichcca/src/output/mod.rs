@@ -14,6 +14,7 @@ use anyhow::ensure;
 pub use destination::{Destination, is_closed_pipe};
 use interruption::Interruption;
 use table::{Screen, Table, View};
+use whichcca_identify::capture::is_stdin;
 use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};
 use whichcca_table::{Column, Writer};
 
@@ -153,7 +154,9 @@ impl ListingArgs {
     ) -> anyhow::Result<Outcome> {
         let query = Sorted::new(query, self.sort.as_deref()).map_err(Usage::of)?;
         let interruption = Interruption::default();
-        if self.output.output.is_some() {
+        // A write to a pipe can block for ever, and leaves nothing to remove.
+        let is_file = |path: &PathBuf| !is_stdin(path) && (path.is_file() || !path.exists());
+        if self.output.output.as_ref().is_some_and(is_file) {
             interruption.defer()?;
         }
         let mut output = (self.output).open(default, batch.paths(), &query.columns(), view)?;
