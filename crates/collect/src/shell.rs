@@ -61,7 +61,9 @@ impl Shell {
         });
         let mut shell = Self { ssh, lines };
         // The shell reads ahead in its script, so no request may follow before this is answered.
-        shell.ask(SCRIPT.trim_end())?;
+        shell
+            .ask(SCRIPT.trim_end())
+            .context("cannot start a shell there")?;
         Ok(shell)
     }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// Whose certificates to accept.
@@ -24,8 +24,9 @@ impl Trust {
             Self::System => rustls_native_certs::load_native_certs().certs,
             Self::File(path) => {
                 let mut found = rustls_native_certs::load_certs_from_paths(Some(path), None);
-                let error = found.errors.pop().map_or(Ok(()), Err);
-                error.with_context(|| path.display().to_string())?;
+                if let Some(error) = found.errors.pop() {
+                    bail!("{error}");
+                }
                 ensure!(
                     !found.certs.is_empty(),
                     "{}: no PEM certificate in it",

@@ -25,7 +25,7 @@ const JUDGE_EVERY: Duration = Duration::from_secs(1);
 /// The download ends once the same verdict has had this confidence for this long.
 const SETTLED: (f64, Duration) = (0.95, Duration::from_secs(4));
 /// It does not end sooner, since the first seconds hold little but slow start and its recovery.
-const LEAST_TIME: Duration = Duration::from_secs(10);
+const LEAST_SECONDS: f64 = 10.0;
 /// Twice what the default path holds. Repeating less would show only the pauses between requests.
 const REPEAT_FROM_BYTES: u64 = 300_000;
 
@@ -142,8 +142,7 @@ impl Probe {
         interrupted: &AtomicBool,
     ) {
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        let start = Instant::now();
-        let (mut judged, mut streak) = (start, None::<(Verdict, Instant)>);
+        let (mut judged, mut streak) = (Instant::now(), None::<(Verdict, Instant)>);
         while !download.is_over() && !interrupted.load(Ordering::Relaxed) {
             thread::sleep(POLL);
             if judged.elapsed() < JUDGE_EVERY {
@@ -153,6 +152,9 @@ impl Probe {
             let row = download
                 .capture()
                 .and_then(|capture| self.judge(&capture, classifier));
+            let seconds = row
+                .as_ref()
+                .and_then(|row| row.measures.as_ref()?.duration());
             let decision = row.map(|row| row.decision).unwrap_or_default();
             let so_far = views::verdict(&decision).0;
             spinner.set_message(format!(
@@ -165,7 +167,7 @@ impl Probe {
             }
             streak.take_if(|(verdict, _)| *verdict != decision.verdict);
             let (_, since) = streak.get_or_insert((decision.verdict, judged));
-            if since.elapsed() >= SETTLED.1 && start.elapsed() >= LEAST_TIME {
+            if since.elapsed() >= SETTLED.1 && seconds >= Some(LEAST_SECONDS) {
                 return;
             }
         }

@@ -30,13 +30,17 @@ const TICK: Duration = Duration::from_millis(250);
 const REST: u32 = 2;
 
 #[derive(clap::Args)]
+#[command(
+    override_usage = "whichcca watch [OPTIONS] -i <INTERFACE>\n       whichcca watch [OPTIONS] -"
+)]
 #[command(after_help = "Shows a live table on a terminal, and writes JSON lines otherwise.")]
+#[command(group = clap::ArgGroup::new("source").required(true))]
 pub struct Watch {
     /// Read a capture from standard input, as in `tcpdump -U -w - | whichcca watch -`
-    #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true, required_unless_present = "interface", conflicts_with_all = ["interface", "save"])]
+    #[arg(group = "source", value_name = "-", value_parser = ["-"], hide_possible_values = true, conflicts_with = "save")]
     stdin: Option<String>,
     /// Capture on this Linux interface, or on `any`. Needs CAP_NET_RAW
-    #[arg(short, long)]
+    #[arg(short, long, group = "source")]
     interface: Option<String>,
     /// Save the TCP packets' headers as a pcap file
     #[arg(short = 'w', long, value_name = "FILE")]
