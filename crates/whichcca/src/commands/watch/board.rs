@@ -10,6 +10,8 @@ use whichcca_table::{Column, Kind};
 
 /// A verdict on an open connection is announced only when it is this probable.
 const CONFIDENT: f64 = 0.9;
+/// It must also stay so for this much of the transfer: among many looks, one is confident by chance.
+const STEADY_SECONDS: f64 = 1.0;
 /// Finished senders that stay on the screen.
 const RECENT: usize = 20;
 
@@ -52,8 +54,7 @@ impl Update {
 
 struct Open {
     row: SenderRow,
-    /// The verdict and its changes, as last announced.
-    announced: Option<Vec<String>>,
+    herald: Herald,
 }
 
 pub struct Board {
@@ -95,14 +96,18 @@ impl Board {
         let mut updates = Vec::new();
         for (side, row) in self.judge(connection) {
             let key = (connection.id, side);
-            let mut announced = self.open.remove(&key).and_then(|open| open.announced);
-            if let Some(event) = announce(&mut announced, &row) {
+            let mut herald = self
+                .open
+                .remove(&key)
+                .map(|open| open.herald)
+                .unwrap_or_default();
+            if let Some(event) = herald.hear(&row) {
                 updates.push(Update {
                     event,
                     row: row.clone(),
                 });
             }
-            self.open.insert(key, Open { row, announced });
+            self.open.insert(key, Open { row, herald });
         }
         updates
     }
@@ -141,37 +146,62 @@ impl Board {
     }
 }
 
-fn announce(announced: &mut Option<Vec<String>>, row: &SenderRow) -> Option<Event> {
-    let (_, probability) = row.decision.probabilities.first()?;
-    if *probability < CONFIDENT || row.decision.verdict == Verdict::Undetermined {
-        return None;
-    }
-    let mut story = vec![row.decision.verdict.to_string()];
-    story.extend(row.changes.iter().map(|change| change.verdict.clone()));
-    match announced.replace(story) {
-        None => Some(Event::First),
-        before => (before != *announced).then_some(Event::Revised),
+/// A verdict, and then each algorithm that the sender changed to.
+type Story = Vec<String>;
+
+/// Decides when a sender's verdict is news.
+#[derive(Default)]
+struct Herald {
+    announced: Option<Story>,
+    /// What every look has said with confidence, since the sender was this many seconds old.
+    streak: Option<(Story, f64)>,
+}
+
+impl Herald {
+    fn hear(&mut self, row: &SenderRow) -> Option<Event> {
+        let streak = self.streak.take();
+        let (_, probability) = row.decision.probabilities.first()?;
+        if *probability < CONFIDENT || row.decision.verdict == Verdict::Undetermined {
+            return None;
+        }
+        let age = row.measures.as_ref()?.duration()?;
+        let mut story = vec![row.decision.verdict.to_string()];
+        story.extend(row.changes.iter().map(|change| change.verdict.clone()));
+        let since = streak
+            .filter(|(held, _)| *held == story)
+            .map_or(age, |(_, since)| since);
+        self.streak = Some((story.clone(), since));
+        if age - since < STEADY_SECONDS {
+            return None;
+        }
+        match self.announced.replace(story) {
+            None => Some(Event::First),
+            before => (before != self.announced).then_some(Event::Revised),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use whichcca_identify::flow::Direction;
     use whichcca_identify::{Assessment, Decision};
 
     use super::*;
 
     #[test]
-    fn a_verdict_is_announced_when_confident_and_again_only_when_it_differs() {
-        let mut announced = None;
+    fn a_verdict_is_announced_once_it_has_stayed_confident_and_again_only_when_it_differs() {
         let looks = [
-            ("reno", 0.8),
-            ("cubic", 0.95),
-            ("cubic", 0.99),
-            ("bbr", 0.7),
-            ("cubic", 0.9),
-            ("bbr", 0.9),
+            ("reno", 0.95, None),
+            ("cubic", 0.95, None),
+            ("cubic", 0.99, Some(Event::First)),
+            ("cubic", 0.99, None),
+            ("bbr", 0.95, None),
+            ("bbr", 0.7, None),
+            ("bbr", 0.9, None),
+            ("bbr", 0.9, Some(Event::Revised)),
         ];
-        let events = looks.map(|(name, probability)| {
+        let mut herald = Herald::default();
+        for (second, (name, probability, event)) in (1..).zip(looks) {
             let decision = Decision {
                 verdict: Verdict::Named(name.into()),
                 probabilities: vec![(name.into(), probability)],
@@ -181,24 +211,13 @@ mod tests {
                 decision,
                 ..Assessment::default()
             };
-            let row = SenderRow::new(
-                "".into(),
-                Default::default(),
-                &Default::default(),
-                assessment,
-            );
-            announce(&mut announced, &row)
-        });
-        assert_eq!(
-            events,
-            [
-                None,
-                Some(Event::First),
-                None,
-                None,
-                None,
-                Some(Event::Revised)
-            ]
-        );
+            let sender = Direction {
+                packets: 1,
+                data_span: Some((0, second * 1_000_000_000)),
+                ..Direction::default()
+            };
+            let row = SenderRow::new("".into(), Default::default(), &sender, assessment);
+            assert_eq!(herald.hear(&row), event, "at {second} s");
+        }
     }
 }

@@ -24,9 +24,11 @@ const BACKLOG: usize = 1024;
 /// How long a source that was told to stop may take to deliver its last packets.
 const GRACE: Duration = Duration::from_secs(1);
 
+type Run = dyn FnOnce(&Inlet) -> anyhow::Result<Summary> + Send;
+
 /// Delivers packets until it ends or [`Inlet::should_stop`].
 pub struct Source {
-    pub run: Box<dyn FnOnce(&Inlet) -> anyhow::Result<Summary> + Send>,
+    pub run: Box<Run>,
     /// Whether it may be stuck in a read, and so is not waited for beyond a short grace.
     pub may_block: bool,
 }
