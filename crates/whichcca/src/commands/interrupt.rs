@@ -6,10 +6,9 @@ use std::sync::atomic::AtomicBool;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-/// A flag that SIGINT and SIGTERM set. A second Ctrl-C ends the process at once.
+/// A flag that SIGINT and SIGTERM set. A repeat does no more, since `timeout` sends each twice.
 pub fn flag() -> std::io::Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
-    flag::register_conditional_default(SIGINT, interrupted.clone())?;
     flag::register(SIGINT, interrupted.clone())?;
     flag::register(SIGTERM, interrupted.clone())?;
     Ok(interrupted)
