@@ -73,7 +73,7 @@ impl Training<'_> {
                 format!("{:.1}", class.mbps),
                 class
                     .rtt_ms
-                    .map_or_else(|| "-".into(), |rtt| format!("{rtt:.2}")),
+                    .map_or_else(|| "-".into(), |rtt| format!("{rtt:.3}")),
             ]
         });
         let header = [

@@ -69,7 +69,7 @@ fn tables_train_a_model_that_evaluate_scores() {
             .run(&format!("{TRAIN} --epochs 40 --report run.html"))
             .success(),
     );
-    assert!(text.contains("reno 10 300 50.0 % 14.5 20.50"), "{text}");
+    assert!(text.contains("reno 10 300 50.0 % 14.5 20.500"), "{text}");
     assert!(text.contains("test (by transfer) 2 100.00 %"), "{text}");
     assert!(!workspace.path("model.checkpoint").exists());
     let page = String::from_utf8(workspace.read("run.html")).unwrap();
