@@ -8,6 +8,7 @@ pub mod features;
 mod judge;
 pub mod rows;
 mod source;
+mod statistics;
 pub mod train;
 
 pub use error::{Error, Result};

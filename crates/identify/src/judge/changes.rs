@@ -39,7 +39,7 @@ pub(super) fn find(
     reading: &Reading,
 ) -> Option<(Vec<f64>, Vec<Change>)> {
     let stretch = |range: Range<usize>| {
-        let log_likelihoods = classifier.log_likelihoods(&reading.pool(range.clone()));
+        let log_likelihoods = classifier.log_likelihoods(&reading.pool(range.clone()), range.len());
         let posterior = classifier.posterior(&log_likelihoods);
         Stretch {
             class: best(&posterior),

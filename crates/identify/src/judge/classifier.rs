@@ -20,8 +20,22 @@ pub(crate) struct Manifest {
     pub window: usize,
     /// What logits are divided by, so that probabilities hold on flows not trained on.
     pub temperature: f64,
+    /// Logits are also multiplied by the number of windows read, to this power: 0 if a flow's
+    /// windows only repeat each other, and 1 if they were independent.
+    #[serde(default)]
+    pub accumulation: f64,
     /// Each class's share of the training data. It is divided out, so that any prior can take its place.
     pub class_shares: Vec<f64>,
+}
+
+impl Manifest {
+    /// What the pooled logits of so many steps are multiplied by.
+    pub fn gain(&self, steps: usize) -> f64 {
+        (steps as f64 / self.window as f64)
+            .max(1.0)
+            .powf(self.accumulation)
+            / self.temperature
+    }
 }
 
 /// Names the algorithm of a sender. It is cheap to clone, and can be shared between threads.
@@ -56,6 +70,7 @@ impl Classifier {
         }
         let sane = |value: &f64| (1e-9..=1e9).contains(value);
         if !(1..=Model::MAX_STEPS).contains(&manifest.window)
+            || !(0.0..=1.0).contains(&manifest.accumulation)
             || manifest.class_shares.len() != model.classes().len()
             || !manifest
                 .class_shares
@@ -64,7 +79,7 @@ impl Classifier {
                 .all(sane)
         {
             return Err(unusable(
-                &"its window, temperature or class shares are out of range",
+                &"its window, calibration or class shares are out of range",
             ));
         }
         let weights = Prior::Internet.weights(model.classes())?;

@@ -59,7 +59,7 @@ impl Reading {
 
     pub(super) fn whole(&self, classifier: &Classifier) -> Evidence {
         Evidence {
-            log_likelihoods: classifier.log_likelihoods(&self.pool(0..self.len())),
+            log_likelihoods: classifier.log_likelihoods(&self.pool(0..self.len()), self.len()),
             attention: self
                 .positions
                 .iter()
@@ -71,10 +71,11 @@ impl Reading {
 }
 
 impl Classifier {
-    pub(super) fn log_likelihoods(&self, logits: &[f32]) -> Vec<f64> {
+    pub(super) fn log_likelihoods(&self, logits: &[f32], steps: usize) -> Vec<f64> {
+        let gain = self.manifest.gain(steps);
         let shares = logits.iter().zip(&self.manifest.class_shares);
         shares
-            .map(|(&logit, share)| f64::from(logit) / self.manifest.temperature - share.ln())
+            .map(|(&logit, share)| f64::from(logit) * gain - share.ln())
             .collect()
     }
 
@@ -124,7 +125,7 @@ impl Classifier {
     fn are_settled(&self, outputs: &[(Range<usize>, Output)]) -> bool {
         let class = outputs[0].1.class();
         outputs.iter().all(|(_, output)| {
-            self.posterior(&self.log_likelihoods(&output.logits))[class] >= SETTLED
+            self.posterior(&self.log_likelihoods(&output.logits, 1))[class] >= SETTLED
         })
     }
 }

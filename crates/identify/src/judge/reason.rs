@@ -4,6 +4,7 @@ use whichcca_flow::{Direction, Limit, Step, cuts};
 
 use super::visibility::telling_steps;
 use super::{Assessment, Verdict};
+use crate::statistics::median;
 
 /// A flight this small, in segments, with no loss, is BBR's ProbeRTT (4 segments, or a little more with offload).
 const DRAINED: f32 = 6.0;
@@ -164,12 +165,6 @@ fn behaviour(steps: &[Step], segment: f32) -> Vec<String> {
         )
     }));
     facts
-}
-
-fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
-    let mut values: Vec<f32> = values.collect();
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f32::total_cmp).1)
 }
 
 fn count(number: usize, one: &str, many: &str) -> String {

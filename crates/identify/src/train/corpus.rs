@@ -9,6 +9,7 @@ use super::Recipe;
 use super::augment::Damage;
 use crate::dataset::{Dataset, Item, Largest, Subject, load_each};
 use crate::features::{FeatureSet, paper};
+use crate::statistics::mean;
 use crate::{Error, Result, Scanner, Source};
 
 /// A flow with fewer steps teaches nothing.
@@ -174,11 +175,6 @@ impl Corpus {
             }
         }
     }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
 }
 
 /// An item's sender and then its worse copies, each with its number of steps, from one reading of the file.

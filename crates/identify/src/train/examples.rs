@@ -47,12 +47,19 @@ impl Examples<'_> {
             })
     }
 
-    /// Each class's share of the examples, counting one more of each so that none is 0.
+    /// The samples that the examples come from. One that gives several in a row is listed once.
+    pub fn samples(&self) -> Vec<&Sample> {
+        let mut samples: Vec<_> = self.pieces.iter().map(Piece::sample).collect();
+        samples.dedup_by_key(|sample| std::ptr::from_ref(*sample));
+        samples
+    }
+
+    /// Each class's share of the samples, counting one more of each so that none is 0.
     pub fn class_shares(&self) -> Vec<f64> {
         let mut counts = vec![1.0; self.corpus.classes().len()];
-        self.pieces
+        self.samples()
             .iter()
-            .for_each(|piece| counts[piece.sample().class] += 1.0);
+            .for_each(|sample| counts[sample.class] += 1.0);
         let total: f64 = counts.iter().sum();
         counts.iter().map(|count| count / total).collect()
     }
@@ -67,10 +74,16 @@ impl Examples<'_> {
             (shorter as usize).clamp(1, longest)
         };
         let latest = sample.steps - length;
-        let start = if rng.f32() < 0.3 {
-            0
-        } else {
-            rng.usize(..=latest)
+        let start = match sample.switch {
+            Some((time, _)) if rng.bool() => {
+                let series = sample.subject.series(self.corpus.features);
+                let change = (0..sample.steps)
+                    .take_while(|&step| series.time(step) < time)
+                    .count();
+                change.saturating_sub(rng.usize(..length)).min(latest)
+            }
+            _ if rng.f32() < 0.3 => 0,
+            _ => rng.usize(..=latest),
         };
         let range = start..start + length;
         match &sample.subject {

@@ -73,13 +73,14 @@ pub fn train(
     };
     let score =
         (!test.is_empty()).then(|| whichcca_gru::evaluate(&fitted.model, &test, &pooled_only));
-    let mut manifest = Manifest {
+    let manifest = Manifest {
         features: recipe.features,
         window: recipe.window,
         temperature: 1.0,
+        accumulation: 0.0,
         class_shares: training.class_shares(),
     };
-    manifest.temperature = calibrate::temperature(
+    let manifest = calibrate::calibrate(
         &Classifier::new(fitted.model.clone(), &manifest)?,
         &validation,
     );

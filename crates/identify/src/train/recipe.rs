@@ -65,10 +65,10 @@ impl Default for Recipe {
                     warmup: 0.03,
                     floor: 0.01,
                 },
-                weight_decay: 0.03,
+                weight_decay: 0.06,
                 clip_norm: Some(1.0),
-                dropout: 0.05,
-                step_loss: 0.4,
+                dropout: 0.1,
+                step_loss: 0.5,
                 bucket_by_length: true,
                 keep: Keep::Last,
                 ..FitOptions::default()

@@ -101,7 +101,10 @@ fn by_transfer<'a>(corpus: &'a Corpus, recipe: &Recipe, rng: &mut Rng) -> [Vec<P
 /// A short transfer is one short sequence, and a long one is cut into equal ones.
 fn pieces<'a>(sample: &'a Sample, recipe: &Recipe) -> Vec<Piece<'a>> {
     if recipe.crop {
-        return vec![Piece::Cropped(sample)];
+        // One stretch would rarely meet a given part of a long flow, or the moment of a change.
+        let more =
+            (sample.steps / (6 * recipe.window)).min(2) + usize::from(sample.switch.is_some());
+        return vec![Piece::Cropped(sample); 1 + more];
     }
     let (steps, count) = (sample.steps, sample.steps.div_ceil(recipe.window));
     (0..count)

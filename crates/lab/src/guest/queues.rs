@@ -121,7 +121,8 @@ fn discipline(c: &Conditions) -> String {
         scenario::Queue::Pie => format!("pie limit {packets} {ecn}"),
         scenario::Queue::Red => {
             // The proportions that tc-red(8) advises.
-            let min = (packets / 4).max(2);
+            // The kernel refuses thresholds that overflow its fixed-point average.
+            let min = (packets / 4).min(400_000 / size).clamp(2, 250);
             format!(
                 "red limit {} min {} max {} avpkt {size} burst {} probability 0.1 bandwidth {} {}",
                 4 * min * size,

@@ -59,6 +59,7 @@ features! { m;
     resent: "sln of the segments retransmitted" = sln(m.step.resent / m.segment_size);
     cut_kind: "1 after a cut by one signal, -1 after any other, 0 before the first" = after_cut(m, |cut| 2.0 * flag(cut.clean) - 1.0);
     cut_ratio: "the last cut's window after over before, from 0 to 1.25, less 0.6" = after_cut(m, |cut| (cut.after / cut.before).min(1.25) - 0.6);
+    usual_cut: "4 times the mean of that over the clean cuts among the last 8" = after_cut(m, |cut| cut.usual_ratio.map_or(0.0, |ratio| 4.0 * (ratio - 0.6)));
     cut_to_empty: "sln of 8 ln(that ratio / the ratio that just empties the queue)" = after_cut(m, |cut| ratio(cut.after / cut.before, m.rtt_min / cut.rtt, 8.0));
     window_over_peak: "sln of 16 ln(window / window before the last cut)" = after_cut(m, |cut| ratio(m.window, cut.before, 16.0));
     growth_since_cut: "sln of 4 times the segments gained a round since the last cut" = after_cut(m, |cut| sln(4.0 * (m.window - cut.after).max(0.0) / cut.rounds.max(1.0)));
@@ -68,6 +69,7 @@ features! { m;
     repair_flight: "sln of 2 ln(data sent while the last hole was open / median window)" = m.repair.as_ref().map_or(0.0, |repair| ratio(repair.flight, m.usual_window, 2.0));
     repair_delay: "sln of 2 ln(time that hole was open / lowest RTT)" = m.repair.as_ref().map_or(0.0, |repair| ratio(repair.delay, m.rtt_min, 2.0));
     repair_period: "sln of 8 times the round trips between the last two holes, over that data in segments" = between_repairs(m, |flight, delay, period, _| sln(8.0 * period / delay / flight));
+    usual_period: "sln of 8 ln(the mean of that quotient over the last 8 holes / Reno's 0.375)" = m.repair.as_ref().and_then(|repair| repair.usual_cycle).map_or(0.0, |cycle| ratio(cycle, 0.375, 8.0));
     repair_growth: "sln of 8 ln(that data / the same at the hole before)" = between_repairs(m, |flight, _, _, before| ratio(flight, before, 8.0));
 
     segments_per_ack: "ln of the segments delivered by each ACK" = (m.step.delivered / m.segment_size / m.step.acks.max(1) as f32).max(1.0).ln();

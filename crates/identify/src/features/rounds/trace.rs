@@ -5,6 +5,7 @@ use std::ops::Range;
 use whichcca_flow::{Basis, Cut, Direction, Step, Vantage, cuts, seconds};
 
 use super::FEATURES;
+use crate::statistics::{mean, quantile};
 
 /// Shorter times, in seconds, are below what a capture's clock can be trusted for.
 const MIN_TIME: f32 = 20e-6;
@@ -19,6 +20,8 @@ pub struct Trace<'a> {
     cuts: Vec<Cut>,
     /// The steps in which a repaired hole showed the RTT and the flight.
     repairs: Vec<usize>,
+    /// From each of those to the next: the round trips between them, over the flight in segments.
+    cycles: Vec<f32>,
     segment_size: f32,
     rtt_min: f32,
     rtt_max: f32,
@@ -56,6 +59,8 @@ pub(super) struct SinceCut {
     pub before: f32,
     pub after: f32,
     pub clean: bool,
+    /// The mean ratio of the clean ones among the last few cuts.
+    pub usual_ratio: Option<f32>,
     /// The RTT just before the cut.
     pub rtt: f32,
     pub seconds: f32,
@@ -67,6 +72,8 @@ pub(super) struct SinceRepair {
     pub delay: f32,
     /// Seconds from the repair before, if any, and its flight.
     pub period: Option<(f32, f32)>,
+    /// Over the last few repairs, the mean round trips between two, over the flight.
+    pub usual_cycle: Option<f32>,
 }
 
 impl<'a> Trace<'a> {
@@ -86,16 +93,7 @@ impl<'a> Trace<'a> {
             let spread = steps
                 .iter()
                 .step_by(steps.len().div_ceil(USUAL_FROM).max(1));
-            let mut values: Vec<f32> = spread.map(value).collect();
-            let rank = (values.len() as f32 * share) as usize;
-            if values.is_empty() {
-                1.0
-            } else {
-                values
-                    .select_nth_unstable_by(rank, f32::total_cmp)
-                    .1
-                    .max(MIN_TIME)
-            }
+            quantile(spread.map(value), share).map_or(1.0, |usual| usual.max(MIN_TIME))
         };
         let measured = steps
             .iter()
@@ -104,14 +102,22 @@ impl<'a> Trace<'a> {
             .map(|step| step.rtt)
             .chain(opening)
             .reduce(f32::min);
+        let segment_size = sender.segment_size.unwrap_or(1) as f32;
+        let repairs: Vec<_> = (0..steps.len())
+            .filter(|&step| steps[step].repair_delay > 0.0)
+            .collect();
+        let cycle = |pair: &[usize]| {
+            let (before, repair) = (&steps[pair[0]], &steps[pair[1]]);
+            let rounds = seconds(repair.start - before.start) as f32 / repair.repair_delay;
+            (rounds * segment_size / repair.repair_flight).min(2.0)
+        };
         Self {
             sender,
             steps,
             cuts: cuts(steps),
-            repairs: (0..steps.len())
-                .filter(|&step| steps[step].repair_delay > 0.0)
-                .collect(),
-            segment_size: sender.segment_size.unwrap_or(1) as f32,
+            cycles: repairs.windows(2).map(cycle).collect(),
+            repairs,
+            segment_size,
             rtt_min: lowest
                 .unwrap_or_else(|| usual(|step| step.rtt, 0.0))
                 .max(MIN_TIME),
@@ -149,7 +155,8 @@ impl<'a> Trace<'a> {
         let (steps, step) = (self.steps, &self.steps[position]);
         let since = |earlier: &Step| seconds(step.start - earlier.start) as f32;
         let previous = &steps[position.saturating_sub(1)];
-        let cut = self.cuts[..self.cuts.partition_point(|cut| cut.at <= position)].last();
+        let cuts = &self.cuts[..self.cuts.partition_point(|cut| cut.at <= position)];
+        let cut = cuts.last();
         let repairs = &self.repairs[..self.repairs.partition_point(|&repair| repair <= position)];
         // A slope is taken no further back than the end of the last recovery.
         let calm_from = cut.map_or(0, |cut| cut.over.min(position));
@@ -169,6 +176,13 @@ impl<'a> Trace<'a> {
                 before: self.segments(cut.before),
                 after: self.segments(cut.after),
                 clean: cut.clean,
+                usual_ratio: mean(
+                    recent(cuts)
+                        .iter()
+                        .filter(|cut| cut.clean)
+                        .map(|cut| cut.ratio().min(1.25)),
+                )
+                .map(|mean| mean as f32),
                 rtt: steps[cut.at - 1]
                     .rtt
                     .max(steps[cut.at].rtt)
@@ -179,6 +193,8 @@ impl<'a> Trace<'a> {
             repair: repairs.split_last().map(|(&last, before)| SinceRepair {
                 flight: self.segments(steps[last].repair_flight),
                 delay: steps[last].repair_delay.max(MIN_TIME),
+                usual_cycle: mean(recent(&self.cycles[..before.len()]).iter().copied())
+                    .map(|mean| mean as f32),
                 period: before.last().map(|&before| {
                     let period = seconds(steps[last].start - steps[before].start) as f32;
                     (period, self.segments(steps[before].repair_flight))
@@ -196,6 +212,11 @@ impl<'a> Trace<'a> {
             from_start: steps[0].index == 0 && self.sender.syn.is_some(),
         }
     }
+}
+
+/// One event's figures are noisy, so some features average the last few.
+fn recent<T>(events: &[T]) -> &[T] {
+    &events[events.len().saturating_sub(8)..]
 }
 
 /// Bytes a second.
