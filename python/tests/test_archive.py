@@ -9,10 +9,9 @@ from pathlib import Path
 import fsspec
 import pyarrow.parquet as pq
 import pytest
+import whichcca
 from conftest import Rows, plain
 from distributed import Client, LocalCluster
-
-import whichcca
 from whichcca import ArchiveSummary
 
 

@@ -13,9 +13,8 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from conftest import Rows, plain
-
 import whichcca
+from conftest import Rows, plain
 
 
 @pytest.mark.parametrize(

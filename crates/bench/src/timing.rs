@@ -32,7 +32,7 @@ pub fn start(words: &[&str], stdin: Stdio) -> Result<(Child, Instant)> {
     ))
 }
 
-pub fn finish(mut child: Child, began: Instant, words: &[&str]) -> Result<Cost> {
+pub fn finish(child: Child, began: Instant, words: &[&str]) -> Result<Cost> {
     let usage = child.wait4()?;
     ensure!(
         usage.status.success(),

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
-use whichcca_capture::{Progress, Reader, Segment, Summary};
+use whichcca_capture::{Endpoint, Progress, Reader, Segment, Summary};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 use crate::Error;
@@ -53,6 +54,21 @@ pub struct Scan {
     pub errors: Vec<Error>,
 }
 
+/// Which packets reach the tracker, and until when.
+#[derive(Clone, Copy)]
+pub(crate) struct Sieve<'a> {
+    /// Takes a packet's two ends.
+    pub admits: Option<&'a (dyn Fn(Endpoint, Endpoint) -> bool + Sync)>,
+    pub stop: &'a AtomicBool,
+}
+
+impl Sieve<'_> {
+    #[inline]
+    fn is_stopped(self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
 /// Reads captures and tracks their connections.
 #[derive(Clone, Debug)]
 pub struct Scanner {
@@ -81,32 +97,39 @@ impl Scanner {
         source: Source<'_>,
         mut done: impl FnMut(Connection) -> ControlFlow<()>,
     ) -> Scan {
-        self.scan_erased(source, &mut done)
+        let stop = AtomicBool::new(false);
+        self.scan_some(
+            source,
+            Sieve {
+                admits: None,
+                stop: &stop,
+            },
+            &mut |connection| {
+                stop.store(done(connection).is_break(), Ordering::Relaxed);
+            },
+        )
     }
 
     /// Not generic, so that the packet loop is compiled once.
-    fn scan_erased(
+    pub(crate) fn scan_some(
         &self,
         source: Source<'_>,
-        done: &mut dyn FnMut(Connection) -> ControlFlow<()>,
+        sieve: Sieve<'_>,
+        done: &mut dyn FnMut(Connection),
     ) -> Scan {
         let mut tracker = Tracker::new(self.settings);
-        let flow = std::cell::Cell::new(ControlFlow::Continue(()));
         let mut deliver = |connection| {
-            if flow.get().is_continue() {
-                flow.set(done(connection));
+            if !sieve.is_stopped() {
+                done(connection);
             }
         };
-        let mut track = |batch: &mut Batch| {
-            tracker.push_batch(batch, &mut deliver);
-            flow.get()
-        };
+        let mut track = |batch: &mut Batch| tracker.push_batch(batch, &mut deliver);
         let mut scan = if self.read_ahead && source.is_large() {
-            self.batches_ahead(source, &mut track)
+            self.batches_ahead(source, sieve, &mut track)
         } else {
-            self.batches(source, &mut track)
+            self.batches(source, sieve, &mut track)
         };
-        if flow.get().is_continue() {
+        if !sieve.is_stopped() {
             scan.evictions = tracker.finish(&mut deliver);
         }
         scan
@@ -116,21 +139,29 @@ impl Scanner {
     fn batches(
         &self,
         source: Source<'_>,
-        take: &mut dyn FnMut(&mut Batch) -> ControlFlow<()>,
+        sieve: Sieve<'_>,
+        take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
         let mut batch = Batch::default();
         let scan = self.segments(
             source,
             #[inline(always)]
             |segment| {
-                if batch.push(segment) {
-                    take(&mut batch)
+                if sieve
+                    .admits
+                    .is_none_or(|admits| admits(segment.src, segment.dst))
+                    && batch.push(segment)
+                {
+                    take(&mut batch);
+                }
+                if sieve.is_stopped() {
+                    ControlFlow::Break(())
                 } else {
                     ControlFlow::Continue(())
                 }
             },
         );
-        let _ = take(&mut batch);
+        take(&mut batch);
         scan
     }
 
@@ -138,24 +169,23 @@ impl Scanner {
     fn batches_ahead(
         &self,
         source: Source<'_>,
-        take: &mut dyn FnMut(&mut Batch) -> ControlFlow<()>,
+        sieve: Sieve<'_>,
+        take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
         let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
         let (send_empty, empty) = mpsc::channel();
         std::thread::scope(|scope| {
+            // Neither side minds if the other has gone: it has then finished, or its panic follows.
             let reader = scope.spawn(move || {
-                self.batches(source, &mut |batch| {
-                    let batch = std::mem::replace(batch, empty.try_recv().unwrap_or_default());
-                    send_full
-                        .send(batch)
-                        .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                self.batches(source, sieve, &mut |batch| {
+                    let _ = send_full.send(std::mem::replace(
+                        batch,
+                        empty.try_recv().unwrap_or_default(),
+                    ));
                 })
             });
             for mut batch in full {
-                if take(&mut batch).is_break() {
-                    break;
-                }
-                // The reader has gone once it has sent its last batch.
+                take(&mut batch);
                 let _ = send_empty.send(batch);
             }
             reader

@@ -2,6 +2,7 @@
 
 mod capture_args;
 mod commands;
+mod interrupt;
 mod model_args;
 mod outcome;
 mod output;

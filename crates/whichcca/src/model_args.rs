@@ -24,6 +24,8 @@ impl ModelArgs {
             None => Classifier::built_in(),
         };
         let prior = self.among.clone().unwrap_or_default();
-        Ok(classifier.among(prior).map_err(|cause| Usage(format!("--among: {cause}")))?)
+        Ok(classifier
+            .among(prior)
+            .map_err(|cause| Usage(format!("--among: {cause}")))?)
     }
 }

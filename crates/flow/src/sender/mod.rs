@@ -202,7 +202,8 @@ impl Sender {
         }
         let flight = self.measure(&sent);
         if let Some(intervals) = &mut self.intervals {
-            intervals.on_data(sent.time, sent.end, sent.length, flight);
+            let awaited = sent.end + i64::from(packet.has(Flags::FIN));
+            intervals.on_data(sent.time, awaited, sent.length, flight);
         }
         true
     }
@@ -262,7 +263,9 @@ impl Sender {
             }
         }
         let elapsed = now - round.start;
-        if elapsed >= MIN_STEP {
+        // The head of a burst that finds the queue empty is acknowledged within one tick of the
+        // timestamps, and must not pass for a whole round.
+        if elapsed >= MIN_STEP && elapsed >= self.rtt.usual() / 3 {
             // While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
             let by_time = !self.acks_seen || self.recovery.is_open(known.acked);
             let patience = if by_time {

@@ -83,9 +83,7 @@ class Network(nn.Module):
         return self.head(pooled), scores, self.head(states)
 
     def loss(self, batch: Batch, options: dict[str, Any]) -> Tensor:
-        entropy = nn.CrossEntropyLoss(
-            reduction="none", label_smoothing=options["label_smoothing"]
-        )
+        entropy = nn.CrossEntropyLoss(reduction="none", label_smoothing=options["label_smoothing"])
         logits, _, step_logits = self(batch)
         losses: Tensor = entropy(logits, batch.classes)
         if options["step_loss"]:
@@ -110,9 +108,7 @@ class Trainer:
         self.adam.zero_grad()
         torch.autograd.backward(self.network.loss(batch, self.options))
         if self.options["clip_norm"]:
-            nn.utils.clip_grad_norm_(
-                self.network.parameters(), self.options["clip_norm"]
-            )
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.options["clip_norm"])
         self.adam.step()
 
 

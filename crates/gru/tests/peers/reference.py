@@ -26,9 +26,7 @@ def compute(folder: Path) -> dict[str, Any]:
     result = {
         "pytorch": unpadded(network(batch), lengths),
         "onnxruntime": unpadded(session.run(None, batch.feed()), lengths),
-        "onnx_header": json.loads(
-            session.get_modelmeta().custom_metadata_map["whichcca"]
-        ),
+        "onnx_header": json.loads(session.get_modelmeta().custom_metadata_map["whichcca"]),
         "loss": loss.item(),
         "gradients": {
             name: weight.grad.flatten().tolist()

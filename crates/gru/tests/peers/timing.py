@@ -42,8 +42,4 @@ def measure(work: str, folder: Path, cores: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     cases = zip(sys.argv[2::2], sys.argv[3::2], strict=True)
-    print(
-        json.dumps(
-            [measure(work, Path(path), int(sys.argv[1])) for work, path in cases]
-        )
-    )
+    print(json.dumps([measure(work, Path(path), int(sys.argv[1])) for work, path in cases]))

@@ -149,6 +149,19 @@ pub fn read(path: &Path) -> Result<Vec<Table>> {
     let mut places = std::collections::HashMap::new();
     for line in sheet.rows() {
         let flow = identity.map(|field| field.map_or("", |field| line.text(field)));
+        // A spreadsheet's sum under the table is no interval.
+        let is_sum = |text: &&str| {
+            ["total", "sum"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(text))
+        };
+        if flow
+            .iter()
+            .chain(&time.map(|time| line.text(time)))
+            .any(is_sum)
+        {
+            continue;
+        }
         let place = *places.entry(flow).or_insert_with(|| {
             tables.push(Table {
                 flow: flow.map(str::to_owned),

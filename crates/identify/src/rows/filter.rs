@@ -39,6 +39,11 @@ impl Filter {
             && (self.ports.is_empty() || self.ports.iter().any(has))
     }
 
+    /// Whether any ends fail [`Self::admits_ends`].
+    pub(super) fn selects_ends(&self) -> bool {
+        !(self.networks.is_empty() && self.ports.is_empty())
+    }
+
     /// Whether a connection's time passes.
     pub fn admits_time(&self, connection: &Connection) -> bool {
         self.since.is_none_or(|since| connection.end >= since)

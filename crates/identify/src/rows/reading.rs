@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use whichcca_capture::Endpoint;
-use whichcca_flow::{Connection, Settings, Tracker};
+use whichcca_flow::{Connection, Settings};
 
 use super::batch::{Content, Input};
 use super::{Account, Analysis, Batch, Harvest};
 use crate::features::paper;
+use crate::source::Sieve;
 use crate::{Error, Result, Scan, Scanner, Source};
 
 /// A chunk is handed on when it has this many connections, or this many steps and intervals.
@@ -150,8 +151,7 @@ fn parse_port(cell: &str) -> Option<u16> {
     digits.parse().ok()
 }
 
-/// Unwanted hosts and ports never reach the tracker, and `stop` is heard within a packet. Not
-/// generic, so that the packet loop is compiled once.
+/// Unwanted hosts and ports never reach the tracker, and `stop` is heard within a packet.
 fn track(
     batch: &Batch<'_>,
     source: Source<'_>,
@@ -183,19 +183,14 @@ fn track(
         }
     };
     let scanner = Scanner {
+        settings,
         read_ahead,
         progress: batch.progress.clone(),
-        ..Scanner::default()
     };
-    let mut tracker = Tracker::new(settings);
-    let mut scan = scanner.segments(source, |segment| {
-        if batch.filter.admits_ends(&segment.src, &segment.dst) {
-            tracker.push(segment, &mut gather);
-        }
-        go_on()
-    });
-    go_on()?;
-    scan.evictions = tracker.finish(&mut gather);
+    let filter = &batch.filter;
+    let admits = |src, dst| filter.admits_ends(&src, &dst);
+    let admits = filter.selects_ends().then_some(&admits as _);
+    let scan = scanner.scan_some(source, Sieve { admits, stop }, &mut gather);
     hand_on(connections, steps);
     go_on().map_continue(|()| scan)
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use whichcca_collect::{Algorithm, Collector, Ssh, Switch};
 use whichcca_probe::{Options, Url};
 
+use super::quantity;
 use super::trust_args::TrustArgs;
-use super::{interrupt, quantity};
+use crate::interrupt;
 use crate::outcome::{Outcome, warn};
 
 #[derive(clap::Args)]

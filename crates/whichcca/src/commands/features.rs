@@ -7,6 +7,7 @@ use whichcca_identify::features::paper;
 use whichcca_identify::rows::{PaperFeatures, Query, RoundFeatures};
 
 use crate::capture_args::CaptureArgs;
+use crate::commands::reading::Reading;
 use crate::outcome::{Outcome, Usage};
 use crate::output::{Format, ListingArgs, views};
 
@@ -37,12 +38,6 @@ enum Set {
     Rounds,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Reading {
-    Rebuilt,
-    Tshark,
-}
-
 impl Features {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let all = self.all;
@@ -55,9 +50,7 @@ impl Features {
         }
         let mut options = paper::Options::default();
         options.smoothing = self.smoothing.unwrap_or(options.smoothing);
-        if let Some(Reading::Tshark) = self.reading {
-            options.reading = paper::Reading::Tshark;
-        }
+        options.reading = self.reading.map_or(options.reading, Into::into);
         self.list(PaperFeatures { options, all })
     }
 

@@ -16,10 +16,10 @@ pub mod report;
 pub mod train;
 pub mod watch;
 
-mod interrupt;
 #[cfg(not(target_os = "linux"))]
 pub mod linux_only;
 mod quantity;
+mod reading;
 #[cfg(target_os = "linux")]
 mod trust_args;
 

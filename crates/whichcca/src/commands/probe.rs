@@ -14,8 +14,9 @@ use whichcca_identify::{Classifier, Scanner, Source, Verdict};
 use whichcca_probe::{Bottleneck, Download, Ending, Options, Url};
 use whichcca_table::AtomicFile;
 
+use super::quantity;
 use super::trust_args::TrustArgs;
-use super::{interrupt, quantity};
+use crate::interrupt;
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, warn};
 use crate::output::{Format, OutputArgs, units, views};

@@ -1,7 +1,7 @@
 //! Where rows go, and in which format.
 
 mod destination;
-mod interruption;
+
 pub mod table;
 pub mod units;
 pub mod views;
@@ -10,9 +10,9 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use crate::interrupt::Interruption;
 use anyhow::ensure;
 pub use destination::{Destination, is_closed_pipe};
-use interruption::Interruption;
 use table::{Screen, Table, View};
 use whichcca_identify::capture::is_stdin;
 use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};

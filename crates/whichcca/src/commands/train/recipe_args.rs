@@ -8,6 +8,7 @@ use whichcca_identify::features::{FeatureSet, paper};
 use whichcca_identify::gru::{FitOptions, Keep, Schedule};
 use whichcca_identify::train::{Recipe, Split};
 
+use crate::commands::reading::Reading;
 use crate::outcome::Usage;
 
 const STRIDE: usize = 20;
@@ -26,12 +27,6 @@ enum Preset {
 enum Features {
     Rounds,
     Paper,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Reading {
-    Rebuilt,
-    Tshark,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -218,12 +213,7 @@ impl RecipeArgs {
             (Some(Features::Paper), _) => paper::Options::default(),
         };
         options.smoothing = self.smoothing.unwrap_or(options.smoothing);
-        options.reading = self
-            .reading
-            .map_or(options.reading, |reading| match reading {
-                Reading::Rebuilt => paper::Reading::Rebuilt,
-                Reading::Tshark => paper::Reading::Tshark,
-            });
+        options.reading = self.reading.map_or(options.reading, Into::into);
         Ok(FeatureSet::Paper(options))
     }
 

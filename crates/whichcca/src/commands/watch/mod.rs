@@ -19,7 +19,8 @@ use feed::Feed;
 use outlet::Outlet;
 use whichcca_identify::rows::Totals;
 
-use super::{interrupt, quantity};
+use super::quantity;
+use crate::interrupt;
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, warn};
 use crate::output::{OutputArgs, units};
