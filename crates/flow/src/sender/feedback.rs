@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use whichcca_capture::Nanos;
+use whichcca_capture::{Nanos, Timestamps};
 
 use crate::packet::distance;
 use crate::time::MICROSECOND;
@@ -24,6 +24,8 @@ pub(super) struct Ack {
     pub window: u32,
     /// Its TSval.
     pub clock: Option<u32>,
+    /// Its TSecr.
+    pub echo: u32,
     /// Whether no earlier packet bore this TSval.
     pub first_of_tick: bool,
     pub ecn_echo: bool,
@@ -76,13 +78,22 @@ impl Feedback {
         }
     }
 
-    /// Brings the sender up to a data segment that echoes `echo`. Gives the upstream leg if this
-    /// is the first to echo it.
+    /// Brings the sender up to a data segment with timestamps. Gives the upstream leg if
+    /// this is the first with its echo.
     ///
     /// The echo proves which tick of the receiver's clock had arrived. Within that tick, an ACK
-    /// had arrived if it was captured one upstream leg ago.
+    /// had arrived if it was captured one upstream leg ago. But if rounds are `slow`, an ACK of data
+    /// from the segment's own tick had not: that data was the head of the same burst, and found the
+    /// queue empty.
     #[inline(always)]
-    pub fn learn_by_echo(&mut self, now: Nanos, echo: u32, usual_leg: Nanos) -> Option<Nanos> {
+    pub fn learn_by_echo(
+        &mut self,
+        now: Nanos,
+        stamps: Timestamps,
+        usual_leg: Nanos,
+        slow: bool,
+    ) -> Option<Nanos> {
+        let echo = stamps.echo;
         let age = |ack: &Ack| ack.clock.map_or(1, |clock| distance(clock, echo));
         let mut sample = None;
         let leg = match self.echo {
@@ -98,7 +109,9 @@ impl Feedback {
         };
 
         let horizon = now - with_slack(leg.min(usual_leg.saturating_add(usual_leg / 4)));
-        self.learn_while(|ack, _| age(ack) >= 0 && ack.time <= horizon);
+        self.learn_while(|ack, _| {
+            ack.time <= horizon && age(ack) >= 0 && !(slow && ack.echo == stamps.value)
+        });
         sample
     }
 

@@ -133,6 +133,7 @@ impl Sender {
             // A SYN's window is never scaled (RFC 7323, section 2.2).
             window: u32::from(packet.window) << if opening { 0 } else { self.window_shift },
             clock,
+            echo: packet.timestamps.map_or(0, |timestamps| timestamps.echo),
             first_of_tick: clock != before.clock && (opening || self.acks_seen),
             ecn_echo: packet.has(Flags::ECE) && !opening,
         };
@@ -211,16 +212,14 @@ impl Sender {
     /// Lets the ACKs arrive that the sender had when it sent `packet`.
     #[inline(always)]
     fn catch_up(&mut self, packet: &Packet, is_new: bool) {
-        let leg = if self.rtt.is_beside_sender() {
-            0
-        } else {
-            self.rtt.upstream()
-        };
+        let is_beside = self.rtt.is_beside_sender();
+        let leg = if is_beside { 0 } else { self.rtt.upstream() };
         match packet.timestamps {
             Some(timestamps) => {
+                let slow = !is_beside && self.rounds.open.follows_long_round;
                 if let Some(leg) = self
                     .feedback
-                    .learn_by_echo(packet.time, timestamps.echo, leg)
+                    .learn_by_echo(packet.time, timestamps, leg, slow)
                 {
                     self.rtt.on_upstream(leg, is_new && !self.drained);
                 }
@@ -263,9 +262,7 @@ impl Sender {
             }
         }
         let elapsed = now - round.start;
-        // The head of a burst that finds the queue empty is acknowledged within one tick of the
-        // timestamps, and must not pass for a whole round.
-        if elapsed >= MIN_STEP && elapsed >= self.rtt.usual() / 3 {
+        if elapsed >= MIN_STEP {
             // While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
             let by_time = !self.acks_seen || self.recovery.is_open(known.acked);
             let patience = if by_time {

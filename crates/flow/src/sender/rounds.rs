@@ -11,6 +11,7 @@ use crate::{Basis, Limit, Step};
 
 /// The shortest step.
 pub(super) const MIN_STEP: Nanos = MILLISECOND;
+const LONG_ROUND: Nanos = 5 * MILLISECOND;
 /// A long flow keeps runs of this many consecutive steps.
 const RUN: usize = 256;
 /// A sender that was starved for this share of a step had room to send more.
@@ -22,6 +23,8 @@ pub(super) struct Round {
     pub start: Nanos,
     /// The highest byte sent before it. The step is over when the sender hears of a later one.
     pub first_byte: i64,
+    /// Whether the step before it took several ticks of any usual timestamp clock.
+    pub follows_long_round: bool,
     pub packets: u32,
     pub sent: i64,
     pub resent: i64,
@@ -81,9 +84,11 @@ impl Rounds {
     }
 
     pub fn begin(&mut self, start: Nanos, first_byte: i64) {
+        let follows_long_round = self.open.packets > 0 && start - self.open.start >= LONG_ROUND;
         self.open = Round {
             start,
             first_byte,
+            follows_long_round,
             ..Round::default()
         };
     }

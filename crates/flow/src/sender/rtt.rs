@@ -58,6 +58,7 @@ pub(super) struct RttEstimator {
     /// The sum, number and highest of the step's samples.
     step_samples: (Nanos, i64, Nanos),
 
+    /// The mean of the last step.
     usual: Nanos,
     min: Nanos,
     previous: Nanos,
@@ -170,12 +171,6 @@ impl RttEstimator {
     #[inline]
     pub fn current(&self) -> Nanos {
         self.up.saturating_add(self.down.unwrap_or(0))
-    }
-
-    /// The mean RTT of the last step.
-    #[inline]
-    pub fn usual(&self) -> Nanos {
-        self.usual
     }
 
     /// How long a round takes. The latest sample alone may be of a packet that found no queue.

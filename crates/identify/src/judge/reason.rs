@@ -153,7 +153,7 @@ fn behaviour(steps: &[Step], segment: f32) -> Vec<String> {
             .filter(|_| clean.len() < 2)
             .map(|queued| format!("{queued:.0} queued")),
     );
-    let drained = |step: &Step| calm(step) && step.flight / segment <= DRAINED.min(usual / 3.0);
+    let drained = |step: &Step| calm(step) && step.flight / segment <= DRAINED.min(usual / 4.0);
     let drains = steps
         .windows(2)
         .filter(|pair| calm(&pair[0]) && !drained(&pair[0]) && drained(&pair[1]))
