@@ -35,7 +35,9 @@ pub use decoder::{Decoder, MAX_TIME, Record};
 pub use error::{Error, ErrorKind};
 pub use fragments::MAX_PENDING_DATAGRAMS;
 pub use input::Progress;
-pub use input::paths::{Expansion, expand, first_packet_time, is_stdin, sort_by_first_packet};
+pub use input::paths::{
+    Expansion, expand, first_packet_time, is_cheap_to_read, is_stdin, sort_by_first_packet,
+};
 pub use link_type::LinkType;
 pub use reader::Reader;
 pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};

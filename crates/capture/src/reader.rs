@@ -40,7 +40,7 @@ impl Reader {
         Self::default()
     }
 
-    /// Whether a second thread decompresses large inputs, as it does by default.
+    /// Whether a second thread reads and decompresses large inputs, as it does by default.
     /// Turn it off when every core already has a file.
     pub fn read_ahead(self, read_ahead: bool) -> Self {
         Self { read_ahead, ..self }
@@ -112,11 +112,10 @@ impl Reader {
         input: impl Read + Send + 'static,
         len: Option<u64>,
     ) -> Result<Chunks<'static>, ErrorKind> {
-        let (source, is_compressed) = decompress(input, self.progress.clone())?;
-
+        let (source, _) = decompress(input, self.progress.clone())?;
         Ok(match len {
             Some(len) if len < SMALL_BYTES => Chunks::here(source, CHUNK_BYTES / 4),
-            _ if self.read_ahead && is_compressed => Chunks::ahead(source)?,
+            _ if self.read_ahead => Chunks::ahead(source)?,
             _ => Chunks::here(source, CHUNK_BYTES),
         })
     }

@@ -1,87 +1,122 @@
 //! Segments made ready for the tracker, which another thread can do.
+//!
+//! A batch gathers each connection's packets into a run. The tracker then looks a connection up
+//! once for many packets, and has its state in the cache while it analyses them.
 
-use whichcca_capture::{Endpoint, Flags, Segment, SynOptions};
+use whichcca_capture::{Flags, Segment, SynOptions};
 
+use crate::key::Key;
 use crate::packet::Packet;
 
-/// What the packets of a connection share, in either direction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Key {
-    /// The end with the lower port first.
-    pub ends: [Endpoint; 2],
-    pub domain: u64,
-}
+/// Enough segments to make a hand-over between threads cheap, and few enough to stay in the cache.
+const CAPACITY: usize = 4_096;
+const CACHE_BITS: u32 = 12;
 
-impl Key {
-    /// The key of `segment`, and whether the second end sent it.
-    #[inline]
-    fn of(segment: &Segment<'_>) -> (Self, bool) {
-        let Segment {
-            src, dst, domain, ..
-        } = *segment;
-        let from_second = src.port > dst.port || src.port == dst.port && src.address > dst.address;
-        (
-            Self {
-                ends: if from_second { [dst, src] } else { [src, dst] },
-                domain,
-            },
-            from_second,
-        )
-    }
-}
-
-impl std::hash::Hash for Key {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let [a, b] = self.ends;
-        state.write_u128(u128::from_ne_bytes(a.address.0));
-        state.write_u128(u128::from_ne_bytes(b.address.0));
-        state.write_u128(
-            u128::from(self.domain) << 32 | u128::from(a.port) << 16 | u128::from(b.port),
-        );
-    }
-}
-
-/// Consecutive packets with one key, which need one look-up. Only the first can be a SYN.
+/// Packets of one connection, in order. Only the first can be a SYN.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Run {
-    pub key: Key,
-    /// The position of its first packet in the batch.
-    pub start: u32,
+struct Run {
+    key: Key,
+    length: u32,
 }
 
-/// Segments in the order of capture, for [`crate::Tracker::push_batch`].
+/// Segments for [`crate::Tracker::push_batch`].
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    pub(crate) packets: Vec<Packet>,
-    pub(crate) runs: Vec<Run>,
+    packets: Vec<Packet>,
+    /// In the order of their first packets.
+    runs: Vec<Run>,
     /// The options of each SYN, in order.
-    pub(crate) syns: Vec<SynOptions>,
+    syns: Vec<SynOptions>,
+    /// The run of the last packet.
+    current: usize,
+    /// By a key's digest, its latest run. A key that loses its place only starts another run.
+    cache: Vec<u16>,
+    /// Whether `packets` has to be sorted by run.
+    interleaved: bool,
+    spare: Vec<Packet>,
+    places: Vec<u32>,
 }
 
 impl Batch {
-    /// Enough segments to make a hand-over between threads cheap, and few enough to stay in the cache.
-    const CAPACITY: usize = 4_096;
-
-    /// Adds the next segment, and tells whether the batch is now full.
+    /// Adds the next segment, and tells whether the batch is now full and must be handed over.
     #[inline(always)]
     pub fn push(&mut self, segment: &Segment<'_>) -> bool {
         let (key, from_second) = Key::of(segment);
         let is_syn = segment.flags.any(Flags::SYN);
-        if is_syn || self.runs.last().is_none_or(|run| run.key != key) {
-            self.runs.push(Run {
-                key,
-                start: self.packets.len() as u32,
-            });
-        }
         if is_syn {
-            self.syns.push(SynOptions::parse(segment));
+            self.syns.push(SynOptions::parse(&{ *segment }));
         }
-        self.packets.push(Packet::new(segment, from_second));
-        self.packets.len() >= Self::CAPACITY
+        match self.runs.get_mut(self.current) {
+            Some(run) if run.key == key && !is_syn => run.length += 1,
+            _ => self.switch_to(key, is_syn),
+        }
+        self.packets
+            .push(Packet::new(segment, from_second, self.current as u16));
+        let is_full = self.packets.len() >= CAPACITY;
+        if is_full {
+            assert!(
+                self.packets.len() == CAPACITY,
+                "a full batch was not handed over"
+            );
+            self.sort();
+        }
+        is_full
     }
 
-    pub(crate) fn clear(&mut self) {
+    #[inline(always)]
+    fn switch_to(&mut self, key: Key, is_syn: bool) {
+        if self.cache.is_empty() {
+            self.cache = vec![0; 1 << CACHE_BITS];
+        }
+        let cached = &mut self.cache[(key.digest() >> (64 - CACHE_BITS)) as usize];
+        match self.runs.get_mut(usize::from(*cached)) {
+            Some(run) if run.key == key && !is_syn => {
+                run.length += 1;
+                self.interleaved = true;
+            }
+            _ => {
+                *cached = self.runs.len() as u16;
+                self.runs.push(Run { key, length: 1 });
+            }
+        }
+        self.current = usize::from(*cached);
+    }
+
+    /// A counting sort, which keeps the order within each run.
+    fn sort(&mut self) {
+        if !std::mem::take(&mut self.interleaved) {
+            return;
+        }
+        let mut end = 0;
+        self.places.clear();
+        self.places.extend(self.runs.iter().map(|run| {
+            end += run.length;
+            end - run.length
+        }));
+        self.spare.resize(self.packets.len(), self.packets[0]);
+        for packet in &self.packets {
+            let place = &mut self.places[usize::from(packet.run)];
+            self.spare[*place as usize] = *packet;
+            *place += 1;
+        }
+        std::mem::swap(&mut self.packets, &mut self.spare);
+    }
+
+    /// Gives `take` each run, with the options of its SYN, and empties the batch.
+    #[inline]
+    pub(crate) fn drain(&mut self, mut take: impl FnMut(&Key, &mut [Packet], Option<&SynOptions>)) {
+        self.sort();
+        let (mut rest, mut syns) = (self.packets.as_mut_slice(), self.syns.iter());
+        for run in &self.runs {
+            let packets;
+            (packets, rest) = rest.split_at_mut(run.length as usize);
+            let syn = if packets[0].has(Flags::SYN) {
+                syns.next()
+            } else {
+                None
+            };
+            take(&run.key, packets, syn);
+        }
         self.packets.clear();
         self.runs.clear();
         self.syns.clear();

@@ -2,7 +2,7 @@
 
 use whichcca_capture::{Flags, MAX_TIME, Nanos, SynOptions};
 
-use crate::batch::Key;
+use crate::key::Key;
 
 use crate::handshake::Handshake;
 use crate::link::Link;
@@ -123,11 +123,9 @@ impl Conversation {
             held += 1;
         }
         if let Analysis::Running(link) = &mut self.analysis {
-            let mut state = self.state;
             packets[held..]
                 .iter_mut()
-                .for_each(|packet| state.note(packet));
-            self.state = state;
+                .for_each(|packet| self.state.note(packet));
             link.push_all(&packets[held..]);
         }
         !was_closed && self.is_closed()
@@ -214,8 +212,8 @@ impl Conversation {
         };
         Connection {
             id: self.id,
-            client: self.key.ends[client],
-            server: self.key.ends[1 - client],
+            client: self.key.end(client),
+            server: self.key.end(1 - client),
             start: self.start,
             end: self.state.last,
             c2s,

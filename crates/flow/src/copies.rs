@@ -24,7 +24,7 @@ pub(crate) struct Copies {
 impl Copies {
     /// Whether `packet` is a copy. Real duplicate ACKs and quick retransmissions can match in
     /// every field, so without telling IP identifications a match needs `copies_expected`.
-    #[inline]
+    #[inline(always)]
     pub fn is_copy(&mut self, packet: &Packet, copies_expected: bool) -> bool {
         let end = packet.seq.wrapping_add(packet.payload);
         if distance(self.newest.0, end) > 0 || distance(self.newest.1, packet.ack) > 0 {

@@ -10,6 +10,7 @@ mod copies;
 mod cuts;
 mod handshake;
 mod interval;
+mod key;
 mod link;
 mod packet;
 mod sender;

@@ -21,11 +21,13 @@ pub(crate) struct Packet {
     pub congested: bool,
     /// Which of the connection's two ends sent it.
     pub from_second: bool,
+    /// Its run in its batch.
+    pub run: u16,
 }
 
 impl Packet {
     #[inline(always)]
-    pub fn new(segment: &Segment<'_>, from_second: bool) -> Self {
+    pub fn new(segment: &Segment<'_>, from_second: bool, run: u16) -> Self {
         let reach = |(_, right)| distance(segment.ack, right).max(0) as u32;
         let sack_reach = if segment.sack.is_empty() {
             0
@@ -46,6 +48,7 @@ impl Packet {
             options_len: segment.options_len,
             congested: segment.ecn == Ecn::Congested,
             from_second,
+            run,
         }
     }
 

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use whichcca_capture::{Flags, Nanos, Segment};
 
-use crate::batch::Key;
 use crate::conversation::Conversation;
+use crate::key::Key;
 use crate::packet::Packet;
 use crate::time::SECOND;
 use crate::{Batch, Connection};
@@ -93,21 +93,9 @@ impl Tracker {
 
     /// The same for many segments, and faster. It leaves `batch` empty.
     pub fn push_batch(&mut self, batch: &mut Batch, done: &mut dyn FnMut(Connection)) {
-        let ends = batch
-            .runs
-            .iter()
-            .skip(1)
-            .map(|run| run.start as usize)
-            .chain([batch.packets.len()]);
-        let mut syns = batch.syns.iter();
-        for (run, end) in batch.runs.iter().zip(ends) {
-            let packets = &mut batch.packets[run.start as usize..end];
-            let syn = if packets[0].has(Flags::SYN) {
-                syns.next()
-            } else {
-                None
-            };
-            let slot = self.find_or_open(&run.key, &packets[0], done);
+        batch.drain(|key, packets, syn| {
+            self.until_audit = self.until_audit.saturating_sub(packets.len());
+            let slot = self.find_or_open(key, &packets[0], done);
             if let Some(conversation) = &mut self.slots[slot]
                 && conversation.push(packets, syn, &self.settings)
             {
@@ -115,12 +103,10 @@ impl Tracker {
                 self.closed.push_back((slot, conversation.id()));
                 self.release_closed(now, done);
             }
-        }
-        self.until_audit = self.until_audit.saturating_sub(batch.packets.len());
+        });
         if self.until_audit == 0 {
             self.audit(done);
         }
-        batch.clear();
     }
 
     /// The slot of the connection that `packet` belongs to.

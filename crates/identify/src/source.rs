@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
-use whichcca_capture::{Endpoint, Progress, Reader, Segment, Summary};
+use whichcca_capture::{Endpoint, Progress, Reader, Segment, Summary, is_cheap_to_read};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 use crate::Error;
@@ -32,12 +32,14 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    fn is_large(self) -> bool {
+    /// Whether a second thread is best spent on decoding. Otherwise it only reads and decompresses.
+    fn is_bound_by_decoding(self) -> bool {
+        let is_bound = |path: &Path| {
+            path.metadata().is_ok_and(|file| file.len() >= LARGE_BYTES) && is_cheap_to_read(path)
+        };
         match self {
-            Self::Path(path) => !path
-                .metadata()
-                .is_ok_and(|file| file.is_file() && file.len() < LARGE_BYTES),
-            Self::Rotated(_) => true,
+            Self::Path(path) => is_bound(path),
+            Self::Rotated(paths) => paths.first().is_some_and(|path| is_bound(path)),
             Self::Bytes { bytes, .. } => bytes.len() as u64 >= LARGE_BYTES,
         }
     }
@@ -74,7 +76,7 @@ impl Sieve<'_> {
 pub struct Scanner {
     /// What the tracker keeps.
     pub settings: Settings,
-    /// Whether other threads read, decompress and decode. Turn it off when every core has a file.
+    /// Whether a second thread shares the work on a large capture. Turn it off when every core has a file.
     pub read_ahead: bool,
     /// Counts the bytes read.
     pub progress: Progress,
@@ -124,8 +126,12 @@ impl Scanner {
             }
         };
         let mut track = |batch: &mut Batch| tracker.push_batch(batch, &mut deliver);
-        let mut scan = if self.read_ahead && source.is_large() {
-            self.batches_ahead(source, sieve, &mut track)
+        let mut scan = if self.read_ahead && source.is_bound_by_decoding() {
+            let alone = Self {
+                read_ahead: false,
+                ..self.clone()
+            };
+            alone.batches_ahead(source, sieve, &mut track)
         } else {
             self.batches(source, sieve, &mut track)
         };

@@ -84,26 +84,56 @@ fn may_be_capture(path: &Path) -> bool {
         )
 }
 
-/// The time of a file's first packet, TCP or not.
-pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
-    struct First(Option<Nanos>);
+/// Gives `take` a file's records until it breaks, and tells whether the file is compressed.
+fn peek(path: &Path, take: impl FnMut(Record<'_>) -> ControlFlow<()>) -> Result<bool, Error> {
+    struct Peek<F>(F);
 
-    impl RecordSink for First {
+    impl<F: FnMut(Record<'_>) -> ControlFlow<()>> RecordSink for Peek<F> {
         fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
-            self.0 = Some(record.time);
-            ControlFlow::Break(())
+            self.0(record)
         }
     }
 
     let file = File::open(path).map_err(ErrorKind::Io)?;
-    let (source, _) = decompress(file, Progress::default())?;
-    let mut first = First(None);
+    let (source, is_compressed) = decompress(file, Progress::default())?;
     drain(
         Chunks::here(source, 4096),
         &mut Container::default(),
-        &mut first,
+        &mut Peek(take),
     )?;
-    Ok(first.0)
+    Ok(is_compressed)
+}
+
+/// The time of a file's first packet, TCP or not.
+pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
+    let mut first = None;
+    peek(path, |record| {
+        first = Some(record.time);
+        ControlFlow::Break(())
+    })?;
+    Ok(first)
+}
+
+/// Whether a file is uncompressed and its first packets are small, so that getting its bytes
+/// takes far less time than decoding them.
+pub fn is_cheap_to_read(path: &Path) -> bool {
+    const PACKETS: usize = 100;
+    const SMALL_BYTES: usize = 300;
+    let (mut packets, mut bytes) = (0, 0);
+    let take = |record: Record<'_>| {
+        (packets, bytes) = (packets + 1, bytes + record.bytes.len());
+        if packets < PACKETS {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    };
+    can_peek(path) && matches!(peek(path, take), Ok(false)) && bytes <= packets * SMALL_BYTES
+}
+
+/// A pipe cannot be read twice.
+fn can_peek(path: &Path) -> bool {
+    !is_stdin(path) && path.is_file()
 }
 
 /// Puts rotated files in time order, whatever their names.
@@ -111,8 +141,7 @@ pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
 /// Files that are empty or unreadable go last, as do pipes, which cannot be read twice.
 pub fn sort_by_first_packet(paths: &mut [PathBuf]) {
     paths.sort_by_cached_key(|path| {
-        let can_peek = !is_stdin(path) && path.is_file();
-        let time = can_peek.then(|| first_packet_time(path).ok().flatten());
+        let time = can_peek(path).then(|| first_packet_time(path).ok().flatten());
         time.flatten().unwrap_or(Nanos::MAX)
     });
 }
