@@ -13,7 +13,7 @@ pub enum Event<R> {
     /// The next rows.
     Rows(Vec<R>),
     /// A capture has been read.
-    Done(Account),
+    Done(Box<Account>),
     /// No news, at least every tenth of a second: a chance to show progress, or to stop.
     Tick,
 }

@@ -178,7 +178,7 @@ impl<R> Delivery<'_, '_, R> {
                 account.totals.captures = 1;
                 account.totals.failures = u64::from(!account.errors.is_empty());
                 self.totals += &account.totals;
-                self.tell(Event::Done(account))
+                self.tell(Event::Done(Box::new(account)))
             }
         }
     }

@@ -113,10 +113,11 @@ impl SenderRow {
     }
 }
 
+/// A row's file, and its sender and receiver if they are known.
+type Owner<'a> = (&'a Arc<str>, Option<&'a [Endpoint; 2]>);
+
 /// The columns that say whose row it is.
-pub(super) fn identity<R: 'static>(
-    of: fn(&R) -> (&Arc<str>, Option<&[Endpoint; 2]>),
-) -> Vec<Column<R>> {
+pub(super) fn identity<R: 'static>(of: fn(&R) -> Owner<'_>) -> Vec<Column<R>> {
     columns! { row: R;
         file: Text "The capture's path as given." = &**of(row).0;
         src: Text "The sender." = of(row).1.map(|[src, _]| shown(&src.address));
