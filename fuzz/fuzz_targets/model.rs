@@ -10,8 +10,22 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(Ok(classifier)) = Model::from_bytes(bytes).map(Classifier::from_model) else {
         return;
     };
-    let step = |index| Step { index, flight: 1e4, duration: 0.1, rtt: 0.1, ..Step::default() };
-    let sender = Direction { steps: (0..20).map(step).collect(), ..Direction::default() };
+    let step = |index| Step {
+        index,
+        flight: 1e4,
+        duration: 0.1,
+        rtt: 0.1,
+        ..Step::default()
+    };
+    let sender = Direction {
+        steps: (0..20).map(step).collect(),
+        ..Direction::default()
+    };
     let decision = classifier.judge(&sender).decision;
-    assert!(decision.probabilities.iter().all(|(_, probability)| (0.0..=1.0001).contains(probability)));
+    assert!(
+        decision
+            .probabilities
+            .iter()
+            .all(|(_, probability)| (0.0..=1.0001).contains(probability))
+    );
 });

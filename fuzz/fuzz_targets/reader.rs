@@ -4,7 +4,9 @@
 
 use std::ops::ControlFlow;
 
-use whichcca_identify::capture::{Decoder, LinkType, MAX_TIME, Reader, Record, Segment, SynOptions};
+use whichcca_identify::capture::{
+    Decoder, LinkType, MAX_TIME, Reader, Record, Segment, SynOptions,
+};
 
 /// A few compressed bytes can honestly hold gigabytes.
 const MAX_SEGMENTS: usize = 100_000;

@@ -17,18 +17,44 @@ fn spread(byte: u8, shift: u8) -> i64 {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut tracker = Tracker::new(Settings { max_connections: 3, max_steps: 512, intervals: true, ..Settings::default() });
+    let mut tracker = Tracker::new(Settings {
+        max_connections: 3,
+        max_steps: 512,
+        intervals: true,
+        ..Settings::default()
+    });
     let (mut time, mut next, mut clocks) = (0_i64, [0_u32; 2], [0_u32; 2]);
     let (mut given, mut counted) = (0, 0);
     let mut done = |connection: Connection| counted += check(&connection);
     for line in bytes.as_chunks::<16>().0 {
-        let [kind, flags, wait, wait_shift, seq, ack, shift, length, length_shift, window, tick, echo, ..] = *line;
+        let [
+            kind,
+            flags,
+            wait,
+            wait_shift,
+            seq,
+            ack,
+            shift,
+            length,
+            length_shift,
+            window,
+            tick,
+            echo,
+            ..,
+        ] = *line;
         let side = usize::from(kind & 1);
-        time = time.saturating_add(spread(wait, wait_shift)).clamp(0, MAX_TIME);
+        time = time
+            .saturating_add(spread(wait, wait_shift))
+            .clamp(0, MAX_TIME);
         clocks[side] = clocks[side].wrapping_add(spread(tick, 0) as u32);
-        let ends = [80, 1000 + u16::from(kind >> 6)].map(|port| Endpoint { port, ..Endpoint::default() });
+        let ends = [80, 1000 + u16::from(kind >> 6)].map(|port| Endpoint {
+            port,
+            ..Endpoint::default()
+        });
         let ack = next[1 - side].wrapping_add(spread(ack, shift >> 3) as u32);
-        let block = (u64::from(ack) << 32 | u64::from(ack.wrapping_add(spread(line[12], line[13]) as u32))).to_be_bytes();
+        let block = (u64::from(ack) << 32
+            | u64::from(ack.wrapping_add(spread(line[12], line[13]) as u32)))
+        .to_be_bytes();
         let options = [2, 4, line[12], line[13], 3, 3, line[14]];
         let segment = Segment {
             time,
@@ -40,7 +66,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             window: u16::from(window) * 257,
             payload: spread(length, length_shift) as u32,
             ip_id: (kind & 2 != 0).then_some(line[15].into()),
-            timestamps: (kind & 4 != 0).then_some(Timestamps { value: clocks[side], echo: clocks[1 - side].wrapping_sub(echo.into()) }),
+            timestamps: (kind & 4 != 0).then_some(Timestamps {
+                value: clocks[side],
+                echo: clocks[1 - side].wrapping_sub(echo.into()),
+            }),
             sack: SackBlocks(if kind & 8 != 0 { &block } else { &[] }),
             options: if kind & 16 != 0 { &options } else { &[] },
             options_len: 8,
@@ -58,13 +87,30 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn check(connection: &Connection) -> u64 {
     assert!(connection.end >= connection.start);
     for (_, _, sender) in connection.directions() {
-        assert!(sender.rtt.is_none_or(|rtt| 0.0 <= rtt.min && rtt.min <= rtt.median && rtt.median <= rtt.p95));
-        for features in [FeatureSet::Rounds, FeatureSet::Paper(paper::Options::default())] {
+        assert!(
+            sender
+                .rtt
+                .is_none_or(|rtt| 0.0 <= rtt.min && rtt.min <= rtt.median && rtt.median <= rtt.p95)
+        );
+        for features in [
+            FeatureSet::Rounds,
+            FeatureSet::Paper(paper::Options::default()),
+        ] {
             let series = features.series(sender);
-            assert!(series.inputs(0..series.len()).iter().all(|value| value.is_finite()));
+            assert!(
+                series
+                    .inputs(0..series.len())
+                    .iter()
+                    .all(|value| value.is_finite())
+            );
         }
         let decision = CLASSIFIER.judge(sender).decision;
-        assert!(decision.probabilities.iter().all(|(_, probability)| (0.0..=1.0001).contains(probability)));
+        assert!(
+            decision
+                .probabilities
+                .iter()
+                .all(|(_, probability)| (0.0..=1.0001).contains(probability))
+        );
         limit_sentence(sender);
     }
     connection.c2s.packets + connection.s2c.packets

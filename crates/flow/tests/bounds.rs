@@ -5,8 +5,8 @@ mod script;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use script::{MSS, Script, endpoint};
-use whichcca_capture::Flags;
-use whichcca_flow::{Evictions, Settings, Tracker};
+use whichcca_capture::{Flags, Segment};
+use whichcca_flow::{Batch, Evictions, Settings, Tracker};
 
 /// The connections that left the table before the end, and the counts of evictions.
 fn early(script: &Script, settings: Settings) -> (Vec<u16>, Evictions) {
@@ -86,6 +86,35 @@ fn a_snapshot_is_what_finishing_would_give_and_expiry_empties_the_table() {
     let mut expired = Vec::new();
     tracker.expire(0, i64::MAX, &mut |connection| expired.push(connection));
     assert_eq!((expired, tracker.snapshot(0, 0).count()), (script.run(), 0));
+}
+
+#[test]
+fn batches_of_interleaved_connections_give_what_single_segments_do() {
+    let one = Script::bulk(20.0, 30.0, &[10, 20, 30, 15, 16, 17], true);
+    let mut script = Script::default();
+    for line in &one.lines {
+        for port in 1000..1060 {
+            let mut line = line.clone();
+            let Segment { src, dst, .. } = &mut line.segment;
+            *(if *src == one.client { src } else { dst }) = endpoint(1, port);
+            script.lines.push(line);
+        }
+    }
+    let (mut tracker, mut batch, mut connections) = (
+        Tracker::new(Settings::default()),
+        Batch::default(),
+        Vec::new(),
+    );
+    let mut done = |connection| connections.push(connection);
+    for line in &script.lines {
+        if batch.push(&line.segment) {
+            tracker.push_batch(&mut batch, &mut done);
+        }
+    }
+    tracker.push_batch(&mut batch, &mut done);
+    tracker.finish(&mut done);
+    assert_eq!(connections.len(), 60);
+    assert_eq!(connections, script.run());
 }
 
 proptest! {

@@ -202,7 +202,7 @@ fn a_long_flow_keeps_a_bounded_number_of_steps_over_its_whole_length() {
 
 #[test]
 fn intervals_add_up_to_the_payload() {
-    let script = Script::bulk(50.0, 0.0, &[10; 20], true);
+    let script = Script::bulk(49.9, 0.1, &[10; 20], true);
     let sender = script
         .run_with(Settings {
             intervals: true,

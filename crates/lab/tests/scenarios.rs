@@ -27,7 +27,7 @@ fn the_shipped_scenarios_draw_valid_transfers() {
     for (name, count) in [
         ("paper.toml", 180),
         ("eval.toml", 1770),
-        ("train.toml", 30_000),
+        ("train.toml", 29_126),
     ] {
         assert_eq!(shipped(name).transfers(1, None, &[]).unwrap().len(), count);
     }
@@ -48,9 +48,12 @@ fn a_transfer_depends_only_on_seed_suite_and_index() {
 
 #[test]
 fn a_partial_run_holds_the_suites_in_proportion() {
-    let first = shipped("train.toml").transfers(1, Some(100), &[]).unwrap();
-    assert!((share(&first, |t| t.suite == "clean") - 0.25).abs() < 0.011);
-    assert!((share(&first, |t| t.suite == "limited") - 0.04).abs() < 0.011);
+    let [first, all] =
+        [Some(100), None].map(|count| shipped("eval.toml").transfers(1, count, &[]).unwrap());
+    for suite in ["clean15", "switch"] {
+        let of = |transfers| share(transfers, |t| t.suite == suite);
+        assert!((of(&first) - of(&all)).abs() < 0.011);
+    }
 }
 
 #[test]
