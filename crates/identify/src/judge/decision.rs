@@ -13,6 +13,10 @@ const FAVOURED: f64 = 1.1;
 /// the flow then shows a behaviour that they share.
 const COINCIDING: (usize, f64) = (4, 0.9);
 
+/// The share of senders taken to run something unheard of that passes for the best-fitting
+/// algorithm. A model is often sure of a stranger, and this keeps a rare name from being confident.
+const LOOKALIKES: f64 = 0.000_75;
+
 /// The answer for a sender.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -61,11 +65,31 @@ impl Classifier {
         normalized(log_likelihoods, self.weights.iter().copied())
     }
 
+    /// With `unknown`, if the model has it, at least as likely as [`LOOKALIKES`] make it.
+    fn hedged(&self, log_likelihoods: &[f64]) -> Vec<f64> {
+        let mut hedged = log_likelihoods.to_vec();
+        if let Some(unknown) = self.classes().iter().position(|class| class == UNKNOWN) {
+            let considered = self
+                .classes()
+                .iter()
+                .zip(log_likelihoods)
+                .filter(|(class, _)| self.prior().considers(class));
+            let best = considered.map(|(_, &value)| value).fold(f64::MIN, f64::max);
+            let share = self.weights[unknown] / self.weights.iter().sum::<f64>();
+            hedged[unknown] = hedged[unknown].max(best + (LOOKALIKES / share).ln());
+        }
+        hedged
+    }
+
     /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.
     pub fn decide(&self, log_likelihoods: &[f64]) -> Decision {
         let mut probabilities = Vec::new();
         let mut unknown = None;
-        for (class, probability) in self.classes().iter().zip(self.posterior(log_likelihoods)) {
+        for (class, probability) in self
+            .classes()
+            .iter()
+            .zip(self.posterior(&self.hedged(log_likelihoods)))
+        {
             if self.prior().considers(class) {
                 probabilities.push((class.clone(), probability));
             } else {

@@ -47,13 +47,20 @@ fn algorithms_that_coincide_are_all_listed() {
         (listed, decision.also_possible.len()),
         (["highspeed", "reno"], 1)
     );
-    assert!((decision.confidence.unwrap() - 0.5).abs() < 1e-3);
+    assert!((decision.confidence.unwrap() - 0.5).abs() < 0.01);
 }
 
 #[test]
 fn by_default_the_common_one_of_them_is_named() {
     let decision = decide(&Classifier::built_in(), &["reno", "highspeed"]);
     assert!(decision.verdict == named("reno") && decision.confidence > Some(0.9));
+}
+
+#[test]
+fn by_default_a_rare_name_is_never_confident_as_a_stranger_may_pass_for_it() {
+    let decision = decide(&Classifier::built_in(), &["hybla"]);
+    assert!(decision.verdict == named("hybla") && decision.confidence < Some(0.9));
+    assert!(decide(&among("all"), &["hybla"]).confidence > Some(0.98));
 }
 
 #[test]
