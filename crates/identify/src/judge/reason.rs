@@ -2,7 +2,7 @@
 
 use whichcca_flow::{Direction, Limit, Step, cuts};
 
-use super::visibility::telling_steps;
+use super::visibility::{is_blind, telling_steps};
 use super::{Assessment, Verdict};
 use crate::statistics::median;
 
@@ -66,10 +66,7 @@ pub(super) fn explain(sender: &Direction, assessment: &Assessment) -> String {
         .steps
         .partition_point(|step| until.is_none_or(|until| step.start < until))];
     let segment = sender.segment_size.unwrap_or(1) as f32;
-    let blind = sender
-        .steps
-        .last()
-        .is_some_and(|step| sender.hides_queue(step));
+    let blind = is_blind(sender);
     let facts = if blind {
         arrivals(sender, steps)
     } else {

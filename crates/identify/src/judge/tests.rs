@@ -1,6 +1,6 @@
 //! The rules between the network's output and a verdict.
 
-use whichcca_flow::{Direction, Limit, LimitShares, Step};
+use whichcca_flow::{Direction, Limit, LimitShares, Step, Vantage};
 
 use super::*;
 use crate::algorithm::ALGORITHMS;
@@ -114,6 +114,7 @@ fn sender(free: u32, held: u32) -> Direction {
     let share = f64::from(held) / f64::from(free + held);
     Direction {
         data_span: Some((0, 1)),
+        vantage: Some(Vantage::Sender),
         steps: (0..free + held).map(step).collect(),
         limits: Some(LimitShares {
             network: Some(1.0 - share),
@@ -133,6 +134,18 @@ fn a_short_flow_is_undetermined_and_says_so() {
         "{}",
         assessment.reason
     );
+}
+
+#[test]
+fn arrival_times_alone_do_not_judge_a_sender_that_was_often_held_back() {
+    let at = |vantage| {
+        Classifier::built_in().judge(&Direction {
+            vantage: Some(vantage),
+            ..sender(120, 80)
+        })
+    };
+    assert!(at(Vantage::Sender).evidence.is_some());
+    assert!(at(Vantage::Receiver).evidence.is_none());
 }
 
 #[test]

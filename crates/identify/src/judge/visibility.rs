@@ -12,7 +12,9 @@ const MIN_STEPS_TO_COMBINE: usize = 3;
 const MOSTLY_HIDDEN: f64 = 0.3;
 /// Slow start looks the same in all algorithms, so such a sender needs this many steps after it.
 const MIN_LATER_STEPS: usize = 8;
-/// It is then named only with this confidence.
+/// Arrival times show the algorithm only while the sender keeps the path busy, here in this share of its steps.
+const BUSY_WHEN_BLIND: f64 = 0.7;
+/// A mostly hidden sender is named only with this confidence.
 pub(super) const CONFIDENCE_WHEN_HIDDEN: f64 = 0.9;
 
 fn is_telling(sender: &Direction, step: &Step) -> bool {
@@ -35,8 +37,22 @@ pub(super) fn is_mostly_hidden(sender: &Direction) -> bool {
     (telling_steps(sender) as f64) < sender.steps.len() as f64 * MOSTLY_HIDDEN
 }
 
+/// Whether the window cannot be rebuilt, which leaves arrival times.
+pub(super) fn is_blind(sender: &Direction) -> bool {
+    sender
+        .steps
+        .last()
+        .is_some_and(|step| sender.hides_queue(step))
+}
+
+fn has_telling_steps(sender: &Direction, least: usize) -> bool {
+    let telling = telling_steps(sender);
+    telling >= least
+        && !(is_blind(sender) && (telling as f64) < sender.steps.len() as f64 * BUSY_WHEN_BLIND)
+}
+
 pub(super) fn is_worth_combining(sender: &Direction) -> bool {
-    telling_steps(sender) >= MIN_STEPS_TO_COMBINE && !is_mostly_hidden(sender)
+    has_telling_steps(sender, MIN_STEPS_TO_COMBINE) && !is_mostly_hidden(sender)
 }
 
 pub(super) fn is_worth_judging(sender: &Direction) -> bool {
@@ -48,7 +64,8 @@ pub(super) fn is_worth_judging(sender: &Direction) -> bool {
             .skip_while(|step| is_telling(sender, step) && !step.loss);
         after_start.filter(|step| is_telling(sender, step)).count()
     };
-    telling_steps(sender) >= MIN_STEPS && (!is_mostly_hidden(sender) || later() >= MIN_LATER_STEPS)
+    has_telling_steps(sender, MIN_STEPS)
+        && (!is_mostly_hidden(sender) || later() >= MIN_LATER_STEPS)
 }
 
 /// What hid the algorithm, and what capture would help.
