@@ -1,4 +1,4 @@
-//! Averages of what may be nothing.
+//! Summaries of a few numbers.
 
 pub(crate) fn mean<T: Into<f64>>(values: impl Iterator<Item = T>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| {
@@ -16,4 +16,15 @@ pub(crate) fn quantile(values: impl Iterator<Item = f32>, share: f32) -> Option<
 
 pub(crate) fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
     quantile(values, 0.5)
+}
+
+/// The position of the largest value.
+pub(crate) fn best<T: PartialOrd>(values: &[T]) -> usize {
+    (1..values.len()).fold(0, |best, index| {
+        if values[index] > values[best] {
+            index
+        } else {
+            best
+        }
+    })
 }

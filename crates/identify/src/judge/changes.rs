@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Classifier;
 use super::evidence::Reading;
 use crate::features::Series;
+use crate::statistics::best;
 
 /// One step counts against a class by at most this much log-probability.
 const STEP_PENALTY: f32 = 4.0;
@@ -83,16 +84,6 @@ pub(super) fn find(
     let changes: Vec<_> = stretches[1..].iter().map(change).collect();
     (!changes.is_empty() && stretches.iter().all(stands))
         .then(|| (stretches.swap_remove(0).log_likelihoods, changes))
-}
-
-fn best<T: PartialOrd>(values: &[T]) -> usize {
-    (1..values.len()).fold(0, |best, index| {
-        if values[index] > values[best] {
-            index
-        } else {
-            best
-        }
-    })
 }
 
 /// The stretches of the best path through the steps' logits (Viterbi).

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use whichcca_gru::Model;
 
 use super::Prior;
+use crate::algorithm::UNKNOWN;
 use crate::features::FeatureSet;
 use crate::{Error, Result};
 
@@ -127,6 +128,11 @@ impl Classifier {
     /// Each class that can be a verdict, and its probability before any evidence.
     pub fn weights(&self) -> Vec<(String, f64)> {
         self.decide(&vec![0.0; self.classes().len()]).probabilities
+    }
+
+    /// The position of the class `unknown`, if the model has it.
+    pub(super) fn unknown(&self) -> Option<usize> {
+        self.classes().iter().position(|class| class == UNKNOWN)
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {

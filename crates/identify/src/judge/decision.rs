@@ -68,7 +68,7 @@ impl Classifier {
     /// With `unknown`, if the model has it, at least as likely as [`LOOKALIKES`] make it.
     fn hedged(&self, log_likelihoods: &[f64]) -> Vec<f64> {
         let mut hedged = log_likelihoods.to_vec();
-        if let Some(unknown) = self.classes().iter().position(|class| class == UNKNOWN) {
+        if let Some(unknown) = self.unknown() {
             let considered = self
                 .classes()
                 .iter()

@@ -7,6 +7,7 @@ use whichcca_gru::{Output, Scratch, softmax};
 
 use super::Classifier;
 use crate::features::Series;
+use crate::statistics::{best, mean};
 
 /// The first look reads the first and the last window, and every this-many-th between them.
 const FIRST_LOOK_STRIDE: usize = 8;
@@ -14,6 +15,13 @@ const FIRST_LOOK_STRIDE: usize = 8;
 const SETTLED: f64 = 0.99;
 /// At most this many windows are read, evenly spread.
 const MAX_WINDOWS: usize = 32;
+
+/// The steps of a known algorithm nearly all agree. A stranger resembles one algorithm here and
+/// another there, so `unknown` is at least this many times the dissent as likely as the best class,
+/// up to the second figure.
+const STRANGENESS: (f64, f64) = (4.0, 0.25);
+/// The dissent is measured on at most this many steps, evenly spread.
+const POLLED_STEPS: usize = 128;
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 
@@ -57,9 +65,25 @@ impl Reading {
         self.scores.len()
     }
 
+    /// How much less sure single steps are, on average, of the class that their pooled logits favour.
+    fn dissent(&self, pooled: &[f32]) -> f64 {
+        let class = best(pooled);
+        let spread = (0..self.len()).step_by(self.len().div_ceil(POLLED_STEPS));
+        let steps = mean(spread.map(|index| softmax(self.step(index))[class]));
+        f64::from(softmax(pooled)[class]) - steps.unwrap_or(0.0)
+    }
+
     pub(super) fn whole(&self, classifier: &Classifier) -> Evidence {
+        let pooled = self.pool(0..self.len());
+        let mut log_likelihoods = classifier.log_likelihoods(&pooled, self.len());
+        if let Some(unknown) = classifier.unknown() {
+            let strange =
+                (STRANGENESS.0 * self.dissent(&pooled)).clamp(f64::MIN_POSITIVE, STRANGENESS.1);
+            log_likelihoods[unknown] = log_likelihoods[unknown]
+                .max(log_likelihoods[best(&log_likelihoods)] + strange.ln());
+        }
         Evidence {
-            log_likelihoods: classifier.log_likelihoods(&self.pool(0..self.len()), self.len()),
+            log_likelihoods,
             attention: self
                 .positions
                 .iter()
