@@ -149,16 +149,17 @@ impl Scanner {
         take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
         let mut batch = Batch::default();
+        let (filling, hand_on) = (&mut batch, &mut *take);
         let scan = self.segments(
             source,
             #[inline(always)]
-            |segment| {
+            move |segment| {
                 if sieve
                     .admits
                     .is_none_or(|admits| admits(segment.src, segment.dst))
-                    && batch.push(segment)
+                    && filling.push(segment)
                 {
-                    take(&mut batch);
+                    hand_on(filling);
                 }
                 if sieve.is_stopped() {
                     ControlFlow::Break(())

@@ -165,9 +165,7 @@ impl Sender {
         let (known, round) = (&self.feedback.known, &mut self.rounds.open);
         round.packets += 1;
         round.sent += i64::from(sent.length);
-        let resent = self
-            .resends
-            .resent_since(sent.time.saturating_sub(self.rtt.current()));
+        let resent = self.resends.resent_lately(sent.time, &self.rtt);
         if !self.feedback.any_known && (!self.acks_seen || !self.from_start) {
             round.recovering += u32::from(resent > 0);
             return None;
@@ -177,16 +175,19 @@ impl Sender {
         round.clocked += u32::from(sent.time - known.time - REACTION <= self.rtt.upstream());
         if known.window > 0 {
             // Less room than a segment is none.
-            let wanted = self.high - known.acked + i64::from(self.segment_size.get()) - 1;
-            let scaled = self.scale_known;
-            let used = if scaled {
-                wanted
+            let slack = if self.scale_known {
+                i64::from(self.segment_size.get()) - 1
             } else {
-                self.high - known.acked
-            } as f32
-                / known.window as f32;
-            self.window_full = scaled && used >= WINDOW_FULL;
-            round.window_used = round.window_used.max(used);
+                0
+            };
+            let (wanted, window) = (
+                (self.high - known.acked + slack) as f32,
+                known.window as f32,
+            );
+            self.window_full = self.scale_known && wanted >= WINDOW_FULL * window;
+            if wanted > round.window_used * window {
+                round.window_used = wanted / window;
+            }
             round.window = known.window;
         }
         if recovering && (!self.sack_seen || self.recovery.timed_out) {

@@ -205,9 +205,13 @@ impl Resends {
         self.recent_bytes += i64::from(sent.length);
     }
 
-    /// The payload retransmitted after `time`.
+    /// The payload retransmitted in the last RTT.
     #[inline(always)]
-    pub fn resent_since(&mut self, time: Nanos) -> i64 {
+    pub fn resent_lately(&mut self, now: Nanos, rtt: &RttEstimator) -> i64 {
+        if self.recent_bytes == 0 {
+            return 0;
+        }
+        let time = now.saturating_sub(rtt.current());
         while let Some(old) = self
             .recent
             .front()
