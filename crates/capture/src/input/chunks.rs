@@ -6,8 +6,10 @@ use std::{mem, thread};
 
 use super::Source;
 
-/// Small enough to stay in the cache, and large enough to make a hand-over rare.
+/// Small enough to stay in the cache.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+/// Large enough to make a hand-over between threads rare.
+const AHEAD_CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_AHEAD: usize = 4;
 
 pub(crate) struct Chunks<'a> {
@@ -39,7 +41,7 @@ impl<'a> Chunks<'a> {
         thread::Builder::new()
             .name("read-ahead".into())
             .spawn(move || {
-                let fresh = (1..CHUNKS_AHEAD).map(|_| vec![0; CHUNK_BYTES]);
+                let fresh = (1..CHUNKS_AHEAD).map(|_| vec![0; AHEAD_CHUNK_BYTES]);
                 for mut buffer in fresh.chain(receive_spent) {
                     let result = read_some(&mut source, &mut buffer);
                     let is_last = !matches!(result, Ok(1..));
@@ -49,7 +51,7 @@ impl<'a> Chunks<'a> {
                 }
             })?;
         Ok(Self {
-            buffer: vec![0; CHUNK_BYTES],
+            buffer: vec![0; AHEAD_CHUNK_BYTES],
             origin: Origin::Thread { filled, spent },
         })
     }
