@@ -1,6 +1,6 @@
 //! What was measured, in words.
 
-use whichcca_flow::{Direction, Limit, Step, cuts};
+use whichcca_flow::{Cut, Direction, Limit, Step, cuts};
 
 use super::visibility::{is_blind, telling_steps};
 use super::{Assessment, Verdict};
@@ -121,7 +121,17 @@ fn behaviour(steps: &[Step], segment: f32) -> Vec<String> {
             count(number, "loss", "losses")
         }
     };
-    facts.push(match median(clean.iter().map(|cut| cut.ratio())) {
+    // The window is lowest as recovery ends, and may have grown again by the first calm step.
+    let kept = |cut: &Cut| {
+        let last = &steps[cut.over - 1];
+        let ending = if last.flight_seen && cut.over - 1 > cut.at {
+            last.flight
+        } else {
+            cut.after
+        };
+        ending.min(cut.after) / cut.before
+    };
+    facts.push(match median(clean.iter().map(|cut| kept(cut))) {
         Some(ratio) if ratio > 0.95 => format!("window kept at {}", signals(clean.len())),
         Some(ratio) => format!("window cut to {ratio:.2} at {}", signals(clean.len())),
         None => count(
