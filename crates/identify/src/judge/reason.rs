@@ -121,15 +121,13 @@ fn behaviour(steps: &[Step], segment: f32) -> Vec<String> {
             count(number, "loss", "losses")
         }
     };
-    // The window is lowest as recovery ends, and may have grown again by the first calm step.
+    // The window is lowest as recovery ends, which can be a step before or after the first calm one.
     let kept = |cut: &Cut| {
-        let last = &steps[cut.over - 1];
-        let ending = if last.flight_seen && cut.over - 1 > cut.at {
-            last.flight
-        } else {
-            cut.after
-        };
-        ending.min(cut.after) / cut.before
+        let around = steps[cut.over - 1..]
+            .iter()
+            .take(3)
+            .filter(|step| step.flight_seen && !step.loss && step.limit == Limit::Network);
+        around.map(|step| step.flight).fold(cut.after, f32::min) / cut.before
     };
     facts.push(match median(clean.iter().map(|cut| kept(cut))) {
         Some(ratio) if ratio > 0.95 => format!("window kept at {}", signals(clean.len())),
