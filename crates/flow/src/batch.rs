@@ -102,6 +102,15 @@ impl Batch {
         std::mem::swap(&mut self.packets, &mut self.spare);
     }
 
+    /// Moves the segments into `empty`, for another thread. Filling memory packet by packet is slow
+    /// while a distant core's cache holds it, and copying it in one go is not.
+    pub fn move_into(&mut self, empty: &mut Self) {
+        self.sort();
+        empty.packets.append(&mut self.packets);
+        empty.runs.append(&mut self.runs);
+        empty.syns.append(&mut self.syns);
+    }
+
     /// Gives `take` each run, with the options of its SYN, and empties the batch.
     #[inline]
     pub(crate) fn drain(&mut self, mut take: impl FnMut(&Key, &mut [Packet], Option<&SynOptions>)) {

@@ -185,10 +185,9 @@ impl Scanner {
             // Neither side minds if the other has gone: it has then finished, or its panic follows.
             let reader = scope.spawn(move || {
                 self.batches(source, sieve, &mut |batch| {
-                    let _ = send_full.send(std::mem::replace(
-                        batch,
-                        empty.try_recv().unwrap_or_default(),
-                    ));
+                    let mut parcel = empty.try_recv().unwrap_or_default();
+                    batch.move_into(&mut parcel);
+                    let _ = send_full.send(parcel);
                 })
             });
             for mut batch in full {
