@@ -98,9 +98,11 @@ fn flight_rtt_retransmissions_and_limit_agree_with_the_kernel_from_both_ends() {
         let at_receiver = cell("tap") == "receiver";
 
         let rtt_ms = sender.rtt.unwrap().min * 1e3;
+        // After a retransmission the kernel may take a sample from timestamps, in whole milliseconds.
+        let excess = rtt_ms - kernel("kernel_min_rtt_ms");
         assert!(
-            (rtt_ms - kernel("kernel_min_rtt_ms")).abs() <= 0.05 * rtt_ms + 0.2,
-            "{rtt_ms} ms"
+            (-0.05 * rtt_ms - 0.2..=1.05).contains(&excess),
+            "{rtt_ms} ms, {excess} over the kernel's"
         );
 
         // The receiver cannot see a retransmission that was lost as well.
