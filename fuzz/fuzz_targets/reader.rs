@@ -2,26 +2,55 @@
 
 #![no_main]
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 
 use whichcca_identify::capture::{
-    Decoder, LinkType, MAX_TIME, Reader, Record, Segment, SynOptions,
+    Decoder, LinkType, MAX_TIME, Reader, Record, Segment, Sink, SynOptions,
 };
 
 /// A few compressed bytes can honestly hold gigabytes.
 const MAX_SEGMENTS: usize = 100_000;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut segments = 0;
-    let _ = Reader::new().read_bytes(bytes, |segment| {
-        segments += 1;
-        check(segment)?;
-        if segments < MAX_SEGMENTS {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
+#[derive(Default)]
+struct Digest {
+    takes_offers: bool,
+    segments: usize,
+    hasher: DefaultHasher,
+}
+
+impl Sink for Digest {
+    fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
+        if self.segments == MAX_SEGMENTS {
+            return ControlFlow::Break(());
         }
-    });
+        self.segments += 1;
+        format!("{segment:?}").hash(&mut self.hasher);
+        check(segment)
+    }
+
+    fn try_take(&mut self, segment: &Segment) -> bool {
+        self.takes_offers && self.take(segment).is_continue()
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let read = |takes_offers| {
+        let (mut reader, mut sink) = (
+            Reader::new(),
+            Digest {
+                takes_offers,
+                ..Digest::default()
+            },
+        );
+        let result = reader.read_borrowed_into(bytes, &mut sink);
+        (
+            sink.hasher.finish(),
+            reader.finish(),
+            result.map_err(|error| error.to_string()),
+        )
+    };
+    assert_eq!(read(false), read(true));
 
     // Without a container in the way, mutations reach the headers sooner.
     let (mut decoder, mut frames, mut rest) = (Decoder::new(), 0, bytes);

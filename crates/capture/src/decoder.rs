@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
+use crate::container::Split;
 use crate::fragments::Reassembly;
 use crate::wire::plain::Payload;
 use crate::wire::{self, Found, Layer, Packet};
-use crate::{Count, LinkType, Nanos, Segment, Skip, Summary};
+use crate::{Count, LinkType, Nanos, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
-pub const MAX_TIME: Nanos = 1 << 62;
+pub const MAX_TIME: Nanos = (1 << 62) - 1;
 
 /// One captured frame.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +34,6 @@ impl Record<'_> {
     }
 }
 
-type Sink<'a> = &'a mut dyn FnMut(&Segment<'_>) -> ControlFlow<()>;
-
 /// Decodes frames, joins IP fragments, and counts what it skips.
 #[derive(Debug, Default)]
 pub struct Decoder {
@@ -49,7 +48,7 @@ impl Decoder {
     }
 
     /// Calls `on_segment` if `record` holds or completes a TCP segment, and returns its answer.
-    #[inline(always)]
+    #[inline]
     pub fn decode(
         &mut self,
         record: Record<'_>,
@@ -59,19 +58,51 @@ impl Decoder {
             time: record.time.clamp(0, MAX_TIME),
             ..record
         };
-        if let Some(payload) = Payload::of(record)
-            && let Some(segment) = &payload.tcp_in_v4()
-        {
-            self.summary.tcp += record.count();
-            return on_segment(segment);
+        self.decode_into(record, &mut on_segment)
+    }
+
+    /// The same for a record whose time lies within `0..=MAX_TIME`.
+    #[inline]
+    pub(crate) fn decode_into(
+        &mut self,
+        record: Record<'_>,
+        sink: &mut impl Sink,
+    ) -> ControlFlow<()> {
+        let count = record.count();
+        if let Some(segment) = &Payload::of(record).and_then(Payload::segment) {
+            self.summary.tcp += count;
+            return sink.take(segment);
         }
-        self.decode_less_usual(
-            record.link,
-            record.time,
-            record.wire_len,
-            record.bytes,
-            &mut on_segment,
-        )
+        let mut packet = Packet::new(record.bytes, count.bytes as usize, record.time);
+        self.descend(&mut packet, Layer::Link(record.link), count, sink)
+    }
+
+    /// Offers `sink` the records at the front of `bytes` until it declines one or `split` finds
+    /// none, and gives the number taken.
+    #[inline(always)]
+    pub(crate) fn offer_usual<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
+        sink: &mut impl Sink,
+    ) -> u64 {
+        // A loop for one form is a fifth faster. A mix of forms stays in the second loop.
+        let mut taken = offer_while(
+            bytes,
+            split,
+            sink,
+            #[inline(always)]
+            |record, sink| Payload::offer_most_usual(record, sink),
+        );
+        taken += offer_while(
+            bytes,
+            split,
+            sink,
+            #[inline(always)]
+            |record, sink| Payload::offer_any(record, sink),
+        );
+        self.summary.tcp += taken;
+        taken.packets
     }
 
     /// The counts so far. Fragments that still wait for the rest count as incomplete.
@@ -81,49 +112,18 @@ impl Decoder {
         summary
     }
 
-    /// Takes the record's fields one by one, so that the caller need not store it for every packet.
-    #[inline(never)]
-    fn decode_less_usual(
-        &mut self,
-        link: LinkType,
-        time: Nanos,
-        wire_len: u32,
-        bytes: &[u8],
-        sink: Sink,
-    ) -> ControlFlow<()> {
-        let record = Record {
-            link,
-            time,
-            wire_len,
-            bytes,
-        };
-        let count = record.count();
-        if let Some(payload) = Payload::of(record).map(Payload::untagged) {
-            if let Some(segment) = &payload.tcp_in_v6() {
-                self.summary.tcp += count;
-                return sink(segment);
-            }
-            if let Some(segment) = &payload.tcp_in_v4() {
-                self.summary.tcp += count;
-                return sink(segment);
-            }
-        }
-        let mut packet = Packet::new(record.bytes, count.bytes as usize, record.time);
-        self.descend(&mut packet, Layer::Link(record.link), count, sink)
-    }
-
     fn descend(
         &mut self,
         packet: &mut Packet,
         layer: Layer,
         count: Count,
-        sink: Sink,
+        sink: &mut dyn Sink,
     ) -> ControlFlow<()> {
         let reason = match packet.descend(layer) {
             Ok(Found::Tcp) => match &packet.segment() {
                 Ok(segment) => {
                     self.summary.tcp += count;
-                    return sink(segment);
+                    return sink.take(segment);
                 }
                 Err(reason) => *reason,
             },
@@ -141,7 +141,7 @@ impl Decoder {
         packet: &Packet,
         fragment: wire::Fragment,
         count: Count,
-        sink: Sink,
+        sink: &mut dyn Sink,
     ) -> ControlFlow<()> {
         let Some(datagram) = self.fragments.add(packet, fragment, count) else {
             return ControlFlow::Continue(());
@@ -149,4 +149,24 @@ impl Decoder {
         let (mut whole, layer) = datagram.as_packet(packet);
         self.descend(&mut whole, layer, datagram.count, sink)
     }
+}
+
+/// Nearly every packet goes through this loop. It stands alone and calls nothing, so that its
+/// values stay in registers.
+#[inline(never)]
+fn offer_while<'a, S>(
+    bytes: &mut &'a [u8],
+    split: impl Fn(&'a [u8]) -> Option<Split<'a>>,
+    sink: &mut S,
+    offer: impl Fn(Record<'a>, &mut S) -> bool,
+) -> Count {
+    let (mut unread, mut taken) = (*bytes, Count::default());
+    while let Some((record, rest)) = split(unread)
+        && offer(record, sink)
+    {
+        taken += record.count();
+        unread = rest;
+    }
+    *bytes = unread;
+    taken
 }

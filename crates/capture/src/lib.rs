@@ -1,7 +1,7 @@
 //! Reads packet captures down to TCP segment headers.
 //!
 //! Bytes flow from `input` (files, pipes, decompression) through `container` (pcap, pcapng) and
-//! `wire` (link layers, IP, tunnels, TCP) to a callback. No input can make them panic, and none
+//! `wire` (link layers, IP, tunnels, TCP) to a callback or a [`Sink`]. No input can make them panic, and none
 //! of them allocates for a packet.
 //!
 //! ```no_run
@@ -26,6 +26,7 @@ mod input;
 mod link_type;
 mod reader;
 mod segment;
+mod sink;
 mod summary;
 mod syn_options;
 mod wire;
@@ -41,6 +42,7 @@ pub use input::paths::{
 pub use link_type::LinkType;
 pub use reader::Reader;
 pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};
+pub use sink::Sink;
 pub use summary::{Count, Skip, Summary};
 pub use syn_options::{OptionOrder, SynOptions};
 pub use wire::MAX_TUNNEL_DEPTH;

@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use crate::container::{Container, RecordSink};
+use crate::container::{Container, RecordSink, Split};
 use crate::input::chunks::{CHUNK_BYTES, Chunks};
 use crate::input::decompress;
-use crate::{Decoder, Error, ErrorKind, Progress, Record, Segment, Summary, is_stdin};
+use crate::{Decoder, Error, ErrorKind, Progress, Record, Segment, Sink, Summary, is_stdin};
 
 /// A smaller file is read before a second thread or a large buffer would pay for itself.
 const SMALL_BYTES: u64 = 256 << 10;
@@ -55,30 +55,44 @@ impl Reader {
     pub fn read_path(
         &mut self,
         path: &Path,
-        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+        mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
+        self.read_path_into(path, &mut on_segment)
+    }
+
+    /// [`Self::read_path`] for a [`Sink`].
+    pub fn read_path_into(&mut self, path: &Path, sink: &mut impl Sink) -> Result<(), Error> {
         let chunks = self.open(path)?;
-        self.read_chunks(chunks, on_segment)
+        self.read_chunks(chunks, sink)
     }
 
     /// Reads a stream, passing on each packet as soon as it has arrived.
     pub fn read_stream(
         &mut self,
         input: impl Read + Send + 'static,
-        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+        mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let chunks = self.chunks(input, None)?;
-        self.read_chunks(chunks, on_segment)
+        self.read_chunks(chunks, &mut on_segment)
     }
 
     /// Like [`Self::read_stream`] for a stream that borrows, and so always on the calling thread.
     pub fn read_borrowed(
         &mut self,
         input: impl Read + Send,
-        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+        mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.read_borrowed_into(input, &mut on_segment)
+    }
+
+    /// [`Self::read_borrowed`] for a [`Sink`].
+    pub fn read_borrowed_into(
+        &mut self,
+        input: impl Read + Send,
+        sink: &mut impl Sink,
     ) -> Result<(), Error> {
         let (source, _) = decompress(input, self.progress.clone())?;
-        self.read_chunks(Chunks::here(source, CHUNK_BYTES / 4), on_segment)
+        self.read_chunks(Chunks::here(source, CHUNK_BYTES / 2), sink)
     }
 
     /// Reads a capture in memory.
@@ -114,22 +128,18 @@ impl Reader {
     ) -> Result<Chunks<'static>, ErrorKind> {
         let (source, _) = decompress(input, self.progress.clone())?;
         Ok(match len {
-            Some(len) if len < SMALL_BYTES => Chunks::here(source, CHUNK_BYTES / 4),
+            Some(len) if len < SMALL_BYTES => Chunks::here(source, CHUNK_BYTES / 2),
             _ if self.read_ahead => Chunks::ahead(source)?,
             _ => Chunks::here(source, CHUNK_BYTES),
         })
     }
 
-    fn read_chunks(
-        &mut self,
-        chunks: Chunks,
-        on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
+    fn read_chunks(&mut self, chunks: Chunks, sink: &mut impl Sink) -> Result<(), Error> {
         let mut container = Container::default();
         let end = drain(
             chunks,
             &mut container,
-            &mut Decoding(&mut self.decoder, on_segment),
+            &mut Decoding(&mut self.decoder, sink),
         );
         let summary = &mut self.decoder.summary;
         summary.untimed_packets += container.untimed_packets();
@@ -142,17 +152,25 @@ impl Reader {
     }
 }
 
-struct Decoding<'a, F>(&'a mut Decoder, F);
+struct Decoding<'a, S>(&'a mut Decoder, &'a mut S);
 
-impl<F: FnMut(&Segment<'_>) -> ControlFlow<()>> RecordSink for Decoding<'_, F> {
+impl<S: Sink> RecordSink for Decoding<'_, S> {
     #[inline(always)]
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
-        // A reference to the callback would be called through a shim that is not put in line.
-        self.0.decode(
-            record,
-            #[inline(always)]
-            |segment| (self.1)(segment),
-        )
+        self.0.decode_into(record, self.1)
+    }
+
+    #[inline(always)]
+    fn usual_records<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
+    ) -> u64 {
+        self.0.offer_usual(bytes, split, self.1)
+    }
+
+    fn caught_up(&mut self) -> ControlFlow<()> {
+        self.1.caught_up()
     }
 }
 
@@ -172,7 +190,7 @@ pub(crate) fn drain(
         match chunks.next() {
             Ok([]) => break false,
             Ok(chunk) => {
-                if container.feed(chunk, sink)?.is_break() {
+                if container.feed(chunk, sink)?.is_break() || sink.caught_up().is_break() {
                     return Ok(End::Stopped);
                 }
             }

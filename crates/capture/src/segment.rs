@@ -128,7 +128,7 @@ impl SackBlocks<'_> {
 /// The headers of one TCP packet. With offload, one packet stands for many on the wire.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Segment<'a> {
-    /// When it was captured. Readers keep this within `0..=2^62`, so differences cannot overflow.
+    /// When it was captured. Readers keep this within `0..2^62`, so two spans add without overflow.
     pub time: Nanos,
     /// Its sender.
     pub src: Endpoint,

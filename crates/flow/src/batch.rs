@@ -5,34 +5,38 @@
 
 use whichcca_capture::{Flags, Segment, SynOptions};
 
-use crate::key::Key;
 use crate::packet::Packet;
+use crate::route::{Key, Route};
 
-/// Enough segments to make a hand-over between threads cheap, and few enough to stay in the cache.
-const CAPACITY: usize = 4_096;
-const CACHE_BITS: u32 = 12;
+/// The least and the most segments of a full batch. The first makes a hand-over between threads
+/// cheap, and stays in the cache. A batch of many connections grows, so that its runs are not tiny.
+const FULL: (usize, usize) = (4_096, 16_384);
+const FULL_PER_LANE: usize = 32;
+/// The room that a batch starts with. One that needs more gets all of it at once.
+const FEW: usize = 64;
+const CACHE_BITS: u32 = 15;
 
-/// Packets of one connection, in order. Only the first can be a SYN.
+/// One direction of a run. A run is packets of one connection, of which only the first can be a SYN.
 #[derive(Clone, Copy, Debug)]
-struct Run {
-    key: Key,
-    length: u32,
+struct Lane {
+    route: Route,
+    packets: u32,
 }
 
 /// Segments for [`crate::Tracker::push_batch`].
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     packets: Vec<Packet>,
-    /// In the order of their first packets.
-    runs: Vec<Run>,
+    /// Each run's two, by side, in the order of the runs' first packets.
+    lanes: Vec<Lane>,
     /// The options of each SYN, in order.
     syns: Vec<SynOptions>,
-    /// The run of the last packet.
-    current: usize,
-    /// By a key's digest, its latest run. A key that loses its place only starts another run.
+    /// By a route's digest, its latest lane. A route that loses its place only starts another run.
     cache: Vec<u16>,
-    /// Whether `packets` has to be sorted by run.
-    interleaved: bool,
+    /// The number of packets at which it is full.
+    full_at: usize,
+    /// How many packets at the front are known to be sorted by run.
+    sorted: usize,
     spare: Vec<Packet>,
     places: Vec<u32>,
 }
@@ -41,62 +45,88 @@ impl Batch {
     /// Adds the next segment, and tells whether the batch is now full and must be handed over.
     #[inline(always)]
     pub fn push(&mut self, segment: &Segment<'_>) -> bool {
-        let (key, from_second) = Key::of(segment);
-        let is_syn = segment.flags.any(Flags::SYN);
-        if is_syn {
-            self.syns.push(SynOptions::parse(&{ *segment }));
+        if self.packets.len() == self.packets.capacity() {
+            let room = if self.packets.len() < FEW {
+                FEW
+            } else {
+                FULL.0
+            };
+            self.packets.reserve(room - self.packets.len() % room);
         }
-        match self.runs.get_mut(self.current) {
-            Some(run) if run.key == key && !is_syn => run.length += 1,
-            _ => self.switch_to(key, is_syn),
+        if !self.extend_run(segment) {
+            self.start_run(segment);
         }
-        self.packets
-            .push(Packet::new(segment, from_second, self.current as u16));
-        let is_full = self.packets.len() >= CAPACITY;
-        if is_full {
-            assert!(
-                self.packets.len() == CAPACITY,
-                "a full batch was not handed over"
-            );
-            self.sort();
-        }
-        is_full
+        self.packets.len() >= self.full_at
+    }
+
+    /// Adds the next segment if that is quick and leaves room, and tells whether it did. It suits
+    /// [`whichcca_capture::Sink::try_take`].
+    #[inline(always)]
+    pub fn try_push(&mut self, segment: &Segment<'_>) -> bool {
+        self.packets.len() + 1 < self.full_at && self.extend_run(segment)
     }
 
     #[inline(always)]
-    fn switch_to(&mut self, key: Key, is_syn: bool) {
+    fn extend_run(&mut self, segment: &Segment<'_>) -> bool {
+        let route = Route::of(segment);
+        if let Some(&index) = self.cache.get(slot(&route))
+            && let index = usize::from(index)
+            && let Some(lane) = self.lanes.get_mut(index)
+            && lane.route == route
+            && !segment.flags.any(Flags::SYN)
+            && self.packets.len() != self.packets.capacity()
+        {
+            self.packets.push(Packet::new(segment, index));
+            lane.packets += 1;
+            return true;
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn start_run(&mut self, segment: &Segment<'_>) {
+        let route = Route::of(segment);
+        let (first, side) = (self.lanes.len(), route.side());
+        assert!(
+            first < Packet::MAX_LANES,
+            "a full batch was not handed over"
+        );
+        let mut lanes =
+            [(route, 1), (route.reversed(), 0)].map(|(route, packets)| Lane { route, packets });
         if self.cache.is_empty() {
             self.cache = vec![0; 1 << CACHE_BITS];
         }
-        let cached = &mut self.cache[(key.digest() >> (64 - CACHE_BITS)) as usize];
-        match self.runs.get_mut(usize::from(*cached)) {
-            Some(run) if run.key == key && !is_syn => {
-                run.length += 1;
-                self.interleaved = true;
-            }
-            _ => {
-                *cached = self.runs.len() as u16;
-                self.runs.push(Run { key, length: 1 });
-            }
+        // The packet's own route comes last, as a socket that is connected to itself has but one.
+        self.cache[slot(&lanes[1].route)] = (first + 1 - side) as u16;
+        self.cache[slot(&route)] = (first + side) as u16;
+        lanes.swap(0, side);
+        self.lanes.extend(lanes);
+        self.full_at = match self.lanes.len() {
+            Packet::MAX_LANES => 0,
+            lanes => (lanes * FULL_PER_LANE).clamp(FULL.0, FULL.1),
+        };
+        self.packets.push(Packet::new(segment, first + side));
+        if segment.flags.any(Flags::SYN) {
+            self.syns.push(SynOptions::parse(segment));
         }
-        self.current = usize::from(*cached);
     }
 
     /// A counting sort, which keeps the order within each run.
     fn sort(&mut self) {
-        if !std::mem::take(&mut self.interleaved) {
+        if self.lanes.len() == 2 || self.sorted == self.packets.len() {
             return;
         }
         let mut end = 0;
         self.places.clear();
-        self.places.extend(self.runs.iter().map(|run| {
-            end += run.length;
-            end - run.length
+        self.places.extend(runs(&self.lanes).map(|(_, length)| {
+            end += length;
+            end - length
         }));
-        self.spare.resize(self.packets.len(), self.packets[0]);
+        self.spare.resize(self.packets.len(), Packet::default());
+        let (places, spare) = (&mut self.places[..], &mut self.spare[..]);
         for packet in &self.packets {
-            let place = &mut self.places[usize::from(packet.run)];
-            self.spare[*place as usize] = *packet;
+            let place = &mut places[packet.run()];
+            spare[*place as usize] = *packet;
             *place += 1;
         }
         std::mem::swap(&mut self.packets, &mut self.spare);
@@ -107,8 +137,9 @@ impl Batch {
     pub fn move_into(&mut self, empty: &mut Self) {
         self.sort();
         empty.packets.append(&mut self.packets);
-        empty.runs.append(&mut self.runs);
+        empty.lanes.append(&mut self.lanes);
         empty.syns.append(&mut self.syns);
+        (empty.sorted, self.sorted) = (empty.packets.len(), 0);
     }
 
     /// Gives `take` each run, with the options of its SYN, and empties the batch.
@@ -116,18 +147,32 @@ impl Batch {
     pub(crate) fn drain(&mut self, mut take: impl FnMut(&Key, &mut [Packet], Option<&SynOptions>)) {
         self.sort();
         let (mut rest, mut syns) = (self.packets.as_mut_slice(), self.syns.iter());
-        for run in &self.runs {
+        for (key, length) in runs(&self.lanes) {
             let packets;
-            (packets, rest) = rest.split_at_mut(run.length as usize);
+            (packets, rest) = rest.split_at_mut(length as usize);
             let syn = if packets[0].has(Flags::SYN) {
                 syns.next()
             } else {
                 None
             };
-            take(&run.key, packets, syn);
+            take(key, packets, syn);
         }
         self.packets.clear();
-        self.runs.clear();
+        self.lanes.clear();
         self.syns.clear();
+        self.sorted = 0;
     }
+}
+
+#[inline(always)]
+fn slot(route: &Route) -> usize {
+    (route.digest() >> (u32::BITS - CACHE_BITS)) as usize
+}
+
+/// Each run's connection and number of packets.
+fn runs(lanes: &[Lane]) -> impl Iterator<Item = (&Key, u32)> {
+    let (pairs, _) = lanes.as_chunks();
+    pairs
+        .iter()
+        .map(|[first, second]| (&first.route, first.packets + second.packets))
 }

@@ -2,7 +2,7 @@
 
 use whichcca_capture::{Flags, MAX_TIME, Nanos, SynOptions};
 
-use crate::key::Key;
+use crate::route::Key;
 
 use crate::handshake::Handshake;
 use crate::link::Link;
@@ -43,6 +43,23 @@ impl State {
             // Data after a reset shows that the ends ignored it.
             self.reset = packet.has(Flags::RST) || self.reset && packet.payload == 0;
         }
+    }
+
+    #[inline]
+    fn note_all(&mut self, packets: &mut [Packet]) {
+        let mut plain = 0;
+        if self.clock_shift == 0 && !self.reset {
+            for packet in &*packets {
+                if packet.time < self.last || packet.has(Flags::FIN | Flags::RST) {
+                    break;
+                }
+                self.last = packet.time;
+                plain += 1;
+            }
+        }
+        packets[plain..]
+            .iter_mut()
+            .for_each(|packet| self.note(packet));
     }
 
     fn steady_time(&mut self, captured: Nanos) -> Nanos {
@@ -123,9 +140,7 @@ impl Conversation {
             held += 1;
         }
         if let Analysis::Running(link) = &mut self.analysis {
-            packets[held..]
-                .iter_mut()
-                .for_each(|packet| self.state.note(packet));
+            self.state.note_all(&mut packets[held..]);
             link.push_all(&packets[held..]);
         }
         !was_closed && self.is_closed()

@@ -12,8 +12,8 @@ const REMEMBERED: usize = 16;
 /// The last packets of one direction.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Copies {
-    digests: [u32; REMEMBERED],
-    next: usize,
+    digests: [u64; REMEMBERED],
+    count: usize,
     /// The end of the newest data and the newest acknowledgment.
     newest: (u32, u32),
     ip_id: u16,
@@ -29,19 +29,25 @@ impl Copies {
         let end = packet.seq.wrapping_add(packet.payload);
         if distance(self.newest.0, end) > 0 || distance(self.newest.1, packet.ack) > 0 {
             if !self.ip_ids_vary {
-                self.ip_ids_vary = self.next > 0 && packet.ip_id != self.ip_id;
+                self.ip_ids_vary = self.count > 0 && packet.ip_id != self.ip_id;
             }
-        } else if self.digests.contains(&packet.digest) {
+        } else if self.remembers(packet.digest()) {
             let telling = self.ip_ids_vary && packet.ip_id != 0;
-            let opening = packet.has(Flags::SYN) && packet.timestamps.is_some();
+            let opening = packet.has(Flags::SYN) && packet.clock().is_some();
             if telling || opening || copies_expected && packet.payload == 0 {
                 return true;
             }
         }
         self.newest = (end, packet.ack);
         self.ip_id = packet.ip_id;
-        self.digests[self.next % REMEMBERED] = packet.digest;
-        self.next += 1;
+        self.digests[self.count % REMEMBERED] = packet.digest();
+        self.count += 1;
         false
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn remembers(&self, digest: u64) -> bool {
+        self.digests[..self.count.min(REMEMBERED)].contains(&digest)
     }
 }

@@ -77,6 +77,8 @@ impl Intervals {
         self.intervals.last_mut()
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn on_data(&mut self, time: Nanos, end: i64, payload: u32, flight: Option<i64>) {
         self.start.get_or_insert(time);
         if let Some(interval) = self.at(time) {
@@ -93,6 +95,8 @@ impl Intervals {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn on_ack(&mut self, time: Nanos, acked: i64, window: i64) {
         let mut ack_rtt = None;
         while let Some((end, sent)) = self.waiting.pop_front_if(|&mut (end, _)| end <= acked) {
@@ -105,6 +109,8 @@ impl Intervals {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     pub fn on_rtt(&mut self, time: Nanos, rtt: Nanos) {
         if let Some(interval) = self.at(time) {
             interval.rtt.add(rtt);

@@ -10,9 +10,11 @@ mod copies;
 mod cuts;
 mod handshake;
 mod interval;
-mod key;
+
 mod link;
 mod packet;
+mod queue;
+mod route;
 mod sender;
 mod step;
 mod thinned;

@@ -11,8 +11,8 @@ use crate::{Direction, Settings};
 #[derive(Clone, Debug, Default)]
 struct Counts {
     packets: u64,
-    payload_bytes: u64,
     copies: u64,
+    payload_bytes: u64,
     ecn_marks: u64,
 }
 
@@ -44,26 +44,33 @@ impl Link {
     pub fn push_all(&mut self, packets: &[Packet]) {
         for packet in packets {
             // With the side a constant, every field is at a fixed place.
-            if packet.from_second {
-                self.push::<1>(packet)
-            } else {
-                self.push::<0>(packet)
+            match packet.side() {
+                _ if !packet.is_ordinary() => self.push_any(packet),
+                0 => self.push(0, packet),
+                _ => self.push(1, packet),
             }
         }
     }
 
+    /// The same code, kept apart so that the loop has none of its tests of flags.
+    #[cold]
+    #[inline(never)]
+    fn push_any(&mut self, packet: &Packet) {
+        self.push(packet.side(), packet);
+    }
+
     #[inline(always)]
-    fn push<const SIDE: usize>(&mut self, packet: &Packet) {
-        let counts = &mut self.counts[SIDE];
+    fn push(&mut self, side: usize, packet: &Packet) {
+        let counts = &mut self.counts[side];
         counts.packets += 1;
         counts.payload_bytes += u64::from(packet.payload);
         let [first, second] = &mut self.senders;
-        let (own, peer) = if SIDE == 1 {
+        let (own, peer) = if side == 1 {
             (second, first)
         } else {
             (first, second)
         };
-        let copies = &mut self.copies[SIDE];
+        let copies = &mut self.copies[side];
         let is_data = packet.payload > 0 && !packet.has(Flags::RST);
         if copies.is_copy(packet, self.copies_seen)
             || is_data && !own.on_data(packet, copies.ip_ids_vary)
@@ -72,7 +79,7 @@ impl Link {
             self.copies_seen = true;
             return;
         }
-        counts.ecn_marks += u64::from(packet.congested);
+        counts.ecn_marks += u64::from(packet.is_congested());
         if packet.has(Flags::FIN) {
             own.on_fin(packet);
         }

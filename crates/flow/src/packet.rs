@@ -1,65 +1,87 @@
 //! A segment reduced to what the analysis reads, small enough to keep.
 
-use whichcca_capture::{Ecn, Flags, Nanos, Segment, Timestamps};
+use whichcca_capture::{Ecn, Flags, Nanos, SackBlocks, Segment, Timestamps};
 
-#[derive(Clone, Copy, Debug)]
+/// The fields lie in the order in which [`Self::digest`] joins them into words.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub(crate) struct Packet {
     pub time: Nanos,
     pub seq: u32,
     pub ack: u32,
     pub payload: u32,
-    pub timestamps: Option<Timestamps>,
+    /// TSval; 0 without the option.
+    clock: u32,
     /// How far past `ack` the highest SACK block reaches; 0 without one.
     pub sack_reach: u32,
-    /// A hash of the headers, the same for a copy and never 0.
-    pub digest: u32,
     pub window: u16,
     /// 0 where there is none.
     pub ip_id: u16,
+    /// TSecr; 0 without the option.
+    echo: u32,
     pub flags: Flags,
     pub options_len: u8,
-    pub congested: bool,
-    /// Which of the connection's two ends sent it.
-    pub from_second: bool,
-    /// Its run in its batch.
-    pub run: u16,
+    /// Its lane in its batch, which is twice its run plus its side, and two marks above that.
+    tag: u16,
 }
 
 impl Packet {
+    const STAMPED: u16 = 1 << 14;
+    const CONGESTED: u16 = 1 << 15;
+    /// How many lanes a tag tells apart.
+    pub const MAX_LANES: usize = Self::STAMPED as usize;
+
     #[inline(always)]
-    pub fn new(segment: &Segment<'_>, from_second: bool, run: u16) -> Self {
-        let reach = |(_, right)| distance(segment.ack, right).max(0) as u32;
-        let sack_reach = if segment.sack.is_empty() {
-            0
-        } else {
-            segment.sack.iter().map(reach).max().unwrap_or(0)
+    pub fn new(segment: &Segment<'_>, lane: usize) -> Self {
+        let ((clock, echo), stamped) = match segment.timestamps {
+            Some(Timestamps { value, echo }) => ((value, echo), Self::STAMPED),
+            None => ((0, 0), 0),
         };
         Self {
             time: segment.time,
             seq: segment.seq,
             ack: segment.ack,
             payload: segment.payload,
-            timestamps: segment.timestamps,
-            sack_reach,
-            digest: digest(segment, sack_reach),
+            clock,
+            echo,
+            sack_reach: reach(segment.sack, segment.ack),
             window: segment.window,
             ip_id: segment.ip_id.unwrap_or(0),
             flags: segment.flags,
             options_len: segment.options_len,
-            congested: segment.ecn == Ecn::Congested,
-            from_second,
-            run,
+            tag: lane as u16
+                | stamped
+                | (u16::from(segment.ecn == Ecn::Congested) * Self::CONGESTED),
         }
     }
 
     #[inline]
+    pub fn run(&self) -> usize {
+        usize::from(self.tag) % Self::MAX_LANES / 2
+    }
+
+    /// Which of the connection's two ends sent it.
+    #[inline]
     pub fn side(&self) -> usize {
-        usize::from(self.from_second)
+        usize::from(self.tag % 2)
+    }
+
+    /// Whether a router marked it.
+    #[inline]
+    pub fn is_congested(&self) -> bool {
+        self.tag & Self::CONGESTED != 0
     }
 
     #[inline]
     pub fn has(&self, flags: Flags) -> bool {
         self.flags.any(flags)
+    }
+
+    /// Whether it acknowledges, and neither opens, closes nor tells of congestion.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        let telling = Flags::SYN | Flags::FIN | Flags::RST | Flags::ECE | Flags::ACK;
+        self.flags.0 & telling.0 == Flags::ACK.0 && !self.is_congested()
     }
 
     /// The sequence number of the first byte of payload, which follows a SYN.
@@ -69,23 +91,35 @@ impl Packet {
     }
 
     #[inline]
+    pub fn timestamps(&self) -> Option<Timestamps> {
+        let (value, echo) = (self.clock, self.echo);
+        (self.tag & Self::STAMPED != 0).then_some(Timestamps { value, echo })
+    }
+
+    #[inline]
     pub fn clock(&self) -> Option<u32> {
-        self.timestamps.map(|timestamps| timestamps.value)
+        self.timestamps().map(|timestamps| timestamps.value)
+    }
+
+    /// A hash of the headers, the same for a copy.
+    #[inline(always)]
+    pub fn digest(&self) -> u64 {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let small = u32::from(self.window) | u32::from(self.ip_id) << 16;
+        u64::from(self.flags.0)
+            .wrapping_add(pair(self.seq, self.ack).wrapping_mul(0x61c8_8647))
+            .wrapping_add(pair(self.payload, self.clock).wrapping_mul(0x7a14_3595))
+            .wrapping_add(pair(self.sack_reach, small).wrapping_mul(0x3d4d_51cb))
     }
 }
 
 #[inline(always)]
-fn digest(segment: &Segment<'_>, sack_reach: u32) -> u32 {
-    let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-    let numbers = pair(segment.seq, segment.ack ^ sack_reach.rotate_left(13));
-    let small = u32::from(segment.window) << 16 | u32::from(segment.ip_id.unwrap_or(0));
-    let clock = segment.timestamps.map_or(0, |timestamps| timestamps.value);
-    let rest = pair(
-        small,
-        clock ^ (segment.payload << 8 | u32::from(segment.flags.0)).rotate_left(12),
-    );
-    let mixed = numbers.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ rest;
-    (mixed.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) as u32 | 1
+fn reach(sack: SackBlocks<'_>, ack: u32) -> u32 {
+    let mut reach = 0;
+    for (_, right) in sack.iter() {
+        reach = reach.max(distance(ack, right));
+    }
+    reach as u32
 }
 
 /// How far `to` lies after `from` in a space that wraps at 2^32 (RFC 1982).

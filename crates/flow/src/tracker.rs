@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use whichcca_capture::{Flags, Nanos, Segment};
 
 use crate::conversation::Conversation;
-use crate::key::Key;
 use crate::packet::Packet;
+use crate::route::Key;
 use crate::time::SECOND;
 use crate::{Batch, Connection};
 

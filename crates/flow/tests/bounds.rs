@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use script::{MSS, Script, endpoint};
 use whichcca_capture::{Flags, Segment};
-use whichcca_flow::{Batch, Evictions, Settings, Tracker};
+use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 /// The connections that left the table before the end, and the counts of evictions.
 fn early(script: &Script, settings: Settings) -> (Vec<u16>, Evictions) {
@@ -88,33 +88,60 @@ fn a_snapshot_is_what_finishing_would_give_and_expiry_empties_the_table() {
     assert_eq!((expired, tracker.snapshot(0, 0).count()), (script.run(), 0));
 }
 
+fn in_batches(script: &Script) -> Vec<Connection> {
+    let (mut tracker, mut batch) = (Tracker::new(Settings::default()), Batch::default());
+    let mut connections = Vec::new();
+    let mut done = |connection| connections.push(connection);
+    for line in &script.lines {
+        if !batch.try_push(&line.segment) && batch.push(&line.segment) {
+            tracker.push_batch(&mut batch, &mut done);
+        }
+    }
+    tracker.push_batch(&mut batch, &mut done);
+    tracker.finish(&mut done);
+    connections
+}
+
 #[test]
 fn batches_of_interleaved_connections_give_what_single_segments_do() {
     let one = Script::bulk(20.0, 30.0, &[10, 20, 30, 15, 16, 17], true);
     let mut script = Script::default();
     for line in &one.lines {
-        for port in 1000..1060 {
+        for port in 1000..1600 {
             let mut line = line.clone();
             let Segment { src, dst, .. } = &mut line.segment;
             *(if *src == one.client { src } else { dst }) = endpoint(1, port);
             script.lines.push(line);
         }
     }
-    let (mut tracker, mut batch, mut connections) = (
-        Tracker::new(Settings::default()),
-        Batch::default(),
-        Vec::new(),
-    );
-    let mut done = |connection| connections.push(connection);
-    for line in &script.lines {
-        if batch.push(&line.segment) {
-            tracker.push_batch(&mut batch, &mut done);
-        }
-    }
-    tracker.push_batch(&mut batch, &mut done);
-    tracker.finish(&mut done);
-    assert_eq!(connections.len(), 60);
+    let connections = in_batches(&script);
+    assert_eq!(connections.len(), 600);
     assert_eq!(connections, script.run());
+}
+
+#[test]
+fn a_batch_of_lone_syns_is_full_in_time() {
+    let mut script = Script::default();
+    for port in 1000..21_000 {
+        script.client = endpoint(1, port);
+        script.syn(f64::from(port));
+    }
+    assert_eq!(in_batches(&script).len(), 20_000);
+}
+
+#[test]
+fn a_batch_keeps_the_order_where_the_two_ends_share_a_port_or_are_one() {
+    let one = Script::bulk(20.0, 30.0, &[10, 20, 30, 15], true);
+    for host in 1..=2 {
+        let mut script = Script::default();
+        for mut line in one.lines.clone() {
+            for end in [&mut line.segment.src, &mut line.segment.dst] {
+                *end = endpoint(if *end == one.client { 1 } else { host }, 179);
+            }
+            script.lines.push(line);
+        }
+        assert_eq!(in_batches(&script), script.run());
+    }
 }
 
 proptest! {

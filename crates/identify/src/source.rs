@@ -1,11 +1,13 @@
 //! From a capture to its connections.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
+use std::time::Duration;
 
-use whichcca_capture::{Endpoint, Progress, Reader, Segment, Summary, is_cheap_to_read};
+use whichcca_capture::{Endpoint, Progress, Reader, Segment, Sink, Summary, is_cheap_to_read};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 use crate::Error;
@@ -14,6 +16,12 @@ use crate::Error;
 const LARGE_BYTES: u64 = 1 << 20;
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
+/// A tracker that has caught up first sleeps this long, about the time that a batch takes to fill.
+/// The reader is the slower of the two, and is then spared the cost of waking it.
+const NAP: Duration = Duration::from_micros(40);
+
+// A thread that reads many small captures would otherwise get fresh pages for each.
+thread_local!(static SPARE: Cell<Batch> = Cell::default());
 
 /// One capture.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +76,38 @@ impl Sieve<'_> {
     #[inline]
     fn is_stopped(self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// Fills a batch, and hands it on whenever it is full.
+struct Filling<'a, 'f> {
+    batch: Batch,
+    sieve: Sieve<'a>,
+    hand_on: &'f mut dyn FnMut(&mut Batch),
+}
+
+impl Sink for Filling<'_, '_> {
+    #[inline(always)]
+    fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
+        let admits = self.sieve.admits;
+        if admits.is_none_or(|admits| admits(segment.src, segment.dst)) && self.batch.push(segment)
+        {
+            (self.hand_on)(&mut self.batch);
+        }
+        self.caught_up()
+    }
+
+    #[inline(always)]
+    fn try_take(&mut self, segment: &Segment<'_>) -> bool {
+        self.sieve.admits.is_none() && self.batch.try_push(segment)
+    }
+
+    fn caught_up(&mut self) -> ControlFlow<()> {
+        if self.sieve.is_stopped() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
@@ -148,27 +188,14 @@ impl Scanner {
         sieve: Sieve<'_>,
         take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
-        let mut batch = Batch::default();
-        let (filling, hand_on) = (&mut batch, &mut *take);
-        let scan = self.segments(
-            source,
-            #[inline(always)]
-            move |segment| {
-                if sieve
-                    .admits
-                    .is_none_or(|admits| admits(segment.src, segment.dst))
-                    && filling.push(segment)
-                {
-                    hand_on(filling);
-                }
-                if sieve.is_stopped() {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            },
-        );
-        take(&mut batch);
+        let mut filling = Filling {
+            batch: SPARE.take(),
+            sieve,
+            hand_on: take,
+        };
+        let scan = self.segments(source, &mut filling);
+        (filling.hand_on)(&mut filling.batch);
+        SPARE.set(filling.batch);
         scan
     }
 
@@ -190,7 +217,11 @@ impl Scanner {
                     let _ = send_full.send(parcel);
                 })
             });
-            for mut batch in full {
+            let after_nap = |_| {
+                std::thread::sleep(NAP);
+                full.recv()
+            };
+            while let Ok(mut batch) = full.try_recv().or_else(after_nap) {
                 take(&mut batch);
                 let _ = send_empty.send(batch);
             }
@@ -200,11 +231,7 @@ impl Scanner {
         })
     }
 
-    pub(crate) fn segments(
-        &self,
-        source: Source<'_>,
-        mut take: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
-    ) -> Scan {
+    pub(crate) fn segments(&self, source: Source<'_>, sink: &mut impl Sink) -> Scan {
         let mut reader = Reader::new()
             .read_ahead(self.read_ahead)
             .progress(self.progress.clone());
@@ -216,34 +243,13 @@ impl Scanner {
             }));
         };
         match source {
-            Source::Path(path) => note(
-                &path.display(),
-                reader.read_path(
-                    path,
-                    #[inline(always)]
-                    |segment| take(segment),
-                ),
-            ),
+            Source::Path(path) => note(&path.display(), reader.read_path_into(path, sink)),
             Source::Rotated(paths) => {
                 for path in paths {
-                    note(
-                        &path.display(),
-                        reader.read_path(
-                            path,
-                            #[inline(always)]
-                            |segment| take(segment),
-                        ),
-                    );
+                    note(&path.display(), reader.read_path_into(path, sink));
                 }
             }
-            Source::Bytes { name, bytes } => note(
-                &name,
-                reader.read_bytes(
-                    bytes,
-                    #[inline(always)]
-                    |segment| take(segment),
-                ),
-            ),
+            Source::Bytes { name, bytes } => note(&name, reader.read_borrowed_into(bytes, sink)),
         }
         Scan {
             summary: reader.finish(),

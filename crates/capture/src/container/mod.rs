@@ -13,10 +13,28 @@ pub const MAX_RECORD_BYTES: usize = 16 << 20;
 /// The most interfaces in one pcapng section.
 pub const MAX_INTERFACES: usize = 1 << 16;
 
-/// Takes the records. It is a trait, not a closure, so that it can be inlined by force.
+/// Takes the records, whose times lie within `0..=MAX_TIME`.
 pub(crate) trait RecordSink {
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()>;
+
+    /// Takes records off the front of `bytes` for as long as that is quick, and gives their number.
+    /// `split` gives the first record and what follows it, or `None` for anything else.
+    fn usual_records<'a>(
+        &mut self,
+        _bytes: &mut &'a [u8],
+        _split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
+    ) -> u64 {
+        0
+    }
+
+    /// Every whole record read so far has been passed on.
+    fn caught_up(&mut self) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 }
+
+/// A record, and the bytes after it.
+pub(crate) type Split<'a> = (Record<'a>, &'a [u8]);
 
 /// Why a parser returned.
 enum Pause {
@@ -28,7 +46,7 @@ enum Pause {
     Failed(ErrorKind),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct ByteOrder {
     big: bool,
 }
@@ -130,7 +148,6 @@ impl Container {
     }
 
     /// Takes whole records off the front of `bytes`.
-    #[inline(never)]
     fn parse(
         &mut self,
         bytes: &mut &[u8],
@@ -138,14 +155,13 @@ impl Container {
     ) -> Result<ControlFlow<()>, Error> {
         loop {
             let before = bytes.len();
-            // Local copies stay in registers.
-            let (mut rest, mut packets) = (*bytes, self.packets);
+
             let pause = match &mut self.format {
-                Format::Pcap(pcap) => pcap.records(&mut rest, &mut packets, sink),
-                Format::Pcapng(pcapng) => pcapng.blocks(&mut rest, &mut packets, sink),
+                Format::Pcap(pcap) => pcap.records(bytes, &mut self.packets, sink),
+                Format::Pcapng(pcapng) => pcapng.blocks(bytes, &mut self.packets, sink),
                 Format::Unknown => Pause::NewFile,
             };
-            (*bytes, self.packets) = (rest, packets);
+
             let opened = match pause {
                 Pause::NewFile => self.open(bytes),
                 other => Err(other),

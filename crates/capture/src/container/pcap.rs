@@ -1,6 +1,6 @@
 //! The classic pcap format (draft-ietf-opsawg-pcap).
 
-use super::{ByteOrder, MAX_RECORD_BYTES, Pause, RecordSink};
+use super::{ByteOrder, MAX_RECORD_BYTES, Pause, RecordSink, Split};
 use crate::{ErrorKind, LinkType, Record};
 
 #[derive(Clone, Copy)]
@@ -47,7 +47,6 @@ impl Pcap {
         })
     }
 
-    #[inline(always)]
     pub fn records(
         self,
         bytes: &mut &[u8],
@@ -55,55 +54,71 @@ impl Pcap {
         sink: &mut impl RecordSink,
     ) -> Pause {
         // The usual layout gets a loop of its own, in which it is a constant.
-        let (order, record_header_len) = (ByteOrder { big: false }, 16);
-        if !self.order.big && self.record_header_len == record_header_len {
-            Self {
-                order,
-                record_header_len,
-                ..self
-            }
-            .each_record(bytes, packets, sink)
-        } else {
-            self.each_record(bytes, packets, sink)
-        }
-    }
+        const USUAL: (ByteOrder, usize) = (ByteOrder { big: false }, 16);
 
-    #[inline(always)]
-    fn each_record(
-        self,
-        bytes: &mut &[u8],
-        packets: &mut u64,
-        sink: &mut impl RecordSink,
-    ) -> Pause {
         loop {
-            let Some(header) = bytes.first_chunk::<16>() else {
-                return Pause::Need(16);
-            };
-            let captured = self.order.u32(header, 8) as usize;
-            if !(1..=MAX_RECORD_BYTES).contains(&captured) {
-                // Files joined by `cat`: the next one's header has a zero here.
-                if Self::from_magic(header).is_some() {
-                    return Pause::NewFile;
-                } else if captured != 0 {
-                    return Pause::Failed(ErrorKind::RecordTooLong(captured));
-                }
+            if (self.order, self.record_header_len) == USUAL {
+                *packets += sink.usual_records(
+                    bytes,
+                    #[inline(always)]
+                    move |bytes| {
+                        let (order, record_header_len) = USUAL;
+                        Self {
+                            order,
+                            record_header_len,
+                            ..self
+                        }
+                        .split(bytes)
+                    },
+                );
             }
-            let len = self.record_header_len + captured;
-            let Some((whole, rest)) = bytes.split_at_checked(len) else {
-                return Pause::Need(len);
+            let record;
+            (record, *bytes) = match self.check_and_split(bytes) {
+                Ok(split) => split,
+                Err(pause) => return pause,
             };
-            let (seconds, ticks) = (self.order.u32(header, 0), self.order.u32(header, 4));
-            let record = Record {
-                link: self.link,
-                time: i64::from(seconds) * 1_000_000_000 + i64::from(ticks) * self.nanos_per_tick,
-                wire_len: self.order.u32(header, 12),
-                bytes: &whole[self.record_header_len..],
-            };
-            *bytes = rest;
             *packets += 1;
             if sink.record(record).is_break() {
                 return Pause::Stopped;
             }
         }
+    }
+
+    fn check_and_split(self, bytes: &[u8]) -> Result<Split<'_>, Pause> {
+        let header = bytes.first_chunk::<16>().ok_or(Pause::Need(16))?;
+        let captured = self.captured(header);
+        if !(1..=MAX_RECORD_BYTES).contains(&captured) {
+            // Files joined by `cat`: the next one's header has a zero here.
+            if Self::from_magic(header).is_some() {
+                return Err(Pause::NewFile);
+            } else if captured != 0 {
+                return Err(Pause::Failed(ErrorKind::RecordTooLong(captured)));
+            }
+        }
+        self.split(bytes)
+            .ok_or(Pause::Need(self.record_header_len + captured))
+    }
+
+    #[inline(always)]
+    fn captured(self, header: &[u8; 16]) -> usize {
+        self.order.u32(header, 8) as usize
+    }
+
+    /// The first record, if it is whole.
+    #[inline(always)]
+    fn split(self, bytes: &[u8]) -> Option<Split<'_>> {
+        let (header, rest) = bytes.split_first_chunk::<16>()?;
+        let captured = Some(self.captured(header)).filter(|&len| len <= MAX_RECORD_BYTES)?;
+        let (frame, rest) = rest
+            .get(self.record_header_len - 16..)?
+            .split_at_checked(captured)?;
+        let (seconds, ticks) = (self.order.u32(header, 0), self.order.u32(header, 4));
+        let record = Record {
+            link: self.link,
+            time: i64::from(seconds) * 1_000_000_000 + i64::from(ticks) * self.nanos_per_tick,
+            wire_len: self.order.u32(header, 12),
+            bytes: frame,
+        };
+        Some((record, rest))
     }
 }

@@ -1,6 +1,8 @@
 //! The pcapng format (draft-ietf-opsawg-pcapng).
 
-use super::{ByteOrder, MAX_INTERFACES, MAX_RECORD_BYTES, Pause, RecordSink};
+use std::cell::Cell;
+
+use super::{ByteOrder, MAX_INTERFACES, MAX_RECORD_BYTES, Pause, RecordSink, Split};
 use crate::{ErrorKind, LinkType, MAX_TIME, Nanos, Record};
 
 /// The section header's block type, which reads the same in both byte orders.
@@ -60,17 +62,25 @@ impl Interface {
     #[inline(always)]
     fn time(&self, ticks: u64) -> Nanos {
         let nanos = match self.nanos_per_tick {
-            0 => u128::from(ticks) * 1_000_000_000 / self.ticks_per_second,
-            whole => u128::from(ticks) * u128::from(whole),
+            0 => self.fractional_nanos(ticks),
+            whole => ticks.saturating_mul(whole),
         };
-        (nanos.min(MAX_TIME as u128) as Nanos).saturating_add(self.offset)
+        self.offset
+            .saturating_add_unsigned(nanos)
+            .clamp(0, MAX_TIME)
+    }
+
+    #[cold]
+    fn fractional_nanos(&self, ticks: u64) -> u64 {
+        let nanos = u128::from(ticks) * 1_000_000_000 / self.ticks_per_second;
+        nanos.try_into().unwrap_or(u64::MAX)
     }
 }
 
 pub(super) struct Pcapng {
     order: ByteOrder,
     interfaces: Vec<Interface>,
-    last_time: Nanos,
+    last_time: Cell<Nanos>,
     pub untimed_packets: u64,
 }
 
@@ -79,12 +89,11 @@ impl Pcapng {
         Self {
             order: ByteOrder { big: false },
             interfaces: Vec::new(),
-            last_time: 0,
+            last_time: Cell::new(0),
             untimed_packets: 0,
         }
     }
 
-    #[inline(always)]
     pub fn blocks(
         &mut self,
         bytes: &mut &[u8],
@@ -92,77 +101,60 @@ impl Pcapng {
         sink: &mut impl RecordSink,
     ) -> Pause {
         loop {
-            if let Some(section) = bytes
-                .first_chunk::<12>()
-                .filter(|start| start.starts_with(&MAGIC))
-            {
-                self.order.big = match section[8..] {
-                    [0x1a, 0x2b, 0x3c, 0x4d] => true,
-                    [0x4d, 0x3c, 0x2b, 0x1a] => false,
-                    _ => {
-                        return Pause::Failed(ErrorKind::Damaged(
-                            "a section has no byte-order mark",
-                        ));
-                    }
-                };
+            if !self.order.big {
+                *packets += sink.usual_records(
+                    bytes,
+                    #[inline(always)]
+                    |bytes| self.split_usual(bytes),
+                );
             }
-            // Each byte order gets a loop of its own, in which it is a constant.
-            let result = match self.order.big {
-                false => self.section(ByteOrder { big: false }, bytes, packets, sink),
-                true => self.section(ByteOrder { big: true }, bytes, packets, sink),
-            };
-            match result {
-                Ok(Pause::NewFile) => {}
-                Ok(pause) => return pause,
-                Err(kind) => return Pause::Failed(kind),
+            match self.next_block(bytes) {
+                Ok(Some(record)) => {
+                    *packets += 1;
+                    if sink.record(record).is_break() {
+                        return Pause::Stopped;
+                    }
+                }
+                Ok(None) => {}
+                Err(pause) => return pause,
             }
         }
     }
 
-    /// Reads blocks up to the next section, whose byte order may differ.
+    /// An enhanced packet block, in the usual byte order.
     #[inline(always)]
-    fn section(
-        &mut self,
-        order: ByteOrder,
-        bytes: &mut &[u8],
-        packets: &mut u64,
-        sink: &mut impl RecordSink,
-    ) -> Result<Pause, ErrorKind> {
-        let at_entry = bytes.len();
-        loop {
-            let Some(header) = bytes.first_chunk::<12>() else {
-                return Ok(Pause::Need(12));
+    fn split_usual<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
+        let order = ByteOrder { big: false };
+        let header = bytes
+            .first_chunk::<12>()
+            .filter(|header| order.u32(*header, 0) == ENHANCED_PACKET)?;
+        let (block, rest) = split_block(bytes, order.u32(header, 4) as usize, order).ok()?;
+        Some((self.packet(block, order, order.u32(header, 8)).ok()?, rest))
+    }
+
+    /// Takes a block off the front of `bytes`, and gives its packet if it has one.
+    fn next_block<'a>(&mut self, bytes: &mut &'a [u8]) -> Result<Option<Record<'a>>, Pause> {
+        let header = bytes.first_chunk::<12>().ok_or(Pause::Need(12))?;
+        if header.starts_with(&MAGIC) {
+            self.order.big = match header[8..] {
+                [0x1a, 0x2b, 0x3c, 0x4d] => true,
+                [0x4d, 0x3c, 0x2b, 0x1a] => false,
+                _ => {
+                    return Err(Pause::Failed(ErrorKind::Damaged(
+                        "a section has no byte-order mark",
+                    )));
+                }
             };
-            let (kind, len) = (order.u32(header, 0), order.u32(header, 4) as usize);
-            if kind == SECTION && bytes.len() != at_entry {
-                return Ok(Pause::NewFile);
-            } else if len > MAX_RECORD_BYTES {
-                return Err(ErrorKind::RecordTooLong(len));
-            } else if len < 12 {
-                return Err(TOO_SHORT);
-            }
-            let Some((block, rest)) = bytes.split_at_checked(len) else {
-                return Ok(Pause::Need(len));
-            };
-            if order.u32(block, len - 4) as usize != len {
-                return Err(ErrorKind::Damaged("a block's two lengths differ"));
-            }
-            let record = match kind {
-                ENHANCED_PACKET => self.packet(block, order, order.u32(header, 8))?,
-                _ => match self.other_block(kind, block)? {
-                    Some(record) => record,
-                    None => {
-                        *bytes = rest;
-                        continue;
-                    }
-                },
-            };
-            *bytes = rest;
-            *packets += 1;
-            if sink.record(record).is_break() {
-                return Ok(Pause::Stopped);
-            }
         }
+        let order = self.order;
+        let (block, rest) = split_block(bytes, order.u32(header, 4) as usize, order)?;
+        let record = match order.u32(header, 0) {
+            ENHANCED_PACKET => self.packet(block, order, order.u32(header, 8)).map(Some),
+            kind => self.other_block(kind, block),
+        };
+        let record = record.map_err(Pause::Failed)?;
+        *bytes = rest;
+        Ok(record)
     }
 
     #[inline(always)]
@@ -175,7 +167,7 @@ impl Pcapng {
 
     #[inline(always)]
     fn packet<'a>(
-        &mut self,
+        &self,
         block: &'a [u8],
         order: ByteOrder,
         interface: u32,
@@ -194,7 +186,7 @@ impl Pcapng {
             wire_len: order.u32(header, 24),
             bytes,
         };
-        self.last_time = record.time;
+        self.last_time.set(record.time);
         Ok(record)
     }
 
@@ -233,7 +225,7 @@ impl Pcapng {
                 let bytes = &data[..data.len().min(captured as usize)];
                 return Ok(Some(Record {
                     link,
-                    time: self.last_time,
+                    time: self.last_time.get(),
                     wire_len,
                     bytes,
                 }));
@@ -242,4 +234,21 @@ impl Pcapng {
         }
         Ok(None)
     }
+}
+
+/// The block at the front of `bytes`, which says that it is `len` long, and the bytes after it.
+#[inline(always)]
+fn split_block(bytes: &[u8], len: usize, order: ByteOrder) -> Result<(&[u8], &[u8]), Pause> {
+    if len > MAX_RECORD_BYTES {
+        return Err(Pause::Failed(ErrorKind::RecordTooLong(len)));
+    } else if len < 12 {
+        return Err(Pause::Failed(TOO_SHORT));
+    }
+    let (block, rest) = bytes.split_at_checked(len).ok_or(Pause::Need(len))?;
+    if order.u32(block, len - 4) as usize != len {
+        return Err(Pause::Failed(ErrorKind::Damaged(
+            "a block's two lengths differ",
+        )));
+    }
+    Ok((block, rest))
 }

@@ -1,82 +1,111 @@
 //! Reads a source in chunks, on the calling thread or ahead of it on another.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::{mem, thread};
 
 use super::Source;
 
 /// Small enough to stay in the cache.
-pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+pub(crate) const CHUNK_BYTES: usize = 128 << 10;
 /// Large enough to make a hand-over between threads rare.
 const AHEAD_CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_AHEAD: usize = 4;
+const CACHE_LINE: usize = 64;
+
+/// Memory for one read, and the part of it that the last read filled.
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    filled: Range<usize>,
+}
+
+impl Buffer {
+    fn new(chunk_bytes: usize) -> Self {
+        Self {
+            bytes: vec![0; chunk_bytes + CACHE_LINE],
+            filled: 0..0,
+        }
+    }
+}
+
+/// A source, and how many of its bytes have been read.
+struct Cursor<'a>(Source<'a>, usize);
+
+impl Cursor<'_> {
+    /// The kernel copies a tenth faster if each byte keeps its place within a cache line.
+    fn fill(&mut self, buffer: &mut Buffer) -> io::Result<()> {
+        let Self(source, position) = self;
+        let start = position.wrapping_sub(buffer.bytes.as_ptr().addr()) % CACHE_LINE;
+        let end = start + buffer.bytes.len() - CACHE_LINE;
+        let len = loop {
+            match source.read(&mut buffer.bytes[start..end]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => break result?,
+            }
+        };
+        *position = position.wrapping_add(len);
+        buffer.filled = start..start + len;
+        Ok(())
+    }
+}
 
 pub(crate) struct Chunks<'a> {
-    buffer: Vec<u8>,
+    buffer: Buffer,
     origin: Origin<'a>,
 }
 
 enum Origin<'a> {
-    Here(Source<'a>),
+    Here(Cursor<'a>),
     Thread {
-        filled: Receiver<(Vec<u8>, io::Result<usize>)>,
-        spent: Sender<Vec<u8>>,
+        filled: Receiver<io::Result<Buffer>>,
+        spent: Sender<Buffer>,
     },
 }
 
 impl<'a> Chunks<'a> {
     pub fn here(source: Source<'a>, chunk_bytes: usize) -> Self {
         Self {
-            buffer: vec![0; chunk_bytes],
-            origin: Origin::Here(source),
+            buffer: Buffer::new(chunk_bytes),
+            origin: Origin::Here(Cursor(source, 0)),
         }
     }
 
     /// The thread is never joined, since it may be blocked on a silent pipe. It ends at its next
     /// chunk once this is dropped.
-    pub fn ahead(mut source: Source<'static>) -> io::Result<Self> {
+    pub fn ahead(source: Source<'static>) -> io::Result<Self> {
         let (send_filled, filled) = mpsc::channel();
         let (spent, receive_spent) = mpsc::channel();
+        let mut cursor = Cursor(source, 0);
         thread::Builder::new()
             .name("read-ahead".into())
             .spawn(move || {
-                let fresh = (1..CHUNKS_AHEAD).map(|_| vec![0; AHEAD_CHUNK_BYTES]);
+                let fresh = (1..CHUNKS_AHEAD).map(|_| Buffer::new(AHEAD_CHUNK_BYTES));
                 for mut buffer in fresh.chain(receive_spent) {
-                    let result = read_some(&mut source, &mut buffer);
-                    let is_last = !matches!(result, Ok(1..));
-                    if send_filled.send((buffer, result)).is_err() || is_last {
+                    let result = cursor.fill(&mut buffer);
+                    let is_last = result.is_err() || buffer.filled.is_empty();
+                    if send_filled.send(result.map(|()| buffer)).is_err() || is_last {
                         break;
                     }
                 }
             })?;
         Ok(Self {
-            buffer: vec![0; AHEAD_CHUNK_BYTES],
+            buffer: Buffer::new(AHEAD_CHUNK_BYTES),
             origin: Origin::Thread { filled, spent },
         })
     }
 
     /// The next bytes, as soon as there are any; empty at the end.
     pub fn next(&mut self) -> io::Result<&[u8]> {
-        let len = match &mut self.origin {
-            Origin::Here(source) => read_some(source, &mut self.buffer)?,
+        match &mut self.origin {
+            Origin::Here(cursor) => cursor.fill(&mut self.buffer)?,
             Origin::Thread { filled, spent } => {
                 // The thread has gone if it has sent its last chunk.
                 let _ = spent.send(mem::take(&mut self.buffer));
-                let (buffer, result) = filled.recv().map_err(io::Error::other)?;
-                self.buffer = buffer;
-                result?
+                self.buffer = filled.recv().map_err(io::Error::other)??;
             }
-        };
-        Ok(&self.buffer[..len])
-    }
-}
-
-fn read_some(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match source.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
         }
+        Ok(&self.buffer.bytes[self.buffer.filled.clone()])
     }
 }

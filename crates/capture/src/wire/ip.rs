@@ -26,7 +26,10 @@ fn ecn(bits: u8) -> Ecn {
 #[inline(always)]
 pub(super) fn v4_fields(header: &[u8; 20]) -> IpFields {
     // As one integer, the address is stored in two words and not byte by byte.
-    let address = |at| Address((0xffff << 32 | u128::from(be32(header, at))).to_be_bytes());
+    let address = |at| {
+        let last = u128::from(u32::from_le_bytes(field(header, at)));
+        Address((last << 96 | 0xffff << 80).to_le_bytes())
+    };
     IpFields {
         src: address(12),
         dst: address(16),

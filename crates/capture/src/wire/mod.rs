@@ -154,7 +154,15 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
         self.peek::<20>()?;
-        tcp::segment(self.bytes, self.len, self.ip, self.domain, self.time).ok_or(Skip::Malformed)
+        tcp::Tcp {
+            bytes: self.bytes,
+            len: self.len,
+            ip: || self.ip,
+            domain: self.domain,
+            time: self.time,
+        }
+        .segment()
+        .ok_or(Skip::Malformed)
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! Direct paths for the usual packet: TCP right after a bare IP header, in no tunnel.
 //!
-//! Each gives what the general path would, or `None` to leave the packet to it.
+//! Each gives what the general path would, or leaves the packet to it.
 
 use super::ether_type::{IPV4, IPV6, VLAN};
-use super::{be16, ip, mix_domain, protocol, tcp};
-use crate::{LinkType, Nanos, Record, Segment};
+use super::tcp::Tcp;
+use super::{IpFields, be16, ip, mix_domain, protocol};
+use crate::{LinkType, Nanos, Record, Segment, Sink};
 
 /// What follows a link header of fixed length.
 #[derive(Clone, Copy)]
@@ -21,16 +22,12 @@ impl<'a> Payload<'a> {
         let Record {
             link, bytes, time, ..
         } = record;
-        let (ether_type, bytes) = if link == LinkType::ETHERNET {
-            after::<14>(bytes, 12)?
-        } else if link == LinkType::LINUX_SLL2 {
-            after::<20>(bytes, 0)?
-        } else if link == LinkType::LINUX_SLL {
-            after::<16>(bytes, 14)?
-        } else if link == LinkType::RAW {
-            (if bytes.first()? >> 4 == 6 { IPV6 } else { IPV4 }, bytes)
-        } else {
-            return None;
+        let (ether_type, bytes) = match link {
+            LinkType::ETHERNET => after::<14>(bytes, 12)?,
+            LinkType::LINUX_SLL2 => after::<20>(bytes, 0)?,
+            LinkType::LINUX_SLL => after::<16>(bytes, 14)?,
+            LinkType::RAW => (if bytes.first()? >> 4 == 6 { IPV6 } else { IPV4 }, bytes),
+            _ => return None,
         };
         Some(Self {
             ether_type,
@@ -40,9 +37,53 @@ impl<'a> Payload<'a> {
         })
     }
 
+    /// Whether `record` holds a segment, and `sink` took that.
+    #[inline(always)]
+    pub fn offer_any(record: Record<'a>, sink: &mut impl Sink) -> bool {
+        let Some(payload) = Self::of(record).map(Self::untagged) else {
+            return false;
+        };
+        if let Some(tcp) = payload.in_v4() {
+            tcp.offer(sink)
+        } else if let Some(tcp) = payload.in_v6() {
+            tcp.offer(sink)
+        } else {
+            false
+        }
+    }
+
+    /// The same for the most usual form alone: Ethernet, IPv4, and no option but timestamps.
+    #[inline(always)]
+    pub fn offer_most_usual(record: Record<'a>, sink: &mut impl Sink) -> bool {
+        const HEADERS: usize = 14 + 20 + 32;
+        if let (link @ LinkType::ETHERNET, Some(bytes)) =
+            (record.link, record.bytes.first_chunk::<HEADERS>())
+            && let Some(payload) = Self::of(Record {
+                link,
+                bytes,
+                ..record
+            })
+            && let Some(tcp) = payload.in_v4()
+            && let Some(segment) = &tcp.stamped()
+        {
+            return sink.try_take(segment);
+        }
+        false
+    }
+
+    /// Its segment, with any options.
+    #[inline(always)]
+    pub fn segment(self) -> Option<Segment<'a>> {
+        let untagged = self.untagged();
+        match untagged.in_v4() {
+            Some(tcp) => tcp.segment(),
+            None => untagged.in_v6()?.segment(),
+        }
+    }
+
     /// Without its VLAN tag, if it has one.
     #[inline(always)]
-    pub fn untagged(self) -> Self {
+    fn untagged(self) -> Self {
         match self.bytes.split_first_chunk::<4>() {
             Some((tag, bytes)) if self.ether_type == VLAN && be16(tag, 0) & 0xfff != 0 => {
                 let domain = mix_domain(self.domain, u64::from(be16(tag, 0) & 0xfff));
@@ -58,25 +99,36 @@ impl<'a> Payload<'a> {
     }
 
     #[inline(always)]
-    pub fn tcp_in_v4(self) -> Option<Segment<'a>> {
+    fn in_v4(self) -> Option<Tcp<'a, impl Fn() -> IpFields>> {
         let (header, bytes) = self.bytes.split_first_chunk::<20>()?;
         let is_whole = be16(header, 6) & ip::V4_FRAGMENT_BITS == 0;
         if self.ether_type != IPV4 || header[0] != 0x45 || header[9] != protocol::TCP || !is_whole {
             return None;
         }
-        let len = usize::from(be16(header, 2)).checked_sub(20)?;
-        tcp::segment(bytes, len, ip::v4_fields(header), self.domain, self.time)
+        Some(Tcp {
+            bytes,
+            len: usize::from(be16(header, 2)).checked_sub(20)?,
+            ip: || ip::v4_fields(header),
+            domain: self.domain,
+            time: self.time,
+        })
     }
 
     #[inline(always)]
-    pub fn tcp_in_v6(self) -> Option<Segment<'a>> {
+    fn in_v6(self) -> Option<Tcp<'a, impl Fn() -> IpFields>> {
         let (header, bytes) = self.bytes.split_first_chunk::<40>()?;
         let len = usize::from(be16(header, 4));
         if self.ether_type != IPV6 || header[0] >> 4 != 6 || header[6] != protocol::TCP || len == 0
         {
             return None;
         }
-        tcp::segment(bytes, len, ip::v6_fields(header), self.domain, self.time)
+        Some(Tcp {
+            bytes,
+            len,
+            ip: || ip::v6_fields(header),
+            domain: self.domain,
+            time: self.time,
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The TCP header and its options (RFC 9293).
 
 use super::{IpFields, be16, be32};
-use crate::{Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};
+use crate::{Endpoint, Flags, Nanos, SackBlocks, Segment, Sink, Timestamps};
 
 /// Option kinds, from IANA's registry.
 pub(crate) mod kind {
@@ -19,73 +19,117 @@ pub(crate) mod kind {
 /// How nearly every stack starts its options after the handshake (RFC 7323, appendix A).
 pub(crate) const TIMESTAMPS_PREFIX: [u8; 4] = [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10];
 
-/// The segment whose header starts `bytes`, and which IP says is `len` bytes long.
-///
-/// `None` if the fixed header is cut, or claims to be shorter than it is.
-#[inline(always)]
-pub(super) fn segment(
-    bytes: &[u8],
-    len: usize,
-    ip: IpFields,
-    domain: u64,
-    time: Nanos,
-) -> Option<Segment<'_>> {
-    let (header, rest) = bytes.split_first_chunk::<20>()?;
-    let header_len = (header[12] >> 4) * 4;
-    let options_len = header_len.checked_sub(20)?;
-    let options = &rest[..rest.len().min(usize::from(options_len))];
-    let (timestamps, sack) = match <&[u8; 12]>::try_from(options) {
-        Ok(usual) if usual.starts_with(&TIMESTAMPS_PREFIX) => (
-            Some(Timestamps {
-                value: be32(usual, 4),
-                echo: be32(usual, 8),
-            }),
-            SackBlocks::default(),
-        ),
-        _ if options.is_empty() => (None, SackBlocks::default()),
-        _ => timestamps_and_sack(options),
-    };
-    Some(Segment {
-        time,
-        src: Endpoint {
-            address: ip.src,
-            port: be16(header, 0),
-        },
-        dst: Endpoint {
-            address: ip.dst,
-            port: be16(header, 2),
-        },
-        domain,
-        seq: be32(header, 4),
-        ack: be32(header, 8),
-        flags: Flags(header[13]),
-        window: be16(header, 14),
-        payload: len.saturating_sub(usize::from(header_len)) as u32,
-        ip_id: ip.id,
-        ecn: ip.ecn,
-        timestamps,
-        sack,
-        options,
-        options_len,
-    })
+/// A TCP header that has yet to be read, and what the layers around it said.
+pub(super) struct Tcp<'a, Ip> {
+    pub bytes: &'a [u8],
+    /// Its length with the payload, as IP gives it.
+    pub len: usize,
+    /// Called last, so that the fields take up no registers during the checks.
+    pub ip: Ip,
+    pub domain: u64,
+    pub time: Nanos,
+}
+
+impl<'a, Ip: Fn() -> IpFields> Tcp<'a, Ip> {
+    /// `None` if the fixed header is cut, or claims to be shorter than it is.
+    #[inline(always)]
+    pub fn segment(self) -> Option<Segment<'a>> {
+        let (header, rest) = self.bytes.split_first_chunk::<20>()?;
+        let options_len = header_len(header).checked_sub(20)?;
+        let options = &rest[..rest.len().min(usize::from(options_len))];
+        let mut segment = self.with_options(header, options, options_len);
+        let mut others = options;
+        if let Some((first, rest)) = options.split_first_chunk()
+            && first.starts_with(&TIMESTAMPS_PREFIX)
+        {
+            (segment.timestamps, others) = (Some(timestamps::<12>(first)), rest);
+        }
+        for (kind, data) in Options(others) {
+            match (kind, <&[u8; 8]>::try_from(data)) {
+                (kind::TIMESTAMPS, Ok(data)) => segment.timestamps = Some(timestamps(data)),
+                (kind::SACK, _) => segment.sack = SackBlocks(data),
+                _ => {}
+            }
+        }
+        Some(segment)
+    }
+
+    /// The segment, if its only option is timestamps.
+    #[inline(always)]
+    pub fn stamped(&self) -> Option<Segment<'a>> {
+        let (header, rest) = self.bytes.split_first_chunk::<20>()?;
+        let options = rest.first_chunk::<12>()?;
+        if header_len(header) != 32 || !options.starts_with(&TIMESTAMPS_PREFIX) {
+            return None;
+        }
+        Some(Segment {
+            timestamps: Some(timestamps(options)),
+            ..self.with_options(header, options, 12)
+        })
+    }
+
+    /// Whether it is sound and `sink` took it.
+    ///
+    /// Each usual set of options has a call of its own, in which the segment's shape is constant.
+    #[inline(always)]
+    pub fn offer(self, sink: &mut impl Sink) -> bool {
+        if let Some(segment) = &self.stamped() {
+            return sink.try_take(segment);
+        }
+        if let Some((header, rest)) = self.bytes.split_first_chunk::<20>()
+            && header_len(header) == 20
+        {
+            return sink.try_take(&self.with_options(header, &rest[..0], 0));
+        }
+        std::hint::cold_path();
+        match self.segment() {
+            Some(segment) => sink.try_take(&segment),
+            None => false,
+        }
+    }
+
+    /// The segment, but for what its options say.
+    #[inline(always)]
+    fn with_options(&self, header: &[u8; 20], options: &'a [u8], options_len: u8) -> Segment<'a> {
+        let ip = (self.ip)();
+        Segment {
+            time: self.time,
+            src: Endpoint {
+                address: ip.src,
+                port: be16(header, 0),
+            },
+            dst: Endpoint {
+                address: ip.dst,
+                port: be16(header, 2),
+            },
+            domain: self.domain,
+            seq: be32(header, 4),
+            ack: be32(header, 8),
+            flags: Flags(header[13]),
+            window: be16(header, 14),
+            payload: self.len.saturating_sub(20 + usize::from(options_len)) as u32,
+            ip_id: ip.id,
+            ecn: ip.ecn,
+            timestamps: None,
+            sack: SackBlocks::default(),
+            options,
+            options_len,
+        }
+    }
 }
 
 #[inline(always)]
-fn timestamps_and_sack(options: &[u8]) -> (Option<Timestamps>, SackBlocks<'_>) {
-    let (mut timestamps, mut sack) = (None, SackBlocks::default());
-    for (kind, data) in Options(options) {
-        match (kind, <&[u8; 8]>::try_from(data)) {
-            (kind::TIMESTAMPS, Ok(data)) => {
-                timestamps = Some(Timestamps {
-                    value: be32(data, 0),
-                    echo: be32(data, 4),
-                });
-            }
-            (kind::SACK, _) => sack = SackBlocks(data),
-            _ => {}
-        }
+fn header_len(header: &[u8; 20]) -> u8 {
+    (header[12] >> 4) * 4
+}
+
+/// The option whose data is the last 8 of `bytes`.
+#[inline(always)]
+fn timestamps<const LEN: usize>(bytes: &[u8; LEN]) -> Timestamps {
+    Timestamps {
+        value: be32(bytes, LEN - 8),
+        echo: be32(bytes, LEN - 4),
     }
-    (timestamps, sack)
 }
 
 /// Each option's kind, and as much of its data as was captured.
@@ -94,7 +138,7 @@ pub(crate) struct Options<'a>(pub &'a [u8]);
 impl<'a> Iterator for Options<'a> {
     type Item = (u8, &'a [u8]);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let (kind, data, rest): (u8, &[u8], &[u8]) = match *self.0 {
             [kind::END, ..] => (kind::END, &[], &[]),

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use fastrand::Rng;
-use whichcca_capture::LinkType;
 use whichcca_capture::build::capture;
+use whichcca_capture::{LinkType, Sink};
 
 use super::*;
 
@@ -47,6 +47,80 @@ fn the_direct_path_agrees_with_the_general_one() {
         );
         assert_eq!(decode(frame, describe), general);
     }
+}
+
+/// Takes the share `eagerness` of what it is offered.
+struct Choosy {
+    eagerness: f32,
+    rng: Rng,
+    segments: Vec<String>,
+    offers_taken: usize,
+}
+
+impl Sink for Choosy {
+    fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
+        self.segments.push(format!("{segment:?}"));
+        ControlFlow::Continue(())
+    }
+
+    fn try_take(&mut self, segment: &Segment) -> bool {
+        let taken = self.rng.f32() < self.eagerness && self.take(segment).is_continue();
+        self.offers_taken += usize::from(taken);
+        taken
+    }
+}
+
+#[test]
+fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
+    let mut rng = Rng::with_seed(4);
+    let mut offers_taken = 0;
+    for _ in 0..500 {
+        let format = rng.choice(containers::FORMATS).unwrap();
+        let frames = (0..20).map(|_| {
+            let options: &[u8] = match rng.u8(..4) {
+                0 => &[],
+                1 => &[1, 1, 5, 10, 0, 0, 0, 1, 0, 0, 0, 2],
+                _ => data().options,
+            };
+            let segment = if rng.bool() { data() } else { data_v6() };
+            let plain = Frame::tcp(&Segment {
+                options,
+                options_len: options.len() as u8,
+                timestamps: None,
+                ..segment
+            });
+            let mut frame = if rng.bool() {
+                plain
+            } else {
+                any_frame(&mut rng)
+            };
+            if rng.bool() {
+                damage(&mut rng, &mut frame.bytes);
+            }
+            frame
+        });
+        let mut file = capture(format, frames);
+        damage(&mut rng, &mut file);
+        let [never, sometimes, always] = [0.0, 0.7, 1.0].map(|eagerness| {
+            let mut sink = Choosy {
+                eagerness,
+                rng: rng.fork(),
+                segments: Vec::new(),
+                offers_taken: 0,
+            };
+            let mut reader = Reader::new();
+            let result = reader.read_borrowed_into(&file[..], &mut sink);
+            offers_taken += sink.offers_taken;
+            (
+                sink.segments,
+                reader.finish(),
+                result.map_err(|error| error.to_string()),
+            )
+        });
+        assert_eq!(never, sometimes);
+        assert_eq!(never, always);
+    }
+    assert!(offers_taken > 1000);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! What a packet from the receiver tells: progress, its window, and the downstream leg.
 
+use std::hint::cold_path;
+
 use whichcca_capture::{Flags, Nanos};
 
 use super::Sender;
-use super::feedback::Ack;
+use super::feedback::{Ack, Receipt};
 use crate::packet::Packet;
 
 impl Sender {
@@ -12,29 +14,24 @@ impl Sender {
     pub fn on_ack(&mut self, packet: &Packet) -> Option<Nanos> {
         // The packets of a download say nothing new about the request before it.
         if self.settled == Some((packet.ack, packet.window)) {
-            self.latest.clock = packet.clock();
+            self.latest_clock = packet.clock();
             return None;
         }
         let (acked, clock) = (self.offset(packet.ack), packet.clock());
         let opening = packet.has(Flags::SYN);
+        let first_of_tick = clock != self.latest_clock && (opening || self.acks_seen);
         if !self.acks_seen {
-            self.latest = Ack {
-                acked,
-                reached: acked.min(0),
-                ..Ack::default()
-            };
+            cold_path();
+            (self.latest.acked, self.latest.reached) = (acked, acked.min(0));
+            self.acks_seen = true;
         }
         let before = self.latest;
-        let ack = Ack {
+        let ack = Receipt {
             time: packet.time,
             acked,
             reached: before.reached.max(acked + i64::from(packet.sack_reach)),
             // A SYN's window is never scaled (RFC 7323, section 2.2).
             window: u32::from(packet.window) << if opening { 0 } else { self.window_shift },
-            clock,
-            echo: packet.timestamps.map_or(0, |timestamps| timestamps.echo),
-            first_of_tick: clock != before.clock && (opening || self.acks_seen),
-            ecn_echo: packet.has(Flags::ECE) && !opening,
         };
         if let Some(intervals) = &mut self.intervals {
             intervals.on_ack(ack.time, acked, ack.window.into());
@@ -42,18 +39,24 @@ impl Sender {
         if acked < before.acked {
             return None;
         }
-        (self.latest, self.acks_seen) = (ack, true);
-        self.ecn_echoes += u64::from(ack.ecn_echo);
-        let is_settled = acked >= self.high && !opening && self.intervals.is_none();
-        self.settled = is_settled.then_some((packet.ack, packet.window));
-        if acked == before.acked && acked >= self.high && ack.window == before.window {
-            return None;
+        (self.latest, self.latest_clock, self.settled) = (ack, clock, None);
+        let ecn_echo = packet.has(Flags::ECE) && !opening;
+        self.ecn_echoes += u64::from(ecn_echo);
+        if acked >= self.high && !opening && self.intervals.is_none() {
+            self.settled = Some((packet.ack, packet.window));
         }
-        self.feedback.push(ack);
-        self.sack_seen |= packet.sack_reach > 0;
         if acked > before.acked {
             self.progress = ack.time;
+        } else if acked >= self.high && ack.window == before.window {
+            return None;
         }
+        self.feedback.push(Ack {
+            receipt: ack,
+            timestamps: packet.timestamps(),
+            first_of_tick,
+            ecn_echo,
+        });
+        self.sack_seen |= packet.sack_reach > 0;
         if ack.reached == before.reached {
             return None;
         }

@@ -1,5 +1,7 @@
 //! What a data packet tells: the flight, pauses, retransmissions, and the end of a step.
 
+use std::hint::cold_path;
+
 use whichcca_capture::{Flags, Nanos};
 
 use super::Sender;
@@ -18,10 +20,19 @@ impl Sender {
     /// Takes a packet with payload, and tells whether it is an original and not a copy.
     #[inline(always)]
     pub fn on_data(&mut self, packet: &Packet, ip_ids_vary: bool) -> bool {
-        let sent = Sent::new(
-            packet,
-            self.offset(packet.data_seq()) + i64::from(packet.payload),
-        );
+        let start = self.offset(packet.data_seq());
+        let sent = Sent::new(packet, start + i64::from(packet.payload));
+        if start == self.high && self.data_span.is_some() {
+            self.on_original(packet, sent, None);
+            return true;
+        }
+        self.on_first_or_misplaced(packet, sent.end, ip_ids_vary)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn on_first_or_misplaced(&mut self, packet: &Packet, end: i64, ip_ids_vary: bool) -> bool {
+        let sent = Sent::new(packet, end);
         let mut resend = None;
         if sent.start() < self.high {
             // A keep-alive repeats the last byte (RFC 9293, section 3.8.4).
@@ -37,14 +48,22 @@ impl Sender {
                 Old::Resend(delay) => resend = Some(delay),
             }
         }
+        self.on_original(packet, sent, resend);
+        true
+    }
+
+    /// `resend` is what [`Old::Resend`] holds, if it is one.
+    #[inline(always)]
+    fn on_original(&mut self, packet: &Packet, sent: Sent, resend: Option<Option<Nanos>>) {
+        let high = self.high;
         self.catch_up(packet, resend.is_none());
-        let gap = self.pass_time(sent.time, sent.start() == self.high);
+        let gap = self.pass_time(sent.time, sent.start() == high);
         if let Some(delay) = resend {
             self.on_resend(sent, delay, gap);
         }
-        if sent.end > self.high {
+        if sent.end > high {
             self.drained = self.segment_size.observe(packet);
-            self.resends.on_new(sent, self.high, self.acks_seen);
+            self.resends.on_new(sent, high, self.acks_seen);
             (self.high, self.settled) = (sent.end, None);
         }
         let flight = self.measure(&sent);
@@ -52,7 +71,6 @@ impl Sender {
             let awaited = sent.end + i64::from(packet.has(Flags::FIN));
             intervals.on_data(sent.time, awaited, sent.length, flight);
         }
-        true
     }
 
     /// Lets the ACKs arrive that the sender had when it sent `packet`.
@@ -60,7 +78,7 @@ impl Sender {
     fn catch_up(&mut self, packet: &Packet, is_new: bool) {
         let is_beside = self.rtt.is_beside_sender();
         let leg = if is_beside { 0 } else { self.rtt.upstream() };
-        match packet.timestamps {
+        match packet.timestamps() {
             Some(timestamps) => {
                 let slow = !is_beside && self.rounds.open.follows_long_round;
                 if let Some(leg) = self
@@ -84,51 +102,69 @@ impl Sender {
             return 0;
         };
         self.data_span = Some((first, now));
-        let (gap, known, round) = (now - last, &self.feedback.known, &mut self.rounds.open);
-        round.on_gap(gap);
-        if in_order {
-            let idle = match self.acks_seen {
-                true if known.acked < self.high => 0,
-                true => (now - known.time)
-                    .saturating_sub(self.rtt.upstream())
-                    .clamp(0, gap),
-                false if self.drained => gap.saturating_sub(self.rtt.current()).max(0),
-                false => 0,
-            };
-            if self.drained || idle > 0 && self.rtt.is_beside_sender() {
-                round.idle += idle;
-                round.starved += if self.drained && !self.window_full {
-                    gap
-                } else {
-                    idle
-                };
-            } else if idle >= MIN_TIMEOUT && !self.window_full {
-                // A whole window was lost before the capture point, so its resending looks new.
-                round.timeout = true;
-            }
+        let (gap, known) = (now - last, self.feedback.known);
+        self.rounds.open.on_gap(gap);
+        if in_order && (self.drained || known.acked >= self.high) {
+            self.on_pause(now, gap);
         }
+        let round = &self.rounds.open;
         let elapsed = now - round.start;
-        if elapsed >= MIN_STEP {
-            // While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
-            let by_time = !self.acks_seen || self.recovery.is_open(known.acked);
-            let patience = if by_time {
-                elapsed
-            } else {
-                (elapsed - MIN_TIMEOUT) / 4
-            };
-            if known.reached > round.first_byte || patience >= self.rtt.round() {
-                self.end_step(now);
-            }
+        if elapsed >= MIN_STEP && (known.reached > round.first_byte || self.is_overdue(elapsed)) {
+            self.end_step(now);
         }
         gap
     }
 
+    /// A gap after a short segment, or one that ended with nothing in flight.
+    #[cold]
+    #[inline(never)]
+    fn on_pause(&mut self, now: Nanos, gap: Nanos) {
+        let window_full = self.fills_window();
+        let (known, round) = (&self.feedback.known, &mut self.rounds.open);
+        let idle = match self.acks_seen {
+            true if known.acked < self.high => 0,
+            true => (now - known.time)
+                .saturating_sub(self.rtt.upstream())
+                .clamp(0, gap),
+            false if self.drained => gap.saturating_sub(self.rtt.current()).max(0),
+            false => 0,
+        };
+        if self.drained || idle > 0 && self.rtt.is_beside_sender() {
+            round.idle += idle;
+            round.starved += if self.drained && !window_full {
+                gap
+            } else {
+                idle
+            };
+        } else if idle >= MIN_TIMEOUT && !window_full {
+            // A whole window was lost before the capture point, so its resending looks new.
+            round.timeout = true;
+        }
+    }
+
+    /// Whether the last packet filled the receive window.
+    fn fills_window(&self) -> bool {
+        let (wanted, window) = self.window_use;
+        self.scale_known && wanted >= WINDOW_FULL * window
+    }
+
+    /// While the cumulative ACK is stuck and no SACK shows progress, time alone ends a step.
+    #[inline(always)]
+    fn is_overdue(&self, elapsed: Nanos) -> bool {
+        if !self.acks_seen || self.recovery.is_open(self.feedback.known.acked) {
+            elapsed >= self.rtt.round()
+        } else {
+            elapsed >= MIN_TIMEOUT && (elapsed - MIN_TIMEOUT) / 4 >= self.rtt.round()
+        }
+    }
+
+    #[cold]
     #[inline(never)]
     fn end_step(&mut self, now: Nanos) {
         let timed = self.rtt.basis() != Basis::Guess && self.rtt.current() >= MIN_STEP;
         if self.rounds.count() == 0 && self.from_start && timed && !self.drained && self.acks_seen {
             let segments = self.high as f64 / f64::from(self.segment_size.get().max(1));
-            self.initial_window = (!self.window_full).then_some(segments.round() as u32);
+            self.initial_window = (!self.fills_window()).then_some(segments.round() as u32);
         }
         let news = std::mem::take(&mut self.feedback.news);
         self.rounds
@@ -166,36 +202,37 @@ impl Sender {
         round.packets += 1;
         round.sent += i64::from(sent.length);
         let resent = self.resends.resent_lately(sent.time, &self.rtt);
-        if !self.feedback.any_known && (!self.acks_seen || !self.from_start) {
-            round.recovering += u32::from(resent > 0);
-            return None;
+        if !self.feedback.any_known {
+            cold_path();
+            if !self.acks_seen || !self.from_start {
+                round.recovering += u32::from(resent > 0);
+                return None;
+            }
         }
-        let recovering = self.recovery.is_open(known.acked);
-        round.recovering += u32::from(recovering);
+
         round.clocked += u32::from(sent.time - known.time - REACTION <= self.rtt.upstream());
         if known.window > 0 {
             // Less room than a segment is none.
-            let slack = if self.scale_known {
-                i64::from(self.segment_size.get()) - 1
-            } else {
-                0
-            };
-            let (wanted, window) = (
-                (self.high - known.acked + slack) as f32,
-                known.window as f32,
-            );
-            self.window_full = self.scale_known && wanted >= WINDOW_FULL * window;
+            let slack = i64::from(self.scale_known) * (i64::from(self.segment_size.get()) - 1);
+            let wanted = (self.high - known.acked + slack) as f32;
+            let window = known.window as f32;
+            self.window_use = (wanted, window);
             if wanted > round.window_used * window {
                 round.window_used = wanted / window;
             }
             round.window = known.window;
         }
-        if recovering && (!self.sack_seen || self.recovery.timed_out) {
-            return None;
-        }
         // Whatever lies below the highest SACK has arrived or is lost, as in FACK.
-        let flight = (self.high - known.reached + if recovering { resent } else { 0 })
-            .max(sent.length.into());
+        let mut flight = self.high - known.reached;
+        if self.recovery.is_open(known.acked) {
+            cold_path();
+            round.recovering += 1;
+            if !self.sack_seen || self.recovery.timed_out {
+                return None;
+            }
+            flight += resent;
+        }
+        let flight = flight.max(sent.length.into());
         round.on_flight(flight);
         Some(flight)
     }

@@ -1,10 +1,11 @@
 //! What the sender knew when it sent a segment: the ACKs that had reached it by then.
 
-use std::collections::VecDeque;
+use std::hint::cold_path;
 
 use whichcca_capture::{Nanos, Timestamps};
 
 use crate::packet::distance;
+use crate::queue::Queue;
 use crate::time::MICROSECOND;
 
 /// How much a host's time to answer varies.
@@ -13,22 +14,33 @@ const HOST_JITTER: Nanos = 40 * MICROSECOND;
 /// ACKs on their way to the sender. Past this, the oldest count as arrived.
 const MAX_PENDING: usize = 1 << 18;
 
-/// The receiver's state as one ACK gave it. Positions are offsets into the stream.
+/// The receiver's state as an ACK gave it. Positions are offsets into the stream.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Ack {
+pub(super) struct Receipt {
     pub time: Nanos,
     pub acked: i64,
     /// The highest byte acknowledged or SACKed so far.
     pub reached: i64,
     /// In bytes, or unscaled if the scale is unknown.
     pub window: u32,
-    /// Its TSval.
-    pub clock: Option<u32>,
-    /// Its TSecr.
-    pub echo: u32,
-    /// Whether no earlier packet bore this TSval.
+}
+
+/// An ACK on its way to the sender.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ack {
+    pub receipt: Receipt,
+    pub timestamps: Option<Timestamps>,
+    /// Whether no earlier packet bore its TSval.
     pub first_of_tick: bool,
     pub ecn_echo: bool,
+}
+
+impl Ack {
+    /// How many ticks before `echo` it was sent; 1 if it does not say.
+    #[inline(always)]
+    fn age(&self, echo: u32) -> i64 {
+        self.timestamps.map_or(1, |own| distance(own.value, echo))
+    }
 }
 
 /// What the ACKs that arrived during a step brought.
@@ -41,9 +53,9 @@ pub(super) struct News {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Feedback {
-    pending: VecDeque<Ack>,
+    pending: Queue<Ack>,
     /// The last ACK that reached the sender.
-    pub known: Ack,
+    pub known: Receipt,
     /// Whether any has.
     pub any_known: bool,
     pub news: News,
@@ -55,27 +67,33 @@ impl Feedback {
     #[inline(always)]
     pub fn push(&mut self, ack: Ack) {
         if self.pending.len() == MAX_PENDING {
-            self.learn_while(|oldest, pending| pending == MAX_PENDING && oldest.time <= ack.time);
+            cold_path();
+            self.learn_if(|_| true);
         }
-        self.pending.push_back(ack);
+        self.pending.push(ack);
     }
 
+    /// Lets the oldest ACK reach the sender if it has `arrived`, and tells whether it did.
     #[inline(always)]
-    fn learn_while(&mut self, arrived: impl Fn(&Ack, usize) -> bool) {
-        while let Some(ack) = self
-            .pending
-            .front()
-            .filter(|ack| arrived(ack, self.pending.len()))
-        {
-            let advance = ack.reached - self.known.reached;
-            if self.any_known && advance > 0 {
-                self.news.delivered += advance;
-                self.news.acks += 1;
-            }
-            self.news.ecn_echo |= ack.ecn_echo;
-            (self.known, self.any_known) = (*ack, true);
-            self.pending.pop_front();
+    fn learn_if(&mut self, arrived: impl Fn(&Ack) -> bool) -> bool {
+        let Some(ack) = self.pending.front().filter(|ack| arrived(ack)) else {
+            return false;
+        };
+        let advance = ack.receipt.reached - self.known.reached;
+        if !self.any_known {
+            cold_path();
+            self.any_known = true;
+        } else if advance > 0 {
+            self.news.delivered += advance;
+            self.news.acks += 1;
         }
+        if ack.ecn_echo {
+            cold_path();
+            self.news.ecn_echo = true;
+        }
+        self.known = ack.receipt;
+        self.pending.pop();
+        true
     }
 
     /// Brings the sender up to a data segment with timestamps. Gives the upstream leg if
@@ -93,37 +111,39 @@ impl Feedback {
         usual_leg: Nanos,
         slow: bool,
     ) -> Option<Nanos> {
-        let echo = stamps.echo;
-        let age = |ack: &Ack| ack.clock.map_or(1, |clock| distance(clock, echo));
-        let mut sample = None;
-        let leg = match self.echo {
-            Some((last, leg)) if last == echo => leg,
-            _ => {
-                self.learn_while(|ack, _| age(ack) > 0);
-                let first = self.pending.front().filter(|ack| age(ack) == 0);
-                let leg = first.map_or(usual_leg, |ack| now - ack.time);
-                sample = first.filter(|ack| ack.first_of_tick).map(|_| leg);
-                self.echo = Some((echo, leg));
-                leg
-            }
+        let (leg, sample) = match self.echo {
+            Some((last, leg)) if last == stamps.echo => (leg, None),
+            _ => self.learn_tick(now, stamps.echo, usual_leg),
         };
-
-        let horizon = now - with_slack(leg.min(usual_leg.saturating_add(usual_leg / 4)));
-        self.learn_while(|ack, _| {
-            ack.time <= horizon && age(ack) >= 0 && !(slow && ack.echo == stamps.value)
-        });
+        let horizon = now - with_slack(leg.min(usual_leg + (usual_leg >> 2)));
+        while self.learn_if(|ack| {
+            ack.receipt.time <= horizon
+                && ack.age(stamps.echo) >= 0
+                && !(slow && ack.timestamps.map_or(0, |own| own.echo) == stamps.value)
+        }) {}
         sample
     }
 
+    /// Takes a new echo. Gives the upstream leg, and the same again if it is a sound sample.
+    #[inline(always)]
+    fn learn_tick(&mut self, now: Nanos, echo: u32, usual_leg: Nanos) -> (Nanos, Option<Nanos>) {
+        cold_path();
+        while self.learn_if(|ack| ack.age(echo) > 0) {}
+        let first = self.pending.front().filter(|ack| ack.age(echo) == 0);
+        let leg = first.map_or(usual_leg, |ack| now - ack.receipt.time);
+        self.echo = Some((echo, leg));
+        (leg, first.filter(|ack| ack.first_of_tick).map(|_| leg))
+    }
+
     /// Brings the sender up to a data segment without timestamps.
-    #[inline]
+    #[inline(always)]
     pub fn learn_by_delay(&mut self, now: Nanos, leg: Nanos) {
         let horizon = now - with_slack(leg);
-        self.learn_while(|ack, _| ack.time <= horizon);
+        while self.learn_if(|ack| ack.receipt.time <= horizon) {}
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.pending.capacity() * size_of::<Ack>()
+        self.pending.heap_bytes()
     }
 }
 
@@ -131,5 +151,5 @@ impl Feedback {
 /// flight, whose largest counts, while taking it too late would raise that.
 #[inline]
 fn with_slack(leg: Nanos) -> Nanos {
-    leg - leg / 1024 - (leg / 8).min(HOST_JITTER)
+    leg - (leg >> 10) - (leg >> 3).min(HOST_JITTER)
 }

@@ -14,7 +14,7 @@ mod segment_size;
 
 use whichcca_capture::Nanos;
 
-use self::feedback::{Ack, Feedback};
+use self::feedback::{Feedback, Receipt};
 use self::recovery::Recovery;
 use self::resends::Resends;
 use self::rounds::Rounds;
@@ -37,7 +37,9 @@ pub(crate) struct Sender {
     high: i64,
     fin: Option<i64>,
     /// The last ACK at the capture point, which the sender may not have yet.
-    latest: Ack,
+    latest: Receipt,
+    /// The TSval of the receiver's last packet.
+    latest_clock: Option<u32>,
     acks_seen: bool,
     /// The acknowledgment and window fields, while they cover all that was sent.
     settled: Option<(u32, u16)>,
@@ -48,8 +50,8 @@ pub(crate) struct Sender {
     data_span: Option<(Nanos, Nanos)>,
     /// Whether the last new data ended in a short segment, so that the send buffer was empty.
     drained: bool,
-    /// Whether the last packet filled the receive window.
-    window_full: bool,
+    /// What the last packet needed of the receive window, and that window.
+    window_use: (f32, f32),
     initial_window: Option<u32>,
     segment_size: SegmentSize,
     feedback: Feedback,
@@ -70,7 +72,8 @@ impl Sender {
             scale_known: peer.window_scale.is_some(),
             high: 0,
             fin: None,
-            latest: Ack::default(),
+            latest: Receipt::default(),
+            latest_clock: None,
             acks_seen: false,
             settled: None,
             progress: 0,
@@ -78,7 +81,7 @@ impl Sender {
             ecn_echoes: 0,
             data_span: None,
             drained: true,
-            window_full: false,
+            window_use: (0.0, 1.0),
             initial_window: None,
             segment_size: SegmentSize::new(handshake.mss),
             feedback: Feedback::default(),

@@ -10,6 +10,8 @@ pub(super) struct Recovery {
     point: i64,
     /// The highest byte retransmitted.
     resent_high: i64,
+    /// The higher of those two.
+    end: i64,
     /// When a retransmitted or overtaken packet last passed.
     disturbed: Nanos,
     /// After a timeout the sender takes all outstanding data as lost, whatever SACKs say.
@@ -26,6 +28,7 @@ impl Recovery {
         Self {
             point: i64::MIN,
             resent_high: i64::MIN,
+            end: i64::MIN,
             disturbed: Nanos::MIN,
             timed_out: false,
             segments: 0,
@@ -50,6 +53,7 @@ impl Recovery {
         if begins || timeout {
             self.point = high;
         }
+        self.end = self.point.max(self.resent_high);
         begins
     }
 
@@ -60,7 +64,7 @@ impl Recovery {
 
     #[inline]
     pub fn is_open(&self, acked: i64) -> bool {
-        acked < self.point.max(self.resent_high)
+        acked < self.end
     }
 
     /// Whether the ACK that first covers `sent` times the path. Karn's rule excludes data that was

@@ -1,11 +1,13 @@
 //! Tells new data from retransmissions, overtaken packets and late copies.
 
 use std::collections::VecDeque;
+use std::hint::cold_path;
 
 use whichcca_capture::Nanos;
 
 use super::rtt::RttEstimator;
 use crate::packet::{Packet, distance};
+use crate::queue::Queue;
 use crate::time::MILLISECOND;
 
 /// Unacknowledged packets that are remembered; past this the oldest give no RTT sample.
@@ -58,7 +60,7 @@ pub(super) enum Old {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Resends {
     /// First sendings that no ACK or SACK has passed, in order.
-    outstanding: VecDeque<Sent>,
+    outstanding: Queue<Sent>,
     /// Data that a later packet skipped, in order.
     holes: VecDeque<Sent>,
     /// The retransmissions of about the last RTT, in order of time.
@@ -75,16 +77,14 @@ impl Resends {
         if sent.start() > high {
             self.open_hole(sent, high);
         }
-        if self.outstanding.len()
-            >= if acks_seen {
-                MAX_OUTSTANDING
-            } else {
-                MAX_OUTSTANDING_UNACKED
+        let count = self.outstanding.len();
+        if count >= MAX_OUTSTANDING_UNACKED {
+            cold_path();
+            if !acks_seen || count >= MAX_OUTSTANDING {
+                self.outstanding.pop();
             }
-        {
-            self.outstanding.pop_front();
         }
-        self.outstanding.push_back(sent);
+        self.outstanding.push(sent);
     }
 
     fn open_hole(&mut self, after: Sent, high: i64) {
@@ -103,24 +103,28 @@ impl Resends {
     /// Forgets what lies below `reached`, and gives the packet that holds the byte before it.
     #[inline(always)]
     pub fn on_reached(&mut self, reached: i64) -> Option<Sent> {
-        let mut newest = None;
-        while let Some(&sent) = self
-            .outstanding
-            .front()
-            .filter(|sent| sent.start() < reached)
-        {
-            newest = Some(sent);
-            if sent.end > reached {
-                break;
+        loop {
+            let sent = *self.outstanding.front()?;
+            if sent.end <= reached {
+                self.outstanding.pop();
             }
-            self.outstanding.pop_front();
+            if sent.end >= reached {
+                return (sent.start() < reached).then_some(sent);
+            }
         }
-        newest.filter(|sent| sent.end >= reached)
     }
 
     /// Forgets the holes that the receiver filled: only the capture missed those.
-    #[inline]
+    #[inline(always)]
     pub fn on_acked(&mut self, acked: i64) {
+        if !self.holes.is_empty() {
+            self.forget_holes(acked);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn forget_holes(&mut self, acked: i64) {
         while self.holes.pop_front_if(|hole| hole.end <= acked).is_some() {}
     }
 
@@ -208,9 +212,15 @@ impl Resends {
     /// The payload retransmitted in the last RTT.
     #[inline(always)]
     pub fn resent_lately(&mut self, now: Nanos, rtt: &RttEstimator) -> i64 {
-        if self.recent_bytes == 0 {
-            return 0;
+        if self.recent_bytes != 0 {
+            self.forget_resends(now, rtt);
         }
+        self.recent_bytes
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn forget_resends(&mut self, now: Nanos, rtt: &RttEstimator) {
         let time = now.saturating_sub(rtt.current());
         while let Some(old) = self
             .recent
@@ -220,11 +230,10 @@ impl Resends {
             self.recent_bytes -= i64::from(old.length);
             self.recent.pop_front();
         }
-        self.recent_bytes
     }
 
     pub fn heap_bytes(&self) -> usize {
-        (self.outstanding.capacity() + self.holes.capacity() + self.recent.capacity())
-            * size_of::<Sent>()
+        self.outstanding.heap_bytes()
+            + (self.holes.capacity() + self.recent.capacity()) * size_of::<Sent>()
     }
 }

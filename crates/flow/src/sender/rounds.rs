@@ -1,5 +1,7 @@
 //! Adds up a sender's packets into steps.
 
+use std::hint::cold_path;
+
 use whichcca_capture::Nanos;
 
 use super::feedback::News;
@@ -29,7 +31,7 @@ pub(super) struct Round {
     pub sent: i64,
     pub resent: i64,
     flight_max: i64,
-    flight_sum: i64,
+    flight_sum: u64,
     flight_samples: u32,
     pub window: u32,
     pub window_used: f32,
@@ -49,14 +51,17 @@ pub(super) struct Round {
 impl Round {
     #[inline]
     pub fn on_gap(&mut self, gap: Nanos) {
-        self.gap_max = self.gap_max.max(gap);
+        if gap > self.gap_max {
+            cold_path();
+            self.gap_max = gap;
+        }
         self.gap_squares += gap as f32 * gap as f32;
     }
 
     #[inline]
     pub fn on_flight(&mut self, flight: i64) {
         self.flight_max = self.flight_max.max(flight);
-        self.flight_sum = self.flight_sum.saturating_add(flight);
+        self.flight_sum = self.flight_sum.saturating_add(flight as u64);
         self.flight_samples += 1;
     }
 }

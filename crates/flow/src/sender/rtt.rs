@@ -56,7 +56,7 @@ pub(super) struct RttEstimator {
     lowest: Legs,
     step: Legs,
     /// The sum, number and highest of the step's samples.
-    step_samples: (Nanos, i64, Nanos),
+    step_samples: (u64, u64, Nanos),
 
     /// The mean of the last step.
     usual: Nanos,
@@ -135,9 +135,9 @@ impl RttEstimator {
         if self.basis == Basis::Guess {
             self.up = if self.lowest.down < LOCAL { GUESS } else { 0 };
         }
-        let rtt = leg.saturating_add(self.up);
+        let rtt = leg + self.up;
         let (sum, count, high) = self.step_samples;
-        self.step_samples = (sum.saturating_add(rtt), count + 1, high.max(rtt));
+        self.step_samples = (sum.saturating_add(rtt as u64), count + 1, high.max(rtt));
         (self.basis != Basis::Guess && !self.from_repairs).then(|| self.record(rtt))
     }
 
@@ -170,7 +170,7 @@ impl RttEstimator {
     /// The latest RTT, or the best guess at it.
     #[inline]
     pub fn current(&self) -> Nanos {
-        self.up.saturating_add(self.down.unwrap_or(0))
+        self.up + self.down.unwrap_or(0)
     }
 
     /// How long a round takes. The latest sample alone may be of a packet that found no queue.
@@ -198,9 +198,9 @@ impl RttEstimator {
             self.down = Some(step.down);
         }
         let up = if step.up == NONE { self.up } else { step.up };
-        let low = up.saturating_add(self.down.unwrap_or(0));
+        let low = up + self.down.unwrap_or(0);
         let (sum, count, high) = std::mem::take(&mut self.step_samples);
-        self.usual = low.max(sum / count.max(1));
+        self.usual = low.max((sum / count.max(1)) as Nanos);
         StepRtt {
             low,
             mean: self.usual,

@@ -46,6 +46,8 @@ impl SegmentSize {
         self.reconsider(packet)
     }
 
+    #[cold]
+    #[inline(never)]
     fn reconsider(&mut self, packet: &Packet) -> bool {
         let length = packet.payload;
         let agreed = self

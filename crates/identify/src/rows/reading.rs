@@ -151,7 +151,7 @@ fn parse_port(cell: &str) -> Option<u16> {
     digits.parse().ok()
 }
 
-/// Unwanted hosts and ports never reach the tracker, and `stop` is heard within a packet.
+/// Unwanted hosts and ports never reach the tracker, and `stop` is heard after each read.
 fn track(
     batch: &Batch<'_>,
     source: Source<'_>,

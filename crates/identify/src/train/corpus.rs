@@ -223,18 +223,21 @@ fn with_copies(item: &Item, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> 
         read_ahead: false,
         ..Scanner::default()
     };
-    let scan = scanner.segments(Source::Path(&item.path), |segment| {
-        for (damage, batch, tracker, largest) in &mut views {
-            if let Some(segment) = damage
-                .as_mut()
-                .map_or(Some(*segment), |damage| damage.apply(segment))
-                && batch.push(&segment)
-            {
-                tracker.push_batch(batch, &mut |connection| largest.offer(connection));
+    let scan = scanner.segments(
+        Source::Path(&item.path),
+        &mut |segment: &whichcca_capture::Segment<'_>| {
+            for (damage, batch, tracker, largest) in &mut views {
+                if let Some(segment) = damage
+                    .as_mut()
+                    .map_or(Some(*segment), |damage| damage.apply(segment))
+                    && batch.push(&segment)
+                {
+                    tracker.push_batch(batch, &mut |connection| largest.offer(connection));
+                }
             }
-        }
-        ControlFlow::Continue(())
-    });
+            ControlFlow::Continue(())
+        },
+    );
     if let Some(error) = scan.errors.into_iter().next() {
         return Err(error);
     }

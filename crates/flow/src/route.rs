@@ -1,0 +1,99 @@
+//! What tells one connection's packets from another's.
+
+use std::hash::{Hash, Hasher};
+
+use whichcca_capture::{Address, Endpoint, Segment};
+
+/// What the packets of one direction share. It is made of whole words, which the processor builds
+/// and compares in registers.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct Route {
+    /// The first half of the sender's address, and of the receiver's.
+    prefixes: [u64; 2],
+    /// The second half, which holds all of an IPv4 address.
+    hosts: [u64; 2],
+    domain: u64,
+    /// The first four bytes of the TCP header.
+    ports: u32,
+}
+
+/// What names a connection: the route from its end with the lower port.
+pub(crate) type Key = Route;
+
+impl Route {
+    #[inline(always)]
+    pub fn of(segment: &Segment<'_>) -> Self {
+        let src = u128::from_le_bytes(segment.src.address.0);
+        let dst = u128::from_le_bytes(segment.dst.address.0);
+        Self {
+            prefixes: [src as u64, dst as u64],
+            hosts: [(src >> 64) as u64, (dst >> 64) as u64],
+            domain: segment.domain,
+            ports: (u32::from(segment.src.port) << 16 | u32::from(segment.dst.port)).to_be(),
+        }
+    }
+
+    #[inline]
+    pub fn reversed(mut self) -> Self {
+        self.prefixes.reverse();
+        self.hosts.reverse();
+        self.ports = self.ports.rotate_left(16);
+        self
+    }
+
+    /// The sender's place in the connection's [`Key`].
+    #[inline]
+    pub fn side(&self) -> usize {
+        let rank = |end: usize| (self.port(end), self.prefixes[end], self.hosts[end]);
+        usize::from(rank(0) > rank(1))
+    }
+
+    /// A quick hash, for a cache that survives collisions. The reverse route's is
+    /// its negative, so the two differ in their highest bits.
+    #[inline(always)]
+    pub fn digest(&self) -> u32 {
+        let fold = |word: u64| (word >> 32) as u32 ^ word as u32;
+        let end = |end: usize, port: u32| fold(self.prefixes[end] ^ self.hosts[end]) ^ port;
+        let difference = end(0, self.ports & 0xffff).wrapping_sub(end(1, self.ports >> 16));
+        difference.wrapping_mul(0x9e37_79b9 ^ (self.domain as u32) << 1)
+    }
+
+    #[inline]
+    fn port(&self, end: usize) -> u16 {
+        (u32::from_be(self.ports) >> (16 - 16 * end)) as u16
+    }
+
+    /// The sender is end 0.
+    pub fn end(&self, end: usize) -> Endpoint {
+        let address = u128::from(self.hosts[end]) << 64 | u128::from(self.prefixes[end]);
+        Endpoint {
+            address: Address(address.to_le_bytes()),
+            port: self.port(end),
+        }
+    }
+}
+
+impl PartialEq for Route {
+    /// Word by word, as comparing vectors would first have to store a route that was just built.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let differs = |own: [u64; 2], other: [u64; 2]| own[0] ^ other[0] | own[1] ^ other[1];
+        differs(self.hosts, other.hosts)
+            | differs(self.prefixes, other.prefixes)
+            | differs(
+                [self.domain, self.ports.into()],
+                [other.domain, other.ports.into()],
+            )
+            == 0
+    }
+}
+
+impl Hash for Route {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let rest = [self.domain, self.ports.into()];
+        for word in [self.prefixes, self.hosts, rest].as_flattened() {
+            state.write_u64(*word);
+        }
+    }
+}
