@@ -1,6 +1,7 @@
 //! The tracker, between the thread that feeds it and the thread that looks at it.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex};
@@ -8,8 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
-use whichcca_identify::capture::{Nanos, Segment, Summary};
-use whichcca_identify::flow::{Connection, Evictions, Settings, Tracker};
+use whichcca_identify::capture::{Nanos, Segment, Sink, Summary};
+use whichcca_identify::flow::{Batch, Connection, Evictions, Settings, Tracker};
 use whichcca_identify::is_bulk;
 
 /// A closed connection is final after this long, which leaves time for a repeated FIN.
@@ -24,7 +25,7 @@ const BACKLOG: usize = 1024;
 /// How long a source that was told to stop may take to deliver its last packets.
 const GRACE: Duration = Duration::from_secs(1);
 
-type Run = dyn FnOnce(&Inlet) -> anyhow::Result<Summary> + Send;
+type Run = dyn FnOnce(&mut Inlet) -> anyhow::Result<Summary> + Send;
 
 /// Delivers packets until it ends or [`Inlet::should_stop`].
 pub struct Source {
@@ -36,6 +37,11 @@ pub struct Source {
 struct State {
     /// `None` once the feed has finished.
     tracker: Option<Tracker>,
+    counts: Counts,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
     packets: u64,
     dropped: Option<u64>,
     /// The time of the last packet.
@@ -47,28 +53,39 @@ enum Message {
     Ended(anyhow::Result<Summary>),
 }
 
-/// The source's side.
+/// The source's side. Segments reach the tracker when their batch is full or the source has caught up.
 pub struct Inlet {
     state: Arc<Mutex<State>>,
     stop: Arc<AtomicBool>,
     messages: SyncSender<Message>,
+    batch: Batch,
+    counts: Counts,
 }
 
 impl Inlet {
-    /// Takes the segments that `batch` passes to its argument, and the kernel's count of drops.
-    pub fn push(&self, dropped: Option<u64>, batch: impl FnOnce(&mut dyn FnMut(&Segment<'_>))) {
+    /// Takes the kernel's count of drops.
+    pub fn set_dropped(&mut self, dropped: u64) {
+        self.counts.dropped = Some(dropped);
+    }
+
+    pub fn push(&mut self, segment: &Segment<'_>) {
+        self.counts.packets += 1;
+        self.counts.latest = segment.time;
+        if self.batch.push(segment) {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
         let mut finished = Vec::new();
         {
             let state = &mut *self.state.lock().unwrap();
             let Some(tracker) = &mut state.tracker else {
+                self.batch = Batch::default();
                 return;
             };
-            state.dropped = dropped;
-            batch(&mut |segment| {
-                state.packets += 1;
-                state.latest = segment.time;
-                tracker.push(segment, &mut |it| finished.extend(of_interest(it)));
-            });
+            state.counts = self.counts;
+            tracker.push_batch(&mut self.batch, &mut |it| finished.extend(of_interest(it)));
         }
         for connection in finished {
             let _ = self.messages.send(Message::Finished(Box::new(connection)));
@@ -77,6 +94,18 @@ impl Inlet {
 
     pub fn should_stop(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Sink for Inlet {
+    fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
+        self.push(segment);
+        ControlFlow::Continue(())
+    }
+
+    fn caught_up(&mut self) -> ControlFlow<()> {
+        self.flush();
+        ControlFlow::Continue(())
     }
 }
 
@@ -119,19 +148,21 @@ impl Feed {
         let tracker = Some(Tracker::new(settings));
         let state = Arc::new(Mutex::new(State {
             tracker,
-            packets: 0,
-            dropped: None,
-            latest: 0,
+            counts: Counts::default(),
         }));
         let stop = Arc::<AtomicBool>::default();
         let (sender, messages) = mpsc::sync_channel(BACKLOG);
-        let inlet = Inlet {
+        let mut inlet = Inlet {
             state: state.clone(),
             stop: stop.clone(),
             messages: sender,
+            batch: Batch::default(),
+            counts: Counts::default(),
         };
         thread::Builder::new().spawn(move || {
-            let _ = inlet.messages.send(Message::Ended((source.run)(&inlet)));
+            let result = (source.run)(&mut inlet);
+            inlet.flush();
+            let _ = inlet.messages.send(Message::Ended(result));
         })?;
         Ok(Self {
             state,
@@ -172,13 +203,13 @@ impl Feed {
     pub fn look(&mut self) -> Look {
         let state = &mut *self.state.lock().unwrap();
         let tracker = state.tracker.as_mut().expect("only `finish` takes it");
-        let since = self.looked.0.min(state.latest - 1) + 1;
-        let has_news = state.latest != self.looked.0;
+        let since = self.looked.0.min(state.counts.latest - 1) + 1;
+        let has_news = state.counts.latest != self.looked.0;
         if has_news {
-            self.looked = (state.latest, Instant::now());
+            self.looked = (state.counts.latest, Instant::now());
         }
         // A piped capture may be old, so its own clock counts, and runs on while it is silent.
-        let now = state.latest + self.looked.1.elapsed().as_nanos() as Nanos;
+        let now = state.counts.latest + self.looked.1.elapsed().as_nanos() as Nanos;
         let (mut expired, mut active) = (Vec::new(), Vec::new());
         tracker.expire(now - CLOSED, now - IDLE, &mut |it| {
             expired.extend(of_interest(it))
@@ -189,8 +220,8 @@ impl Feed {
         Look {
             expired,
             active,
-            packets: state.packets,
-            dropped: state.dropped,
+            packets: state.counts.packets,
+            dropped: state.counts.dropped,
         }
     }
 
@@ -204,8 +235,8 @@ impl Feed {
         let tracker = state.tracker.take().expect("only this takes it");
         End {
             evictions: tracker.finish(&mut finished),
-            packets: state.packets,
-            dropped: state.dropped,
+            packets: state.counts.packets,
+            dropped: state.counts.dropped,
             result: self.result.unwrap_or_else(|| Ok(Summary::default())),
         }
     }

@@ -1,7 +1,7 @@
 //! Where live packets come from.
 
 use std::io;
-use std::ops::ControlFlow;
+
 use std::path::Path;
 
 use anyhow::Context;
@@ -14,11 +14,8 @@ pub fn standard_input() -> Source {
     Source {
         may_block: true,
         run: Box::new(|inlet| {
-            let mut reader = Reader::new().read_ahead(false);
-            let read = reader.read_stream(io::stdin(), |segment| {
-                inlet.push(None, |take| take(segment));
-                ControlFlow::Continue(())
-            });
+            let mut reader = Reader::new();
+            let read = reader.read_borrowed_into(io::stdin(), inlet);
             read.context("standard input")?;
             Ok(reader.finish())
         }),
@@ -62,7 +59,7 @@ pub fn interface(name: &str, save: Option<&Path>) -> anyhow::Result<Source> {
     });
     let mut pcap = pcap.transpose()?;
     let name = name.to_owned();
-    let run = move |inlet: &super::feed::Inlet| {
+    let run = move |inlet: &mut super::feed::Inlet| {
         let mut decoder = Decoder::new();
         let (mut waited, mut saved, mut is_last) = (Ok(true), Ok(()), false);
         while !is_last && saved.is_ok() {
@@ -72,16 +69,16 @@ pub fn interface(name: &str, save: Option<&Path>) -> anyhow::Result<Source> {
             } else {
                 waited = ring.wait(OPTIONS.latency);
             }
-            inlet.push(Some(ring.counts()?.dropped), |take| {
-                ring.drain(|packet| {
-                    packet.decode(link_type, &mut decoder, |segment, headers| {
-                        take(segment);
-                        if let (Some(pcap), Some(headers), Ok(())) = (&mut pcap, headers, &saved) {
-                            saved = pcap.write(&headers);
-                        }
-                    });
+            inlet.set_dropped(ring.counts()?.dropped);
+            ring.drain(|packet| {
+                packet.decode(link_type, &mut decoder, |segment, headers| {
+                    inlet.push(segment);
+                    if let (Some(pcap), Some(headers), Ok(())) = (&mut pcap, headers, &saved) {
+                        saved = pcap.write(&headers);
+                    }
                 });
             });
+            inlet.flush();
         }
         let commit = || pcap.map_or(Ok(()), |pcap| pcap.into_inner().into_inner()?.commit());
         saved
