@@ -4,6 +4,7 @@ mod inputs;
 mod peers;
 mod scale;
 mod timing;
+mod watch;
 
 use std::path::Path;
 
@@ -16,6 +17,9 @@ fn main() -> Result<()> {
         ["inputs", folder] => inputs::make(Path::new(folder)),
         ["peers", whichcca, folder] => peers::run(whichcca, Path::new(folder)),
         ["scale", whichcca] => scale::run(whichcca),
-        _ => bail!("usage: whichcca-bench inputs FOLDER | peers WHICHCCA FOLDER | scale WHICHCCA"),
+        ["watch", whichcca, ref captures @ ..] => watch::run(whichcca, captures),
+        _ => bail!(
+            "usage: whichcca-bench inputs FOLDER | peers WHICHCCA FOLDER | scale WHICHCCA | watch WHICHCCA CAPTURE..."
+        ),
     }
 }

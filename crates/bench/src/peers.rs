@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::timing::{Cost, median};
+use crate::timing::{Cost, medians};
 
 const PAPER_PEER: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -15,32 +15,13 @@ const EXAMPLE: &str = concat!(
     "/../../examples/download.pcap.gz"
 );
 
+/// What the table calls a peer, and its command.
+type Peer<'a> = (&'a str, &'a [&'a str]);
+
 pub fn run(whichcca: &str, folder: &Path) -> Result<()> {
     std::env::set_current_dir(folder)?;
     let python = std::env::var("WHICHCCA_PYTHON").unwrap_or_else(|_| "python3".into());
-    let row = |arguments: &[&str], peer: Option<(&str, Cost)>| -> Result<()> {
-        let ours = median(&[&[whichcca], arguments].concat())?;
-        let beside = peer.map_or_else(
-            || "| | |".into(),
-            |(name, peer)| {
-                format!(
-                    "{name} | {:.1} | {:.0} | {:.2}",
-                    peer.seconds * 1e3,
-                    peer.peak_mb,
-                    peer.seconds / ours.seconds
-                )
-            },
-        );
-        let work = arguments
-            .join(" ")
-            .replace(EXAMPLE, "examples/download.pcap.gz");
-        println!(
-            "| `{work}` | {:.1} | {:.0} | {beside} |",
-            ours.seconds * 1e3,
-            ours.peak_mb
-        );
-        Ok(())
-    };
+    let rows = |ours: &[&[&str]], peer: Option<Peer<'_>>| print_rows(whichcca, ours, peer);
     println!(
         "| command | ms | MB | peer | ms | MB | times as fast |\n|---|--:|--:|---|--:|--:|--:|"
     );
@@ -49,36 +30,68 @@ pub fn run(whichcca: &str, folder: &Path) -> Result<()> {
         &["bulk.pcap"],
         &["short.pcap"],
     ] {
-        let peer = Some((
-            "tcptrace",
-            median(&["tcptrace", "-n", "-l", "-r", "-W", inputs[0]])?,
-        ));
-        for input in inputs {
-            row(&["identify", input], peer)?;
-            row(&["flows", input], peer)?;
-        }
-        row(&["flows", inputs[0], "--format", "json"], peer)?;
+        let plain = inputs
+            .iter()
+            .flat_map(|input| [["identify", input], ["flows", input]]);
+        let (plain, json): (Vec<_>, _) =
+            (plain.collect(), ["flows", inputs[0], "--format", "json"]);
+        let ours: Vec<_> = plain.iter().map(|it| &it[..]).chain([&json[..]]).collect();
+        rows(
+            &ours,
+            Some(("tcptrace", &["tcptrace", "-n", "-l", "-r", "-W", inputs[0]])),
+        )?;
     }
     for (input, peer) in [
         ("payloads.pcap", &["cat"][..]),
         ("transfer.pcap.gz", &["gzip", "-dc"]),
         ("transfer.pcap.zst", &["zstd", "-dc"]),
     ] {
-        row(
-            &["identify", input],
-            Some((peer[0], median(&[peer, &[input]].concat())?)),
+        rows(
+            &[&["identify", input]],
+            Some((peer[0], &[peer, &[input]].concat())),
         )?;
     }
-    let peer = median(&[&python, PAPER_PEER, "transfer.pcap"])?;
-    row(
-        &["features", "transfer.pcap", "--set", "paper"],
-        Some(("tshark and pandas", peer)),
+    rows(
+        &[&["features", "transfer.pcap", "--set", "paper"]],
+        Some(("tshark and pandas", &[&python, PAPER_PEER, "transfer.pcap"])),
     )?;
-    let peer = median(&[whichcca, "identify", "folder", "--jobs", "1"])?;
-    row(&["identify", "folder"], Some(("`--jobs 1`", peer)))?;
-    row(&["identify", EXAMPLE], None)?;
+    rows(
+        &[&["identify", "folder"]],
+        Some((
+            "`--jobs 1`",
+            &[whichcca, "identify", "folder", "--jobs", "1"],
+        )),
+    )?;
+    rows(&[&["identify", EXAMPLE]], None)?;
     for input in ["transfer.pcap", "bulk.pcap", "short.pcap"] {
-        row(&["report", input, "-o", "report.html"], None)?;
+        rows(&[&["report", input, "-o", "report.html"]], None)?;
     }
-    row(&["evaluate", "lab"], None)
+    rows(&[&["evaluate", "lab"]], None)
+}
+
+/// A row for each of `ours`, which are the binary's arguments.
+fn print_rows(whichcca: &str, ours: &[&[&str]], peer: Option<Peer<'_>>) -> Result<()> {
+    let commands = ours
+        .iter()
+        .map(|arguments| [&[whichcca], *arguments].concat());
+    let commands: Vec<_> = commands
+        .chain(peer.map(|(_, words)| words.to_vec()))
+        .collect();
+    let costs = medians(&commands)?;
+    let cells = |cost: &Cost| format!("{:.1} | {:.0}", cost.seconds * 1e3, cost.peak_mb);
+    for (arguments, cost) in ours.iter().zip(&costs) {
+        let beside = match peer.zip(costs.last()) {
+            Some(((name, _), peer)) => format!(
+                "{name} | {} | {:.2}",
+                cells(peer),
+                peer.seconds / cost.seconds
+            ),
+            None => "| | |".into(),
+        };
+        let work = arguments
+            .join(" ")
+            .replace(EXAMPLE, "examples/download.pcap.gz");
+        println!("| `{work}` | {} | {beside} |", cells(cost));
+    }
+    Ok(())
 }

@@ -1,13 +1,14 @@
 //! Wall time and peak memory of a command.
 
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-/// A command is repeated until this many seconds or runs are spent.
-const BUDGET: (f64, usize) = (1.5, 31);
+/// The fewest and the most runs of a command. Between them, runs go on while the budget lasts.
+const TURNS: (usize, usize) = (3, 51);
+const BUDGET: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -46,13 +47,25 @@ pub fn finish(child: Child, began: Instant, words: &[&str]) -> Result<Cost> {
     })
 }
 
-/// The run with the median time.
-pub fn median(words: &[&str]) -> Result<Cost> {
-    let mut costs: Vec<Cost> = Vec::new();
-    while costs.len() < BUDGET.1 && costs.iter().map(|cost| cost.seconds).sum::<f64>() < BUDGET.0 {
+/// Each command's run with the median time. They take turns, so a busy spell of the machine hits all.
+pub fn medians(commands: &[Vec<&str>]) -> Result<Vec<Cost>> {
+    let run = |words: &[&str]| {
         let (child, began) = start(words, Stdio::null())?;
-        costs.push(finish(child, began, words)?);
+        finish(child, began, words)
+    };
+    let mut costs = vec![Vec::new(); commands.len()];
+    let began = Instant::now();
+    for turn in 0..TURNS.1 {
+        if turn >= TURNS.0 && began.elapsed() > BUDGET {
+            break;
+        }
+        for (words, costs) in commands.iter().zip(&mut costs) {
+            costs.push(run(words)?);
+        }
     }
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Ok(costs[(costs.len() - 1) / 2])
+    let median = |mut costs: Vec<Cost>| {
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        costs[(costs.len() - 1) / 2]
+    };
+    Ok(costs.into_iter().map(median).collect())
 }
