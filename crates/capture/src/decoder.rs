@@ -4,12 +4,15 @@ use std::ops::ControlFlow;
 
 use crate::container::Split;
 use crate::fragments::Reassembly;
-use crate::wire::plain::Payload;
+use crate::wire::plain::{Payload, Usual};
 use crate::wire::{self, Found, Layer, Packet};
 use crate::{Count, LinkType, Nanos, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
 pub const MAX_TIME: Nanos = (1 << 62) - 1;
+
+/// After this many unusual packets in a row, as from a tunnel, only one in this many is tried as usual.
+const PATIENCE: u64 = 16;
 
 /// One captured frame.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +42,8 @@ impl Record<'_> {
 pub struct Decoder {
     pub(crate) summary: Summary,
     fragments: Reassembly,
+    /// How many times in a row [`Self::offer_usual`] took nothing.
+    fruitless: u64,
 }
 
 impl Decoder {
@@ -86,23 +91,35 @@ impl Decoder {
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
         sink: &mut impl Sink,
     ) -> u64 {
+        self.fruitless += 1;
+        if self.fruitless > PATIENCE && !self.fruitless.is_multiple_of(PATIENCE) {
+            return 0;
+        }
         // A loop for one form is a fifth faster. A mix of forms stays in the second loop.
-        let mut taken = offer_while(
+        let [mut all, ..] = offer_while(
             bytes,
             split,
             sink,
             #[inline(always)]
             |record, sink| Payload::offer_most_usual(record, sink),
         );
-        taken += offer_while(
+        let counts = offer_while(
             bytes,
             split,
             sink,
             #[inline(always)]
             |record, sink| Payload::offer_any(record, sink),
         );
-        self.summary.tcp += taken;
-        taken.packets
+        all += counts[Usual::Tcp as usize];
+        self.summary.tcp += all;
+        for (usual, reason) in [(Usual::Quic, Skip::Quic), (Usual::Udp, Skip::Udp)] {
+            self.summary.skip(reason, counts[usual as usize]);
+            all += counts[usual as usize];
+        }
+        if all.packets > 0 {
+            self.fruitless = 0;
+        }
+        all.packets
     }
 
     /// The counts so far. Fragments that still wait for the rest count as incomplete.
@@ -117,7 +134,7 @@ impl Decoder {
         packet: &mut Packet,
         layer: Layer,
         count: Count,
-        sink: &mut dyn Sink,
+        sink: &mut impl Sink,
     ) -> ControlFlow<()> {
         let reason = match packet.descend(layer) {
             Ok(Found::Tcp) => match &packet.segment() {
@@ -141,7 +158,7 @@ impl Decoder {
         packet: &Packet,
         fragment: wire::Fragment,
         count: Count,
-        sink: &mut dyn Sink,
+        sink: &mut impl Sink,
     ) -> ControlFlow<()> {
         let Some(datagram) = self.fragments.add(packet, fragment, count) else {
             return ControlFlow::Continue(());
@@ -151,22 +168,22 @@ impl Decoder {
     }
 }
 
-/// Nearly every packet goes through this loop. It stands alone and calls nothing, so that its
-/// values stay in registers.
+/// Gives the count of each [`Usual`] kind. Nearly every packet goes through this loop. It stands
+/// alone and calls nothing, so that its values stay in registers.
 #[inline(never)]
 fn offer_while<'a, S>(
     bytes: &mut &'a [u8],
     split: impl Fn(&'a [u8]) -> Option<Split<'a>>,
     sink: &mut S,
-    offer: impl Fn(Record<'a>, &mut S) -> bool,
-) -> Count {
-    let (mut unread, mut taken) = (*bytes, Count::default());
+    offer: impl Fn(Record<'a>, &mut S) -> Option<Usual>,
+) -> [Count; 3] {
+    let (mut unread, mut counts) = (*bytes, [Count::default(); 3]);
     while let Some((record, rest)) = split(unread)
-        && offer(record, sink)
+        && let Some(usual) = offer(record, sink)
     {
-        taken += record.count();
+        counts[usual as usize] += record.count();
         unread = rest;
     }
     *bytes = unread;
-    taken
+    counts
 }

@@ -99,6 +99,7 @@ impl Summary {
         sum
     }
 
+    #[inline]
     pub(crate) fn skip(&mut self, reason: Skip, count: Count) {
         if count.packets > 0 {
             *self.skipped.entry(reason).or_default() += count;

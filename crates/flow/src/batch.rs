@@ -3,7 +3,7 @@
 //! A batch gathers each connection's packets into a run. The tracker then looks a connection up
 //! once for many packets, and has its state in the cache while it analyses them.
 
-use whichcca_capture::{Flags, Segment, SynOptions};
+use whichcca_capture::{Endpoint, Flags, Segment, SynOptions};
 
 use crate::packet::Packet;
 use crate::route::{Key, Route};
@@ -59,8 +59,8 @@ impl Batch {
         self.packets.len() >= self.full_at
     }
 
-    /// Adds the next segment if that is quick and leaves room, and tells whether it did. It suits
-    /// [`whichcca_capture::Sink::try_take`].
+    /// Adds the next segment if the batch has its connection and stays short of full, and tells
+    /// whether it did. It suits [`whichcca_capture::Sink::try_take`].
     #[inline(always)]
     pub fn try_push(&mut self, segment: &Segment<'_>) -> bool {
         self.packets.len() + 1 < self.full_at && self.extend_run(segment)
@@ -111,6 +111,20 @@ impl Batch {
         }
     }
 
+    /// Drops the connections whose two ends `admits` refuses, which it may get in either order.
+    pub fn retain(&mut self, admits: impl Fn(Endpoint, Endpoint) -> bool) {
+        for lane in &mut self.lanes {
+            if !admits(lane.route.end(0), lane.route.end(1)) {
+                lane.packets = 0;
+            }
+        }
+        let is_kept = |packet: &Packet| self.lanes[packet.lane()].packets > 0;
+        let mut syns = self.packets.iter().filter(|packet| packet.has(Flags::SYN));
+        self.syns.retain(|_| syns.next().is_some_and(is_kept));
+        self.packets.retain(is_kept);
+        self.sorted = 0;
+    }
+
     /// A counting sort, which keeps the order within each run.
     fn sort(&mut self) {
         if self.lanes.len() == 2 || self.sorted == self.packets.len() {
@@ -125,7 +139,7 @@ impl Batch {
         self.spare.resize(self.packets.len(), Packet::default());
         let (places, spare) = (&mut self.places[..], &mut self.spare[..]);
         for packet in &self.packets {
-            let place = &mut places[packet.run()];
+            let place = &mut places[packet.lane() / 2];
             spare[*place as usize] = *packet;
             *place += 1;
         }
@@ -147,7 +161,7 @@ impl Batch {
     pub(crate) fn drain(&mut self, mut take: impl FnMut(&Key, &mut [Packet], Option<&SynOptions>)) {
         self.sort();
         let (mut rest, mut syns) = (self.packets.as_mut_slice(), self.syns.iter());
-        for (key, length) in runs(&self.lanes) {
+        for (key, length) in runs(&self.lanes).filter(|&(_, length)| length > 0) {
             let packets;
             (packets, rest) = rest.split_at_mut(length as usize);
             let syn = if packets[0].has(Flags::SYN) {

@@ -56,8 +56,8 @@ impl Packet {
     }
 
     #[inline]
-    pub fn run(&self) -> usize {
-        usize::from(self.tag) % Self::MAX_LANES / 2
+    pub fn lane(&self) -> usize {
+        usize::from(self.tag) % Self::MAX_LANES
     }
 
     /// Which of the connection's two ends sent it.

@@ -67,7 +67,7 @@ pub struct Scan {
 /// Which packets reach the tracker, and until when.
 #[derive(Clone, Copy)]
 pub(crate) struct Sieve<'a> {
-    /// Takes a packet's two ends.
+    /// Takes a connection's two ends, in either order.
     pub admits: Option<&'a (dyn Fn(Endpoint, Endpoint) -> bool + Sync)>,
     pub stop: &'a AtomicBool,
 }
@@ -86,20 +86,27 @@ struct Filling<'a, 'f> {
     hand_on: &'f mut dyn FnMut(&mut Batch),
 }
 
+impl Filling<'_, '_> {
+    fn flush(&mut self) {
+        if let Some(admits) = self.sieve.admits {
+            self.batch.retain(admits);
+        }
+        (self.hand_on)(&mut self.batch);
+    }
+}
+
 impl Sink for Filling<'_, '_> {
     #[inline(always)]
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
-        let admits = self.sieve.admits;
-        if admits.is_none_or(|admits| admits(segment.src, segment.dst)) && self.batch.push(segment)
-        {
-            (self.hand_on)(&mut self.batch);
+        if self.batch.push(segment) {
+            self.flush();
         }
         self.caught_up()
     }
 
     #[inline(always)]
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
-        self.sieve.admits.is_none() && self.batch.try_push(segment)
+        self.batch.try_push(segment)
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {
@@ -194,7 +201,7 @@ impl Scanner {
             hand_on: take,
         };
         let scan = self.segments(source, &mut filling);
-        (filling.hand_on)(&mut filling.batch);
+        filling.flush();
         SPARE.set(filling.batch);
         scan
     }

@@ -84,6 +84,7 @@ impl Pcap {
         }
     }
 
+    #[inline(always)]
     fn check_and_split(self, bytes: &[u8]) -> Result<Split<'_>, Pause> {
         let header = bytes.first_chunk::<16>().ok_or(Pause::Need(16))?;
         let captured = self.captured(header);

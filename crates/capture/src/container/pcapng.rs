@@ -133,6 +133,7 @@ impl Pcapng {
     }
 
     /// Takes a block off the front of `bytes`, and gives its packet if it has one.
+    #[inline(always)]
     fn next_block<'a>(&mut self, bytes: &mut &'a [u8]) -> Result<Option<Record<'a>>, Pause> {
         let header = bytes.first_chunk::<12>().ok_or(Pause::Need(12))?;
         if header.starts_with(&MAGIC) {

@@ -73,12 +73,15 @@ fn v4(packet: &mut Packet) -> Next {
     let protocol = header[9];
     match be16(header, 6) & V4_FRAGMENT_BITS {
         0 => Ok(Layer::Protocol(protocol)),
-        bits => Ok(Layer::Fragment(Fragment {
-            id: u64::from(protocol) << 32 | u64::from(be16(header, 4)),
-            offset: usize::from(bits & 0x1fff) * 8,
-            more: bits & 0x2000 != 0,
-            protocol,
-        })),
+        bits => {
+            packet.fragment = Fragment {
+                id: u64::from(protocol) << 32 | u64::from(be16(header, 4)),
+                offset: usize::from(bits & 0x1fff) * 8,
+                more: bits & 0x2000 != 0,
+                protocol,
+            };
+            Ok(Layer::Fragment)
+        }
     }
 }
 
@@ -117,12 +120,15 @@ pub(super) fn payload(packet: &mut Packet, number: u8) -> Next {
             Ok(match be16(header, 2) & 0xfff9 {
                 // An atomic fragment is a whole packet (RFC 6946).
                 0 => Layer::Protocol(header[0]),
-                bits => Layer::Fragment(Fragment {
-                    id: u64::from(be32(header, 4)),
-                    offset: usize::from(bits & !7),
-                    more: bits & 1 != 0,
-                    protocol: header[0],
-                }),
+                bits => {
+                    packet.fragment = Fragment {
+                        id: u64::from(be32(header, 4)),
+                        offset: usize::from(bits & !7),
+                        more: bits & 1 != 0,
+                        protocol: header[0],
+                    };
+                    Layer::Fragment
+                }
             })
         }
         protocol::UDP => tunnel::udp(packet),

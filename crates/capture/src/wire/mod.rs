@@ -46,7 +46,7 @@ pub(crate) mod protocol {
     pub const ETHERNET: u8 = 143;
 }
 
-/// What the next bytes of a packet are.
+/// What the next bytes of a packet are. It is kept small enough to be returned in a register.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Layer {
     Link(LinkType),
@@ -54,7 +54,8 @@ pub(crate) enum Layer {
     /// Either version, as its first four bits say.
     Ip,
     Protocol(u8),
-    Fragment(Fragment),
+    /// Part of a datagram, which [`Packet::fragment`] describes.
+    Fragment,
 }
 
 impl Layer {
@@ -68,7 +69,7 @@ pub(crate) enum Found {
 }
 
 /// A fragment's place in its datagram.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Fragment {
     /// With the addresses, this names the datagram.
     pub id: u64,
@@ -87,6 +88,17 @@ pub(crate) struct IpFields {
     pub ecn: Ecn,
 }
 
+/// What IP carries, and what the layers around it said.
+struct Carried<'a, Ip> {
+    bytes: &'a [u8],
+    /// Its length on the wire, as IP gives it.
+    len: usize,
+    /// Gives the [`IpFields`]. It is called last, so that they take up no registers during the checks.
+    ip: Ip,
+    domain: u64,
+    time: Nanos,
+}
+
 /// The part of a frame that is still to be read, and what its outer layers said.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Packet<'a> {
@@ -100,6 +112,7 @@ pub(crate) struct Packet<'a> {
     pub time: Nanos,
     pub ip: IpFields,
     pub domain: u64,
+    fragment: Fragment,
     /// Inside ERSPAN, where switches tag only the direction that came in on a trunk.
     is_mirrored: bool,
     tunnels: u8,
@@ -117,6 +130,7 @@ impl<'a> Packet<'a> {
             time,
             ip: IpFields::default(),
             domain: 0,
+            fragment: Fragment::default(),
             is_mirrored: false,
             tunnels: 0,
             layers: 0,
@@ -134,7 +148,7 @@ impl<'a> Packet<'a> {
     }
 
     /// Peels layers, starting with `layer`, down to a TCP header or a fragment.
-    #[inline]
+    #[inline(always)]
     pub fn descend(&mut self, mut layer: Layer) -> Result<Found, Skip> {
         while self.layers < MAX_LAYERS {
             self.layers += 1;
@@ -144,7 +158,7 @@ impl<'a> Packet<'a> {
                 Layer::Ip => ip::header(self),
                 Layer::Protocol(protocol::TCP) => return Ok(Found::Tcp),
                 Layer::Protocol(protocol) => ip::payload(self, protocol),
-                Layer::Fragment(fragment) => return Ok(Found::Fragment(fragment)),
+                Layer::Fragment => return Ok(Found::Fragment(self.fragment)),
             }?;
         }
         Err(Skip::Malformed)
@@ -154,7 +168,7 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
         self.peek::<20>()?;
-        tcp::Tcp {
+        Carried {
             bytes: self.bytes,
             len: self.len,
             ip: || self.ip,

@@ -1,11 +1,20 @@
-//! Direct paths for the usual packet: TCP right after a bare IP header, in no tunnel.
+//! Direct paths for the usual packet: TCP or UDP right after a bare IP header, in no tunnel.
 //!
 //! Each gives what the general path would, or leaves the packet to it.
 
 use super::ether_type::{IPV4, IPV6, VLAN};
-use super::tcp::Tcp;
-use super::{IpFields, be16, ip, mix_domain, protocol};
-use crate::{LinkType, Nanos, Record, Segment, Sink};
+
+use super::protocol::{TCP, UDP};
+use super::{Carried, IpFields, be16, ip, mix_domain, tunnel};
+use crate::{LinkType, Nanos, Record, Segment, Sink, Skip};
+
+/// What nearly every packet is.
+#[derive(Clone, Copy)]
+pub(crate) enum Usual {
+    Tcp,
+    Quic,
+    Udp,
+}
 
 /// What follows a link header of fixed length.
 #[derive(Clone, Copy)]
@@ -37,24 +46,29 @@ impl<'a> Payload<'a> {
         })
     }
 
-    /// Whether `record` holds a segment, and `sink` took that.
+    /// Offers `sink` the segment in `record`. `None` if it declines, or for an unusual packet.
     #[inline(always)]
-    pub fn offer_any(record: Record<'a>, sink: &mut impl Sink) -> bool {
-        let Some(payload) = Self::of(record).map(Self::untagged) else {
-            return false;
+    pub fn offer_any(record: Record<'a>, sink: &mut impl Sink) -> Option<Usual> {
+        let payload = Self::of(record)?.untagged();
+        if let Some(tcp) = payload.in_v4(TCP) {
+            return tcp.offer(sink).then_some(Usual::Tcp);
+        } else if let Some(tcp) = payload.in_v6(TCP) {
+            return tcp.offer(sink).then_some(Usual::Tcp);
+        }
+        let udp = match payload.in_v4(UDP) {
+            Some(udp) => udp.bytes,
+            None => payload.in_v6(UDP)?.bytes,
         };
-        if let Some(tcp) = payload.in_v4() {
-            tcp.offer(sink)
-        } else if let Some(tcp) = payload.in_v6() {
-            tcp.offer(sink)
-        } else {
-            false
+        match tunnel::over_udp(udp.first_chunk()?) {
+            Ok(_) => None,
+            Err(Skip::Quic) => Some(Usual::Quic),
+            Err(_) => Some(Usual::Udp),
         }
     }
 
     /// The same for the most usual form alone: Ethernet, IPv4, and no option but timestamps.
     #[inline(always)]
-    pub fn offer_most_usual(record: Record<'a>, sink: &mut impl Sink) -> bool {
+    pub fn offer_most_usual(record: Record<'a>, sink: &mut impl Sink) -> Option<Usual> {
         const HEADERS: usize = 14 + 20 + 32;
         if let (link @ LinkType::ETHERNET, Some(bytes)) =
             (record.link, record.bytes.first_chunk::<HEADERS>())
@@ -63,21 +77,21 @@ impl<'a> Payload<'a> {
                 bytes,
                 ..record
             })
-            && let Some(tcp) = payload.in_v4()
+            && let Some(tcp) = payload.in_v4(TCP)
             && let Some(segment) = &tcp.stamped()
         {
-            return sink.try_take(segment);
+            return sink.try_take(segment).then_some(Usual::Tcp);
         }
-        false
+        None
     }
 
     /// Its segment, with any options.
     #[inline(always)]
     pub fn segment(self) -> Option<Segment<'a>> {
         let untagged = self.untagged();
-        match untagged.in_v4() {
+        match untagged.in_v4(TCP) {
             Some(tcp) => tcp.segment(),
-            None => untagged.in_v6()?.segment(),
+            None => untagged.in_v6(TCP)?.segment(),
         }
     }
 
@@ -99,13 +113,13 @@ impl<'a> Payload<'a> {
     }
 
     #[inline(always)]
-    fn in_v4(self) -> Option<Tcp<'a, impl Fn() -> IpFields>> {
+    fn in_v4(self, protocol: u8) -> Option<Carried<'a, impl Fn() -> IpFields>> {
         let (header, bytes) = self.bytes.split_first_chunk::<20>()?;
         let is_whole = be16(header, 6) & ip::V4_FRAGMENT_BITS == 0;
-        if self.ether_type != IPV4 || header[0] != 0x45 || header[9] != protocol::TCP || !is_whole {
+        if self.ether_type != IPV4 || header[0] != 0x45 || header[9] != protocol || !is_whole {
             return None;
         }
-        Some(Tcp {
+        Some(Carried {
             bytes,
             len: usize::from(be16(header, 2)).checked_sub(20)?,
             ip: || ip::v4_fields(header),
@@ -115,14 +129,13 @@ impl<'a> Payload<'a> {
     }
 
     #[inline(always)]
-    fn in_v6(self) -> Option<Tcp<'a, impl Fn() -> IpFields>> {
+    fn in_v6(self, protocol: u8) -> Option<Carried<'a, impl Fn() -> IpFields>> {
         let (header, bytes) = self.bytes.split_first_chunk::<40>()?;
         let len = usize::from(be16(header, 4));
-        if self.ether_type != IPV6 || header[0] >> 4 != 6 || header[6] != protocol::TCP || len == 0
-        {
+        if self.ether_type != IPV6 || header[0] >> 4 != 6 || header[6] != protocol || len == 0 {
             return None;
         }
-        Some(Tcp {
+        Some(Carried {
             bytes,
             len,
             ip: || ip::v6_fields(header),

@@ -1,7 +1,7 @@
 //! The TCP header and its options (RFC 9293).
 
-use super::{IpFields, be16, be32};
-use crate::{Endpoint, Flags, Nanos, SackBlocks, Segment, Sink, Timestamps};
+use super::{Carried, IpFields, be16, be32};
+use crate::{Endpoint, Flags, SackBlocks, Segment, Sink, Timestamps};
 
 /// Option kinds, from IANA's registry.
 pub(crate) mod kind {
@@ -19,18 +19,8 @@ pub(crate) mod kind {
 /// How nearly every stack starts its options after the handshake (RFC 7323, appendix A).
 pub(crate) const TIMESTAMPS_PREFIX: [u8; 4] = [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10];
 
-/// A TCP header that has yet to be read, and what the layers around it said.
-pub(super) struct Tcp<'a, Ip> {
-    pub bytes: &'a [u8],
-    /// Its length with the payload, as IP gives it.
-    pub len: usize,
-    /// Called last, so that the fields take up no registers during the checks.
-    pub ip: Ip,
-    pub domain: u64,
-    pub time: Nanos,
-}
-
-impl<'a, Ip: Fn() -> IpFields> Tcp<'a, Ip> {
+/// For bytes that start with a TCP header.
+impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
     /// `None` if the fixed header is cut, or claims to be shorter than it is.
     #[inline(always)]
     pub fn segment(self) -> Option<Segment<'a>> {

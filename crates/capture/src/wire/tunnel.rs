@@ -4,8 +4,8 @@
 //! differ between the directions (GTP's TEID, ERSPAN's session, GRE's key) are left out.
 
 use super::ether_type::{ERSPAN, ERSPAN_3, MPLS};
-use super::{Layer, MAX_TUNNEL_DEPTH, Next, Packet, be16, be32};
-use crate::Skip;
+use super::{Layer, MAX_TUNNEL_DEPTH, Next, Packet, be16, be32, mix_domain};
+use crate::{Address, Skip};
 
 /// Goes into a tunnel between the present IP addresses.
 pub(super) fn enter(packet: &mut Packet, inner: Layer) -> Next {
@@ -13,11 +13,11 @@ pub(super) fn enter(packet: &mut Packet, inner: Layer) -> Next {
         return Err(Skip::TunnelTooDeep);
     }
     packet.tunnels += 1;
-    let [a, b] = [packet.ip.src, packet.ip.dst].map(|end| u128::from_ne_bytes(end.0));
-    for end in [a.min(b), a.max(b)] {
-        packet.enter_network((end >> 64) as u64);
-        packet.enter_network(end as u64);
-    }
+    let digest = |end: Address| {
+        let address = u128::from_le_bytes(end.0);
+        mix_domain(mix_domain(0, address as u64), (address >> 64) as u64)
+    };
+    packet.enter_network(digest(packet.ip.src).wrapping_add(digest(packet.ip.dst)));
     Ok(inner)
 }
 
@@ -55,18 +55,23 @@ fn erspan_3(packet: &mut Packet) -> Next {
 }
 
 pub(super) fn udp(packet: &mut Packet) -> Next {
-    let header = packet.take::<8>()?;
-    let inner = match (be16(header, 0), be16(header, 2)) {
+    let inner = over_udp(packet.take()?)?(packet)?;
+    enter(packet, inner)
+}
+
+/// What peels the tunnel that a UDP header's ports show.
+#[inline(always)]
+pub(super) fn over_udp(header: &[u8; 8]) -> Result<fn(&mut Packet) -> Next, Skip> {
+    match (be16(header, 0), be16(header, 2)) {
         // Before the tunnels, whose ports a QUIC client may pick by chance.
         (443, _) | (_, 443) => Err(Skip::Quic),
         // 8472 is Linux's default, which Kubernetes networks use.
-        (_, 4789 | 4790 | 8472) => vxlan(packet),
-        (_, 6081) => geneve(packet),
-        (_, 6635) => Ok(Layer::EtherType(MPLS)),
-        (2152, _) | (_, 2152) => gtp_u(packet),
+        (_, 4789 | 4790 | 8472) => Ok(vxlan),
+        (_, 6081) => Ok(geneve),
+        (_, 6635) => Ok(|_| Ok(Layer::EtherType(MPLS))),
+        (2152, _) | (_, 2152) => Ok(gtp_u),
         _ => Err(Skip::Udp),
-    }?;
-    enter(packet, inner)
+    }
 }
 
 /// RFC 7348, and its generic protocol extension.

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use fastrand::Rng;
-use whichcca_capture::build::capture;
+use whichcca_capture::build::{Format, capture};
 use whichcca_capture::{LinkType, Sink};
 
 use super::*;
@@ -28,6 +28,37 @@ fn any_frame(rng: &mut Rng) -> Frame {
         frame = frame.tunnel(rng.choice(tunnels::TUNNELS).unwrap());
     }
     frame
+}
+
+#[test]
+fn a_file_is_counted_as_its_frames_are_one_by_one() {
+    let mut rng = Rng::with_seed(5);
+    let frames = (0..5000).map(|_| {
+        let ports = [
+            rng.choice([443_u16, 53, 2152]).unwrap(),
+            rng.choice([443, 4789, 40_000]).unwrap(),
+        ];
+        let ports = ports.map(u16::to_be_bytes);
+        let mut frame = match rng.u8(..3) {
+            0 => patched(
+                patched(Frame::tcp(&data()), 23, &[17]),
+                34,
+                ports.as_flattened(),
+            ),
+            1 => patched(
+                patched(Frame::tcp(&data_v6()), 20, &[17]),
+                54,
+                ports.as_flattened(),
+            ),
+            _ => any_frame(&mut rng),
+        };
+        damage(&mut rng, &mut frame.bytes);
+        frame
+    });
+    let frames: Vec<_> = frames.collect();
+    let (_, one_by_one) = decode_all(&frames, |_| ());
+    assert!(one_by_one.skipped[&Skip::Quic].packets > 100);
+    assert_eq!(read(&capture(Format::Pcap, frames)).summary, one_by_one);
 }
 
 #[test]
@@ -94,6 +125,7 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
             } else {
                 any_frame(&mut rng)
             };
+
             if rng.bool() {
                 damage(&mut rng, &mut frame.bytes);
             }

@@ -48,6 +48,14 @@ struct Counts {
     latest: Nanos,
 }
 
+impl Counts {
+    #[inline(always)]
+    fn note(&mut self, segment: &Segment<'_>) {
+        self.packets += 1;
+        self.latest = segment.time;
+    }
+}
+
 enum Message {
     Finished(Box<Connection>),
     Ended(anyhow::Result<Summary>),
@@ -68,9 +76,9 @@ impl Inlet {
         self.counts.dropped = Some(dropped);
     }
 
+    #[inline(always)]
     pub fn push(&mut self, segment: &Segment<'_>) {
-        self.counts.packets += 1;
-        self.counts.latest = segment.time;
+        self.counts.note(segment);
         if self.batch.push(segment) {
             self.flush();
         }
@@ -101,6 +109,15 @@ impl Sink for Inlet {
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
         self.push(segment);
         ControlFlow::Continue(())
+    }
+
+    #[inline(always)]
+    fn try_take(&mut self, segment: &Segment<'_>) -> bool {
+        let taken = self.batch.try_push(segment);
+        if taken {
+            self.counts.note(segment);
+        }
+        taken
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {
