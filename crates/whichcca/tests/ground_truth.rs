@@ -159,23 +159,22 @@ fn bytes_retransmissions_and_rtt_agree_with_tcptrace_at_the_sender() {
             .unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
         // The server's figure is the second on its line.
-        let theirs = |label: &str| {
+        let figure = |label: &str| {
             let line = text
                 .lines()
-                .find(|line| line.trim_start().starts_with(label))
-                .unwrap();
-            line.rsplit(label)
-                .next()
-                .unwrap()
-                .split_whitespace()
-                .next()
-                .unwrap()
-                .parse::<f64>()
-                .unwrap()
+                .find(|line| line.trim_start().starts_with(label));
+            let last = line.unwrap().rsplit(label).next().unwrap();
+            last.split_whitespace().next().unwrap()
         };
+        let theirs = |label| figure(label).parse::<f64>().unwrap();
         assert_eq!(sender.bytes as f64, theirs("unique bytes sent:"));
+        // tcptrace counts each repeated SYN and FIN as a byte of data.
+        let repeats = figure("SYN/FIN pkts sent:").split('/');
+        let repeats: u64 = repeats
+            .map(|sent| sent.parse::<u64>().unwrap().saturating_sub(1))
+            .sum();
         assert_eq!(
-            sender.retransmitted_bytes as f64,
+            (sender.retransmitted_bytes + repeats) as f64,
             theirs("rexmt data bytes:")
         );
         assert!((sender.rtt.unwrap().min * 1e3 - theirs("RTT min:")).abs() <= 0.2);
