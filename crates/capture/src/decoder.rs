@@ -2,17 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use crate::container::Split;
 use crate::fragments::Reassembly;
-use crate::wire::plain::{Payload, Usual};
+use crate::wire::plain::Payload;
 use crate::wire::{self, Found, Layer, Packet};
 use crate::{Count, LinkType, Nanos, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
 pub const MAX_TIME: Nanos = (1 << 62) - 1;
-
-/// After this many unusual packets in a row, as from a tunnel, only one in this many is tried as usual.
-const PATIENCE: u64 = 16;
 
 /// One captured frame.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +25,7 @@ pub struct Record<'a> {
 
 impl Record<'_> {
     #[inline(always)]
-    fn count(&self) -> Count {
+    pub(crate) fn count(&self) -> Count {
         Count {
             packets: 1,
             bytes: u64::from(self.wire_len).max(self.bytes.len() as u64),
@@ -42,8 +38,6 @@ impl Record<'_> {
 pub struct Decoder {
     pub(crate) summary: Summary,
     fragments: Reassembly,
-    /// How many times in a row [`Self::offer_usual`] took nothing.
-    fruitless: u64,
 }
 
 impl Decoder {
@@ -80,46 +74,6 @@ impl Decoder {
         }
         let mut packet = Packet::new(record.bytes, count.bytes as usize, record.time);
         self.descend(&mut packet, Layer::Link(record.link), count, sink)
-    }
-
-    /// Offers `sink` the records at the front of `bytes` until it declines one or `split` finds
-    /// none, and gives the number taken.
-    #[inline(always)]
-    pub(crate) fn offer_usual<'a>(
-        &mut self,
-        bytes: &mut &'a [u8],
-        split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
-        sink: &mut impl Sink,
-    ) -> u64 {
-        self.fruitless += 1;
-        if self.fruitless > PATIENCE && !self.fruitless.is_multiple_of(PATIENCE) {
-            return 0;
-        }
-        // A loop for one form is a fifth faster. A mix of forms stays in the second loop.
-        let [mut all, ..] = offer_while(
-            bytes,
-            split,
-            sink,
-            #[inline(always)]
-            |record, sink| Payload::offer_most_usual(record, sink),
-        );
-        let counts = offer_while(
-            bytes,
-            split,
-            sink,
-            #[inline(always)]
-            |record, sink| Payload::offer_any(record, sink),
-        );
-        all += counts[Usual::Tcp as usize];
-        self.summary.tcp += all;
-        for (usual, reason) in [(Usual::Quic, Skip::Quic), (Usual::Udp, Skip::Udp)] {
-            self.summary.skip(reason, counts[usual as usize]);
-            all += counts[usual as usize];
-        }
-        if all.packets > 0 {
-            self.fruitless = 0;
-        }
-        all.packets
     }
 
     /// The counts so far. Fragments that still wait for the rest count as incomplete.
@@ -166,24 +120,4 @@ impl Decoder {
         let (mut whole, layer) = datagram.as_packet(packet);
         self.descend(&mut whole, layer, datagram.count, sink)
     }
-}
-
-/// Gives the count of each [`Usual`] kind. Nearly every packet goes through this loop. It stands
-/// alone and calls nothing, so that its values stay in registers.
-#[inline(never)]
-fn offer_while<'a, S>(
-    bytes: &mut &'a [u8],
-    split: impl Fn(&'a [u8]) -> Option<Split<'a>>,
-    sink: &mut S,
-    offer: impl Fn(Record<'a>, &mut S) -> Option<Usual>,
-) -> [Count; 3] {
-    let (mut unread, mut counts) = (*bytes, [Count::default(); 3]);
-    while let Some((record, rest)) = split(unread)
-        && let Some(usual) = offer(record, sink)
-    {
-        counts[usual as usize] += record.count();
-        unread = rest;
-    }
-    *bytes = unread;
-    counts
 }

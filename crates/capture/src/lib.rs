@@ -29,6 +29,7 @@ mod segment;
 mod sink;
 mod summary;
 mod syn_options;
+mod usual;
 mod wire;
 
 pub use container::{MAX_INTERFACES, MAX_RECORD_BYTES};

@@ -8,6 +8,7 @@ use std::path::Path;
 use crate::container::{Container, RecordSink, Split};
 use crate::input::chunks::{CHUNK_BYTES, Chunks};
 use crate::input::decompress;
+use crate::usual::UsualPath;
 use crate::{Decoder, Error, ErrorKind, Progress, Record, Segment, Sink, Summary, is_stdin};
 
 /// A smaller file is read before a second thread or a large buffer would pay for itself.
@@ -139,7 +140,11 @@ impl Reader {
         let end = drain(
             chunks,
             &mut container,
-            &mut Decoding(&mut self.decoder, sink),
+            &mut Decoding {
+                decoder: &mut self.decoder,
+                usual: UsualPath::default(),
+                sink,
+            },
         );
         let summary = &mut self.decoder.summary;
         summary.untimed_packets += container.untimed_packets();
@@ -152,12 +157,16 @@ impl Reader {
     }
 }
 
-struct Decoding<'a, S>(&'a mut Decoder, &'a mut S);
+struct Decoding<'a, S> {
+    decoder: &'a mut Decoder,
+    usual: UsualPath,
+    sink: &'a mut S,
+}
 
 impl<S: Sink> RecordSink for Decoding<'_, S> {
     #[inline(always)]
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
-        self.0.decode_into(record, self.1)
+        self.decoder.decode_into(record, self.sink)
     }
 
     #[inline(always)]
@@ -166,11 +175,12 @@ impl<S: Sink> RecordSink for Decoding<'_, S> {
         bytes: &mut &'a [u8],
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
     ) -> u64 {
-        self.0.offer_usual(bytes, split, self.1)
+        self.usual
+            .take(bytes, split, self.sink, &mut self.decoder.summary)
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {
-        self.1.caught_up()
+        self.sink.caught_up()
     }
 }
 

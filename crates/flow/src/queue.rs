@@ -2,8 +2,11 @@
 
 use std::ops::Deref;
 
+/// A queue in steady use grows to this many places, so that it makes many pushes between moves.
+const SHORT: usize = 32;
+
 /// Unlike a `VecDeque` it never wraps, which makes each push and pop several instructions shorter.
-/// It moves its items to the front instead, once as many places there have become free.
+/// It moves its items to the front instead, and grows if they fill two thirds of it.
 #[derive(Clone, Debug)]
 pub(crate) struct Queue<T> {
     items: Vec<T>,
@@ -51,10 +54,10 @@ impl<T: Copy> Queue<T> {
     #[inline(never)]
     fn make_room(&mut self) {
         self.items.drain(..std::mem::take(&mut self.head));
-        // A short queue that is in steady use gets room for many pushes between moves.
-        let least = (2 * self.items.capacity()).clamp(4, 64);
-        let capacity = (2 * self.items.len()).next_power_of_two().max(least);
-        self.items.reserve_exact(capacity - self.items.len());
+        let (len, capacity) = (self.items.len(), self.items.capacity());
+        if capacity < SHORT || 3 * len > 2 * capacity {
+            self.items.reserve_exact((2 * capacity).max(4) - len);
+        }
     }
 
     pub fn heap_bytes(&self) -> usize {

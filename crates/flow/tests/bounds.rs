@@ -120,6 +120,38 @@ fn batches_of_interleaved_connections_give_what_single_segments_do() {
 }
 
 #[test]
+fn a_batch_retains_whole_connections_with_their_own_options() {
+    let mut script = Script::default();
+    for port in [1000, 1001, 1002] {
+        script.client = endpoint(1, port);
+        script.syn(f64::from(port));
+    }
+    script.lines[0].segment.options = &[];
+    for port in [1002, 1000, 1001] {
+        script.client = endpoint(1, port);
+        script.data(2000.0, 0, MSS);
+    }
+    let (mut tracker, mut batch) = (Tracker::new(Settings::default()), Batch::default());
+    for line in &script.lines {
+        assert!(!batch.push(&line.segment));
+    }
+    batch.retain(|a, b| a.port != 1000 && b.port != 1000);
+    tracker.push_batch(&mut batch, &mut |_| {});
+    assert_eq!(
+        tracker
+            .snapshot(0, 0)
+            .map(|it| (it.client, it.c2s, it.s2c))
+            .collect::<Vec<_>>(),
+        script
+            .run()
+            .into_iter()
+            .skip(1)
+            .map(|it| (it.client, it.c2s, it.s2c))
+            .collect::<Vec<_>>()
+    );
+}
+
+#[test]
 fn a_batch_of_lone_syns_is_full_in_time() {
     let mut script = Script::default();
     for port in 1000..21_000 {

@@ -43,6 +43,7 @@ pub mod dataset;
 mod error;
 pub mod evaluate;
 pub mod features;
+mod filling;
 mod judge;
 pub mod rows;
 mod source;

@@ -1,27 +1,25 @@
 //! From a capture to its connections.
 
-use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use whichcca_capture::{Endpoint, Progress, Reader, Segment, Sink, Summary, is_cheap_to_read};
+use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
 use crate::Error;
+use crate::filling::{Filling, Sieve};
 
 /// A smaller capture is done before a second thread would pay for its start.
 const LARGE_BYTES: u64 = 1 << 20;
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
 /// A tracker that has caught up first sleeps this long, about the time that a batch takes to fill.
-/// The reader is the slower of the two, and is then spared the cost of waking it.
-const NAP: Duration = Duration::from_micros(40);
-
-// A thread that reads many small captures would otherwise get fresh pages for each.
-thread_local!(static SPARE: Cell<Batch> = Cell::default());
+/// The reader is the slower of the two, and is then spared the cost of waking it. Windows has
+/// no timer so fine.
+const NAP: Duration = Duration::from_micros(if cfg!(unix) { 40 } else { 0 });
 
 /// One capture.
 #[derive(Clone, Copy, Debug)]
@@ -62,60 +60,6 @@ pub struct Scan {
     pub evictions: Evictions,
     /// At most one for each file. The packets before an error were still analysed.
     pub errors: Vec<Error>,
-}
-
-/// Which packets reach the tracker, and until when.
-#[derive(Clone, Copy)]
-pub(crate) struct Sieve<'a> {
-    /// Takes a connection's two ends, in either order.
-    pub admits: Option<&'a (dyn Fn(Endpoint, Endpoint) -> bool + Sync)>,
-    pub stop: &'a AtomicBool,
-}
-
-impl Sieve<'_> {
-    #[inline]
-    fn is_stopped(self) -> bool {
-        self.stop.load(Ordering::Relaxed)
-    }
-}
-
-/// Fills a batch, and hands it on whenever it is full.
-struct Filling<'a, 'f> {
-    batch: Batch,
-    sieve: Sieve<'a>,
-    hand_on: &'f mut dyn FnMut(&mut Batch),
-}
-
-impl Filling<'_, '_> {
-    fn flush(&mut self) {
-        if let Some(admits) = self.sieve.admits {
-            self.batch.retain(admits);
-        }
-        (self.hand_on)(&mut self.batch);
-    }
-}
-
-impl Sink for Filling<'_, '_> {
-    #[inline(always)]
-    fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
-        if self.batch.push(segment) {
-            self.flush();
-        }
-        self.caught_up()
-    }
-
-    #[inline(always)]
-    fn try_take(&mut self, segment: &Segment<'_>) -> bool {
-        self.batch.try_push(segment)
-    }
-
-    fn caught_up(&mut self) -> ControlFlow<()> {
-        if self.sieve.is_stopped() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    }
 }
 
 /// Reads captures and tracks their connections.
@@ -195,14 +139,9 @@ impl Scanner {
         sieve: Sieve<'_>,
         take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
-        let mut filling = Filling {
-            batch: SPARE.take(),
-            sieve,
-            hand_on: take,
-        };
+        let mut filling = Filling::new(sieve, take);
         let scan = self.segments(source, &mut filling);
-        filling.flush();
-        SPARE.set(filling.batch);
+        filling.finish();
         scan
     }
 

@@ -55,7 +55,6 @@ impl Pcap {
     ) -> Pause {
         // The usual layout gets a loop of its own, in which it is a constant.
         const USUAL: (ByteOrder, usize) = (ByteOrder { big: false }, 16);
-
         loop {
             if (self.order, self.record_header_len) == USUAL {
                 *packets += sink.usual_records(

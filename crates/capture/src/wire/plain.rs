@@ -3,7 +3,6 @@
 //! Each gives what the general path would, or leaves the packet to it.
 
 use super::ether_type::{IPV4, IPV6, VLAN};
-
 use super::protocol::{TCP, UDP};
 use super::{Carried, IpFields, be16, ip, mix_domain, tunnel};
 use crate::{LinkType, Nanos, Record, Segment, Sink, Skip};

@@ -11,7 +11,7 @@ use whichcca_flow::{Connection, Settings};
 use super::batch::{Content, Input};
 use super::{Account, Analysis, Batch, Harvest};
 use crate::features::paper;
-use crate::source::Sieve;
+use crate::filling::Sieve;
 use crate::{Error, Result, Scan, Scanner, Source};
 
 /// A chunk is handed on when it has this many connections, or this many steps and intervals.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
+use whichcca_capture::Segment;
 use whichcca_flow::{Batch, Tracker};
 
 use super::Recipe;
@@ -223,21 +224,18 @@ fn with_copies(item: &Item, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> 
         read_ahead: false,
         ..Scanner::default()
     };
-    let scan = scanner.segments(
-        Source::Path(&item.path),
-        &mut |segment: &whichcca_capture::Segment<'_>| {
-            for (damage, batch, tracker, largest) in &mut views {
-                if let Some(segment) = damage
-                    .as_mut()
-                    .map_or(Some(*segment), |damage| damage.apply(segment))
-                    && batch.push(&segment)
-                {
-                    tracker.push_batch(batch, &mut |connection| largest.offer(connection));
-                }
+    let scan = scanner.segments(Source::Path(&item.path), &mut |segment: &Segment<'_>| {
+        for (damage, batch, tracker, largest) in &mut views {
+            if let Some(segment) = damage
+                .as_mut()
+                .map_or(Some(*segment), |damage| damage.apply(segment))
+                && batch.push(&segment)
+            {
+                tracker.push_batch(batch, &mut |connection| largest.offer(connection));
             }
-            ControlFlow::Continue(())
-        },
-    );
+        }
+        ControlFlow::Continue(())
+    });
     if let Some(error) = scan.errors.into_iter().next() {
         return Err(error);
     }
