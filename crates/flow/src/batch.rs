@@ -127,7 +127,8 @@ impl Batch {
 
     /// A counting sort, which keeps the order within each run.
     fn sort(&mut self) {
-        if self.lanes.len() == 2 || self.sorted == self.packets.len() {
+        let is_known = self.lanes.len() == 2 || self.sorted == self.packets.len();
+        if is_known || self.packets.is_sorted_by_key(|packet| packet.lane() / 2) {
             return;
         }
         let mut end = 0;

@@ -133,8 +133,8 @@ impl Model {
         sequences: &[&[f32]],
         scratch: &mut Scratch,
     ) -> Result<Vec<Output>> {
-        /// About a millisecond of one core.
-        const WORTHWHILE_PRODUCTS: u64 = 100_000_000;
+        /// About half a millisecond of one core.
+        const WORTHWHILE_PRODUCTS: u64 = 40_000_000;
         let steps =
             sequences.iter().map(|values| values.len()).sum::<usize>() / self.shape().inputs;
         self.run(

@@ -136,7 +136,7 @@ impl Model {
     }
 
     /// Returns the number of steps of a sequence that the network can take.
-    pub(crate) fn check_sequence(&self, values: &[f32]) -> Result<usize> {
+    pub fn check_sequence(&self, values: &[f32]) -> Result<usize> {
         let (count, inputs, limit) = (values.len(), self.features.len(), Self::MAX_STEPS);
         let steps = count / inputs;
         ensure!(

@@ -57,6 +57,8 @@ impl Pass {
         self.layers.resize_with(shape.layers, Activations::default);
         let (packing, rows) = (&self.packing, self.packing.rows());
 
+        // Made as large as it will be, so that its pages are fresh only once.
+        self.top.reuse(rows, shape.inputs.max(2 * width));
         self.top.reuse(rows, shape.inputs);
         for (sequence, values) in sequences.iter().enumerate() {
             for (row, step) in packing

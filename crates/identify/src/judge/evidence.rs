@@ -1,20 +1,12 @@
-//! Runs the network over a flow's windows, and pools what it says by its own attention.
+//! Pools what the network says of a flow's steps by its own attention.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
-use whichcca_gru::{Output, Scratch, softmax};
+use whichcca_gru::{Output, softmax};
 
 use super::Classifier;
-use crate::features::Series;
-use crate::statistics::{best, mean};
 
-/// The first look reads the first and the last window, and every this-many-th between them.
-const FIRST_LOOK_STRIDE: usize = 8;
-/// If each of those gives one class this probability, the rest would change nothing.
-const SETTLED: f64 = 0.99;
-/// At most this many windows are read, evenly spread.
-const MAX_WINDOWS: usize = 32;
+use crate::statistics::{best, mean};
 
 /// The steps of a known algorithm nearly all agree. A stranger resembles one algorithm here and
 /// another there, so `unknown` is at least this many times the dissent as likely as the best class,
@@ -22,8 +14,6 @@ const MAX_WINDOWS: usize = 32;
 const STRANGENESS: (f64, f64) = (4.0, 0.25);
 /// The dissent is measured on at most this many steps, evenly spread.
 const POLLED_STEPS: usize = 128;
-
-thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 
 /// What the model made of a flow.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +34,23 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    /// Joins windows, given in any order. `None` if there is none, or a value has overflowed.
+    pub(super) fn of(mut windows: Vec<(Range<usize>, Output)>) -> Option<Self> {
+        windows.sort_by_key(|(window, _)| window.start);
+        let mut reading = Self::default();
+        for (window, output) in windows {
+            reading.positions.extend(window);
+            reading.scores.extend(output.scores);
+            reading.logits.extend(output.step_logits);
+        }
+        let is_sound = reading
+            .scores
+            .iter()
+            .chain(&reading.logits)
+            .all(|value| value.abs() < 1e30);
+        (is_sound && reading.len() > 0).then_some(reading)
+    }
+
     pub(super) fn step(&self, index: usize) -> &[f32] {
         let classes = self.logits.len() / self.scores.len();
         &self.logits[index * classes..][..classes]
@@ -101,75 +108,5 @@ impl Classifier {
         shares
             .map(|(&logit, share)| f64::from(logit) * gain - share.ln())
             .collect()
-    }
-
-    /// `None` if there are no steps, or the network's weights are so large that it overflows.
-    pub(crate) fn read(&self, series: &Series<'_>, in_full: bool) -> Option<Reading> {
-        let windows = windows(series, self.manifest.window);
-        let last = windows.len().checked_sub(1)?;
-        let (first_look, rest): (Vec<_>, Vec<_>) = (0..=last)
-            .partition(|&index| in_full || index % FIRST_LOOK_STRIDE == 0 || index == last);
-        let mut outputs = self.run(series, &windows, &first_look)?;
-        if !rest.is_empty() && !self.are_settled(&outputs) {
-            outputs.extend(self.run(series, &windows, &rest)?);
-            outputs.sort_by_key(|(window, _)| window.start);
-        }
-        let mut reading = Reading::default();
-        for (window, output) in outputs {
-            reading.positions.extend(window);
-            reading.scores.extend(output.scores);
-            reading.logits.extend(output.step_logits);
-        }
-        reading
-            .scores
-            .iter()
-            .chain(&reading.logits)
-            .all(|value| value.abs() < 1e30)
-            .then_some(reading)
-    }
-
-    fn run(
-        &self,
-        series: &Series<'_>,
-        windows: &[Range<usize>],
-        chosen: &[usize],
-    ) -> Option<Vec<(Range<usize>, Output)>> {
-        let windows = chosen.iter().map(|&index| windows[index].clone());
-        let inputs: Vec<_> = windows
-            .clone()
-            .map(|window| series.inputs(window))
-            .collect();
-        let sequences: Vec<_> = inputs.iter().map(Vec::as_slice).collect();
-        let outputs = SCRATCH
-            .with_borrow_mut(|scratch| self.model().infer(&sequences, scratch))
-            .ok()?;
-        Some(windows.zip(outputs).collect())
-    }
-
-    fn are_settled(&self, outputs: &[(Range<usize>, Output)]) -> bool {
-        let class = outputs[0].1.class();
-        outputs.iter().all(|(_, output)| {
-            self.posterior(&self.log_likelihoods(&output.logits, 1))[class] >= SETTLED
-        })
-    }
-}
-
-/// Cuts each unbroken run of steps into equal windows of at most `longest`.
-fn windows(series: &Series<'_>, longest: usize) -> Vec<Range<usize>> {
-    let mut windows = Vec::new();
-    let mut start = 0;
-    for end in (1..=series.len()).filter(|&end| end == series.len() || series.follows_gap(end)) {
-        let (length, count) = (end - start, (end - start).div_ceil(longest));
-        windows.extend(
-            (0..count)
-                .map(|part| start + part * length / count..start + (part + 1) * length / count),
-        );
-        start = end;
-    }
-    match windows.len() {
-        ..=MAX_WINDOWS => windows,
-        all => (0..MAX_WINDOWS)
-            .map(|kept| windows[kept * (all - 1) / (MAX_WINDOWS - 1)].clone())
-            .collect(),
     }
 }

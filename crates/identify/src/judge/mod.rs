@@ -9,6 +9,7 @@ mod reason;
 #[cfg(test)]
 mod tests;
 mod visibility;
+mod windows;
 
 pub use changes::Change;
 pub use classifier::Classifier;
@@ -18,7 +19,9 @@ pub use evidence::Evidence;
 pub use prior::Prior;
 pub use reason::limit_sentence;
 use whichcca_flow::Direction;
+pub(crate) use windows::Manner;
 
+use self::evidence::Reading;
 use crate::features::Series;
 
 /// What is said about one sender.
@@ -44,29 +47,49 @@ pub fn is_bulk(sender: &Direction) -> bool {
 impl Classifier {
     /// Judges a sender that was tracked with [`crate::features::FeatureSet::settings`] of [`Self::features`].
     pub fn judge(&self, sender: &Direction) -> Assessment {
-        self.judge_with(sender, false)
+        self.judge_all(&[sender], Manner::default()).swap_remove(0)
     }
 
     /// As [`Self::judge`], and the evidence has the attention of a long flow's every stretch.
     pub fn judge_in_full(&self, sender: &Direction) -> Assessment {
-        self.judge_with(sender, true)
+        let manner = Manner {
+            in_full: true,
+            ..Manner::default()
+        };
+        self.judge_all(&[sender], manner).swap_remove(0)
     }
 
-    fn judge_with(&self, sender: &Direction, in_full: bool) -> Assessment {
-        let hidden = || Assessment {
-            reason: visibility::obstacle(sender),
-            ..Assessment::default()
+    /// What each would get by itself.
+    pub(crate) fn judge_all(&self, senders: &[&Direction], manner: Manner) -> Vec<Assessment> {
+        let worthy: Vec<_> = senders
+            .iter()
+            .map(|it| visibility::is_worth_judging(it))
+            .collect();
+        let judged = senders.iter().zip(&worthy).filter(|(_, worthy)| **worthy);
+        let series: Vec<_> = judged
+            .map(|(sender, _)| self.features().series(sender))
+            .collect();
+        let mut readings = series.iter().zip(self.read_all(&series, manner));
+        let conclude = |(&sender, worthy): (&&Direction, bool)| {
+            let read = worthy.then(|| readings.next()).flatten();
+            match read.map(|(series, reading)| self.assess(series, reading)) {
+                Some(assessment)
+                    if assessment.decision.confidence
+                        >= Some(visibility::CONFIDENCE_WHEN_HIDDEN)
+                        || !visibility::is_mostly_hidden(sender) =>
+                {
+                    Assessment {
+                        reason: reason::explain(sender, &assessment),
+                        ..assessment
+                    }
+                }
+                _ => Assessment {
+                    reason: visibility::obstacle(sender),
+                    ..Assessment::default()
+                },
+            }
         };
-        if !visibility::is_worth_judging(sender) {
-            return hidden();
-        }
-        let mut assessment = self.assess(&self.features().series(sender), in_full);
-        let sure = assessment.decision.confidence >= Some(visibility::CONFIDENCE_WHEN_HIDDEN);
-        if !sure && visibility::is_mostly_hidden(sender) {
-            return hidden();
-        }
-        assessment.reason = reason::explain(sender, &assessment);
-        assessment
+        senders.iter().zip(worthy).map(conclude).collect()
     }
 
     /// Judges a saved table of the paper's features. The model must be one of those features.
@@ -85,7 +108,8 @@ impl Classifier {
                 ..Assessment::default()
             });
         }
-        let assessment = self.assess(&Series::Paper(rows.into()), false);
+        let series = Series::Paper(rows.into());
+        let assessment = self.assess(&series, self.read(&series, Manner::default()));
         Ok(Assessment {
             reason: format!("{} rows of 100 ms", rows.len()),
             ..assessment
@@ -95,12 +119,12 @@ impl Classifier {
     /// What even a flow too short for a verdict says, to be combined with the same host's other flows.
     pub fn evidence(&self, sender: &Direction) -> Option<Evidence> {
         visibility::is_worth_combining(sender)
-            .then(|| self.read(&self.features().series(sender), false))?
+            .then(|| self.read(&self.features().series(sender), Manner::default()))?
             .map(|reading| reading.whole(self))
     }
 
-    fn assess(&self, series: &Series<'_>, in_full: bool) -> Assessment {
-        let Some(reading) = self.read(series, in_full) else {
+    fn assess(&self, series: &Series<'_>, reading: Option<Reading>) -> Assessment {
+        let Some(reading) = reading else {
             return Assessment::default();
         };
         let mut evidence = reading.whole(self);

@@ -22,6 +22,13 @@ pub trait Analysis: Sync {
     /// Adds the rows of a connection, which has passed the filter and been anonymised.
     fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Self::Row>);
 
+    /// The same for several in order, where that is faster.
+    fn connections(&self, connections: Vec<Connection>, harvest: &mut Harvest<'_, Self::Row>) {
+        for connection in connections {
+            self.connection(connection, harvest);
+        }
+    }
+
     /// Adds the rows of one sender in a saved table of the paper's features.
     fn table(
         &self,
@@ -41,6 +48,8 @@ pub struct Harvest<'a, R> {
     /// The rows so far.
     pub rows: Vec<R>,
     filter: &'a Filter,
+    /// Whether the other threads of rayon's current pool have nothing to do.
+    pub(super) has_helpers: bool,
     pub(super) totals: Totals,
 }
 
@@ -50,6 +59,7 @@ impl<'a, R> Harvest<'a, R> {
             file,
             rows: Vec::new(),
             filter,
+            has_helpers: false,
             totals: Totals::default(),
         }
     }

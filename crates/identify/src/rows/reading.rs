@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use whichcca_capture::Endpoint;
-use whichcca_flow::{Connection, Settings};
+use whichcca_flow::{Connection, Direction, Settings};
 
 use super::batch::{Content, Input};
 use super::{Account, Analysis, Batch, Harvest};
@@ -85,7 +85,9 @@ impl<'a, A: Analysis> Reading<'a, A> {
 
     pub fn harvest(&self, chunk: Chunk) -> Result<Harvest<'a, A::Row>> {
         match chunk {
-            Chunk::Connections { connections, .. } => Ok(self.harvest_connections(connections)),
+            Chunk::Connections { connections, .. } => {
+                Ok(self.harvest_connections(connections, false))
+            }
             Chunk::Tables(tables) => self
                 .harvest_tables(&tables)
                 .map_err(|cause| Error::dataset(self.input.name.as_ref(), cause)),
@@ -94,18 +96,20 @@ impl<'a, A: Analysis> Reading<'a, A> {
 
     pub fn harvest_connections(
         &self,
-        connections: impl IntoIterator<Item = Connection>,
+        mut connections: Vec<Connection>,
+        has_helpers: bool,
     ) -> Harvest<'a, A::Row> {
         let mut harvest = Harvest::new(self.file.clone(), &self.batch.filter);
-        for mut connection in connections {
+        harvest.has_helpers = has_helpers;
+        for connection in &mut connections {
             let (c2s, s2c) = (&connection.c2s, &connection.s2c);
             let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
             harvest.totals.connections += 1;
             harvest.totals.one_sided += u64::from(one_sided);
             [connection.client, connection.server] =
                 self.disguise([connection.client, connection.server]);
-            self.analysis.connection(connection, &mut harvest);
         }
+        self.analysis.connections(connections, &mut harvest);
         harvest
     }
 
@@ -141,6 +145,12 @@ impl<'a, A: Analysis> Reading<'a, A> {
     }
 }
 
+/// Its steps and intervals, which measure the work that it makes.
+pub(super) fn steps_of(connection: &Connection) -> usize {
+    let steps = |sender: &Direction| sender.steps.len() + sender.intervals.len();
+    steps(&connection.c2s) + steps(&connection.s2c)
+}
+
 /// A port as a spreadsheet may have saved it: `5000`, `5000.0` or `5,000`.
 fn parse_port(cell: &str) -> Option<u16> {
     let whole = match cell.rsplit_once(['.', ',']) {
@@ -174,9 +184,7 @@ fn track(
         if !batch.filter.admits_time(&connection) {
             return;
         }
-        for (_, _, sender) in connection.directions() {
-            steps += sender.steps.len() + sender.intervals.len();
-        }
+        steps += steps_of(&connection);
         connections.push(connection);
         if connections.len() >= CHUNK.0 || steps >= CHUNK.1 {
             hand_on(std::mem::take(&mut connections), std::mem::take(&mut steps));

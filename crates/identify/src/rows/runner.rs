@@ -13,8 +13,9 @@ use std::thread;
 use std::time::Duration;
 
 use rayon::prelude::*;
+use whichcca_flow::Connection;
 
-use super::reading::{Chunk, Reading};
+use super::reading::{Chunk, Reading, steps_of};
 use super::{Account, Analysis, Batch, Event, Harvest, Sink, Totals};
 
 /// Below this size, a capture is read before a thread would pay for its start.
@@ -25,6 +26,10 @@ const CHUNKS_AHEAD: usize = 8;
 const CAPTURES_AHEAD: usize = 8;
 /// A lone capture's chunk with this many steps is shared among the cores.
 const SHARED_STEPS: usize = 2048;
+/// It is cut into this many groups for each core, as the network is faster on several flows at once.
+const GROUPS_PER_THREAD: usize = 3;
+/// A connection with fewer steps makes too little work to start a group.
+const FEW_STEPS: usize = 10;
 const TICK: Duration = Duration::from_millis(100);
 
 /// What comes of reading a capture: some `T`s, and then its account.
@@ -70,14 +75,11 @@ impl Batch<'_> {
         });
         let deliver = |delivery: &mut Delivery<'_, '_, A::Row>, part: Part<Chunk>| match part {
             Part::Some(Chunk::Connections { connections, steps })
-                if threaded && steps >= SHARED_STEPS && connections.len() > 2 =>
+                if threaded && steps >= SHARED_STEPS =>
             {
-                let harvests: Vec<_> = match &*pool {
-                    Ok(pool) => pool.install(|| {
-                        let each = connections.into_par_iter();
-                        each.map(|one| reading.harvest_connections([one])).collect()
-                    }),
-                    Err(_) => vec![reading.harvest_connections(connections)],
+                let harvests = match &*pool {
+                    Ok(pool) => pool.install(|| share(reading, connections, steps)),
+                    Err(_) => vec![reading.harvest_connections(connections, false)],
                 };
                 let mut harvests = harvests.into_iter();
                 harvests.try_for_each(|harvest| delivery.take(Part::Some(Ok(harvest))))
@@ -128,6 +130,33 @@ impl Batch<'_> {
             })
         })
     }
+}
+
+/// Harvests `connections`, which have so many `steps`, on the threads of the current pool.
+fn share<'r, A: Analysis>(
+    reading: &Reading<'r, A>,
+    connections: Vec<Connection>,
+    steps: usize,
+) -> Vec<Harvest<'r, A::Row>> {
+    let enough = steps.div_ceil(GROUPS_PER_THREAD * rayon::current_num_threads());
+    let (mut groups, mut filled) = (Vec::<Vec<_>>::new(), 0);
+    for connection in connections {
+        let steps = steps_of(&connection);
+        match groups.last_mut() {
+            Some(group) if filled < enough || steps < FEW_STEPS => {
+                group.push(connection);
+                filled += steps;
+            }
+            _ => {
+                groups.push(vec![connection]);
+                filled = steps;
+            }
+        }
+    }
+    let is_alone = groups.len() == 1;
+    let each = groups.into_par_iter().with_max_len(1);
+    each.map(|group| reading.harvest_connections(group, is_alone))
+        .collect()
 }
 
 fn read<A: Analysis>(

@@ -10,6 +10,7 @@ use whichcca_table::{Column, Item, Value};
 use super::measures::{captured, columns, measures, shown, without_steps};
 use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
 use crate::features::paper;
+use crate::judge::Manner;
 use crate::{Assessment, Change, Classifier, Decision, Result, limit_sentence};
 
 /// The length of [`SenderRow::window`].
@@ -158,11 +159,28 @@ impl Analysis for Senders {
     }
 
     fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, SenderRow>) {
-        for (src, dst, sender) in harvest.senders(&connection, self.all) {
-            let (file, assessment) = (harvest.file.clone(), self.classifier.judge(sender));
-            harvest
-                .rows
-                .push(SenderRow::new(file, [src, dst], sender, assessment));
+        self.connections(vec![connection], harvest);
+    }
+
+    fn connections(&self, connections: Vec<Connection>, harvest: &mut Harvest<'_, SenderRow>) {
+        let listed = connections
+            .iter()
+            .flat_map(|it| harvest.senders(it, self.all));
+        let (ends, senders): (Vec<_>, Vec<_>) = listed
+            .map(|(src, dst, sender)| ([src, dst], sender))
+            .unzip();
+        let manner = Manner {
+            parallel: harvest.has_helpers,
+            ..Manner::default()
+        };
+        let assessments = self.classifier.judge_all(&senders, manner);
+        for ((ends, sender), assessment) in ends.into_iter().zip(senders).zip(assessments) {
+            harvest.rows.push(SenderRow::new(
+                harvest.file.clone(),
+                ends,
+                sender,
+                assessment,
+            ));
         }
     }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::examples::Examples;
 use crate::Classifier;
-use crate::judge::Manifest;
+use crate::judge::{Manifest, Manner};
 
 /// With few flows a model may be right on all by luck, so it is only ever made less sure.
 const FLOWS_TO_SHARPEN: usize = 2_000;
@@ -17,7 +17,8 @@ pub(super) fn calibrate(classifier: &Classifier, validation: &Examples<'_>) -> M
         .par_iter()
         .filter(|sample| sample.switch.is_none())
         .filter_map(|sample| {
-            let reading = classifier.read(&sample.subject.series(manifest.features), false)?;
+            let reading =
+                classifier.read(&sample.subject.series(manifest.features), Manner::default())?;
             Some((sample.class, reading.len(), reading.pool(0..reading.len())))
         })
         .collect();
