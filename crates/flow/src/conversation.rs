@@ -1,13 +1,12 @@
 //! One entry of the table: which packets belong to a connection, and whether it has closed.
 
-use whichcca_capture::{Flags, MAX_TIME, Nanos, SynOptions};
-
-use crate::route::Key;
+use whichcca_capture::{Flags, Nanos, SynOptions};
 
 use crate::handshake::Handshake;
 use crate::link::Link;
 use crate::packet::{Packet, distance};
-use crate::time::SECOND;
+use crate::route::Key;
+use crate::state::State;
 use crate::{Connection, Settings};
 
 /// This many packets are kept before any is analysed. Most connections end sooner and never need
@@ -18,57 +17,6 @@ const OPENING_PACKETS: usize = 48;
 enum Analysis {
     Waiting(Vec<Packet>),
     Running(Box<Link>),
-}
-
-/// What any packet may change.
-#[derive(Clone, Copy, Default)]
-struct State {
-    last: Nanos,
-    /// Added to packet times once the capture's clock has been set back.
-    clock_shift: Nanos,
-    finished: [bool; 2],
-    reset: bool,
-}
-
-impl State {
-    /// Also moves the packet's time, which never runs backwards within a connection.
-    #[inline]
-    fn note(&mut self, packet: &mut Packet) {
-        if packet.time < self.last || self.clock_shift != 0 {
-            packet.time = self.steady_time(packet.time);
-        }
-        self.last = packet.time;
-        if packet.has(Flags::FIN | Flags::RST) || self.reset {
-            self.finished[packet.side()] |= packet.has(Flags::FIN);
-            // Data after a reset shows that the ends ignored it.
-            self.reset = packet.has(Flags::RST) || self.reset && packet.payload == 0;
-        }
-    }
-
-    #[inline]
-    fn note_all(&mut self, packets: &mut [Packet]) {
-        let mut plain = 0;
-        if self.clock_shift == 0 && !self.reset {
-            for packet in &*packets {
-                if packet.time < self.last || packet.has(Flags::FIN | Flags::RST) {
-                    break;
-                }
-                self.last = packet.time;
-                plain += 1;
-            }
-        }
-        packets[plain..]
-            .iter_mut()
-            .for_each(|packet| self.note(packet));
-    }
-
-    fn steady_time(&mut self, captured: Nanos) -> Nanos {
-        let time = captured.saturating_add(self.clock_shift).min(MAX_TIME);
-        if time < self.last - SECOND {
-            self.clock_shift = self.last - captured;
-        }
-        self.last.max(time)
-    }
 }
 
 #[derive(Clone)]
@@ -91,10 +39,7 @@ impl Conversation {
             origins: [None; 2],
             syns: [None; 2],
             start,
-            state: State {
-                last: start,
-                ..State::default()
-            },
+            state: State::new(start),
             analysis: Analysis::Waiting(Vec::new()),
         }
     }
@@ -140,8 +85,7 @@ impl Conversation {
             held += 1;
         }
         if let Analysis::Running(link) = &mut self.analysis {
-            self.state.note_all(&mut packets[held..]);
-            link.push_all(&packets[held..]);
+            link.push_all(&mut packets[held..], &mut self.state);
         }
         !was_closed && self.is_closed()
     }
@@ -183,7 +127,7 @@ impl Conversation {
 
     /// The capture's time at the last packet.
     pub fn last(&self) -> Nanos {
-        self.state.last - self.state.clock_shift
+        self.state.captured_last()
     }
 
     pub fn payload_bytes(&self) -> u64 {
@@ -196,7 +140,7 @@ impl Conversation {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.state.reset || self.state.finished == [true; 2]
+        self.state.is_closed()
     }
 
     pub fn is_half_open(&self) -> bool {
@@ -214,7 +158,7 @@ impl Conversation {
 
     pub fn finish(self, settings: &Settings) -> Connection {
         let link = match self.analysis {
-            Analysis::Waiting(packets) => replay(&packets, self.syns, settings),
+            Analysis::Waiting(mut packets) => replay(&mut packets, self.syns, settings),
             Analysis::Running(link) => *link,
         };
         // The second end has the higher port.
@@ -237,8 +181,9 @@ impl Conversation {
     }
 }
 
-fn replay(packets: &[Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Link {
+fn replay(packets: &mut [Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Link {
     let mut link = Link::new(Handshake::read(packets, syns), settings);
-    link.push_all(packets);
+    // The connection's own state has had these packets.
+    link.push_all(packets, &mut State::default());
     link
 }

@@ -16,6 +16,7 @@ mod packet;
 mod queue;
 mod route;
 mod sender;
+mod state;
 mod step;
 mod thinned;
 mod time;

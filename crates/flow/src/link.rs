@@ -1,11 +1,12 @@
 //! The two senders of a connection: each packet is one's data and the other's feedback.
 
-use whichcca_capture::Flags;
+use whichcca_capture::{Flags, Nanos};
 
 use crate::copies::Copies;
 use crate::handshake::Handshake;
 use crate::packet::Packet;
 use crate::sender::Sender;
+use crate::state::State;
 use crate::{Direction, Settings};
 
 #[derive(Clone, Debug, Default)]
@@ -39,21 +40,42 @@ impl Link {
         }
     }
 
-    /// Never in line, so that the whole analysis of a packet is compiled once, as one loop.
+    pub fn push_all(&mut self, mut packets: &mut [Packet], state: &mut State) {
+        while !packets.is_empty() {
+            let mut taken = 0;
+            if state.is_calm() {
+                taken = self.push_ordinary(packets, state.last);
+                state.last = packets[..taken]
+                    .last()
+                    .map_or(state.last, |packet| packet.time);
+            }
+            let Some((packet, rest)) = packets[taken..].split_first_mut() else {
+                return;
+            };
+            state.note(packet);
+            self.push_any(packet);
+            packets = rest;
+        }
+    }
+
+    /// Takes packets for as long as they are ordinary and in order of time after `last`, and gives
+    /// their number. Never in line, so that the analysis is one loop with no tests of flags.
     #[inline(never)]
-    pub fn push_all(&mut self, packets: &[Packet]) {
+    fn push_ordinary(&mut self, packets: &[Packet], mut last: Nanos) -> usize {
         for packet in packets {
+            if !packet.is_ordinary() || packet.time < last {
+                return packets.element_offset(packet).unwrap_or(0);
+            }
+            last = packet.time;
             // With the side a constant, every field is at a fixed place.
             match packet.side() {
-                _ if !packet.is_ordinary() => self.push_any(packet),
                 0 => self.push(0, packet),
                 _ => self.push(1, packet),
             }
         }
+        packets.len()
     }
 
-    /// The same code, kept apart so that the loop has none of its tests of flags.
-    #[cold]
     #[inline(never)]
     fn push_any(&mut self, packet: &Packet) {
         self.push(packet.side(), packet);
