@@ -26,6 +26,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Name the congestion control of each bulk sender (the default)
     Identify(commands::identify::Identify),

@@ -160,3 +160,42 @@ fn a_flow_held_by_its_window_after_slow_start_is_never_named() {
         assessment.reason
     );
 }
+
+#[test]
+fn flows_judged_together_or_on_several_threads_get_what_each_gets_alone() {
+    let example = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../examples/download.pcap.gz"
+    );
+    let mut whole = Direction::default();
+    crate::Scanner::default().scan(crate::Source::Path(example.as_ref()), |connection| {
+        whole = connection.s2c;
+        std::ops::ControlFlow::Continue(())
+    });
+    // Too short, one window, and many windows of which some are read at first.
+    let senders = [3, 40, 3000, 0, 700].map(|count| {
+        let steps = (0..count).zip(whole.steps.iter().cycle());
+        let steps = steps.map(|(index, &step)| Step {
+            index,
+            start: i64::from(index) * 50_000_000,
+            ..step
+        });
+        Direction {
+            steps: steps.collect(),
+            ..whole.clone()
+        }
+    });
+    let classifier = Classifier::built_in();
+    let alone = senders.each_ref().map(|sender| classifier.judge(sender));
+    assert_eq!(
+        alone.each_ref().map(|it| it.evidence.is_some()),
+        [false, true, true, false, true]
+    );
+    for parallel in [false, true] {
+        let manner = Manner {
+            parallel,
+            ..Manner::default()
+        };
+        assert_eq!(classifier.judge_all(&senders.each_ref(), manner), alone);
+    }
+}

@@ -127,7 +127,8 @@ impl<R> Output<R> {
     }
 }
 
-/// The flags of a command that lists what it finds in captures.
+// The flags of a command that lists what it finds in captures. A doc comment would replace the
+// command's own description.
 #[derive(clap::Args, Debug)]
 pub struct ListingArgs {
     #[command(flatten)]
