@@ -34,14 +34,13 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// Joins windows, given in any order. `None` if there is none, or a value has overflowed.
-    pub(super) fn of(mut windows: Vec<(Range<usize>, Output)>) -> Option<Self> {
-        windows.sort_by_key(|(window, _)| window.start);
+    /// Joins windows, given in order. `None` if there is none, or a value has overflowed.
+    pub(super) fn of(windows: &[(Range<usize>, Output)]) -> Option<Self> {
         let mut reading = Self::default();
         for (window, output) in windows {
-            reading.positions.extend(window);
-            reading.scores.extend(output.scores);
-            reading.logits.extend(output.step_logits);
+            reading.positions.extend(window.clone());
+            reading.scores.extend(&output.scores);
+            reading.logits.extend(&output.step_logits);
         }
         let is_sound = reading
             .scores

@@ -13,6 +13,8 @@ use crate::features::Series;
 const FIRST_LOOK_STRIDE: usize = 8;
 /// If each of those gives one class this probability, the rest would change nothing.
 const SETTLED: f64 = 0.99;
+/// Nor would they if each gives it this, and the verdict on them together has the above.
+const LEANING: f64 = 0.8;
 /// At most this many windows are read, evenly spread.
 const MAX_WINDOWS: usize = 32;
 
@@ -60,7 +62,10 @@ impl Classifier {
             }
         }
         self.run(&mut flows, manner, |_, _| true);
-        let finish = |flow: Progress<'_>| (!flow.failed).then(|| Reading::of(flow.read))?;
+        let finish = |mut flow: Progress<'_>| {
+            flow.read.sort_by_key(|(window, _)| window.start);
+            (!flow.failed).then(|| Reading::of(&flow.read))?
+        };
         flows.into_iter().map(finish).collect()
     }
 
@@ -102,9 +107,15 @@ impl Classifier {
 
     fn are_settled(&self, outputs: &[(Range<usize>, Output)]) -> bool {
         let class = outputs[0].1.class();
-        outputs.iter().all(|(_, output)| {
-            self.posterior(&self.log_likelihoods(&output.logits, 1))[class] >= SETTLED
-        })
+        let odds = outputs
+            .iter()
+            .map(|(_, output)| self.posterior(&self.log_likelihoods(&output.logits, 1))[class]);
+        let least = odds.fold(1.0, f64::min);
+        let confidence = || {
+            self.decide(&Reading::of(outputs)?.whole(self).log_likelihoods)
+                .confidence
+        };
+        least >= SETTLED || least >= LEANING && confidence() >= Some(SETTLED)
     }
 }
 
