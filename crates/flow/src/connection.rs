@@ -92,6 +92,15 @@ pub struct Direction {
 }
 
 impl Direction {
+    /// A copy of the measures alone, without the steps and intervals, which can be large.
+    pub fn without_steps(&self) -> Self {
+        Self {
+            steps: Vec::new(),
+            intervals: Vec::new(),
+            ..*self
+        }
+    }
+
     /// Seconds from the first data packet to the last.
     pub fn duration(&self) -> Option<f64> {
         self.data_span.map(|(first, last)| seconds(last - first))

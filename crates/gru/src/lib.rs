@@ -29,7 +29,7 @@ mod train;
 
 pub use error::{Error, Result};
 pub use fastrand::Rng;
-pub use file::FORMAT_VERSION;
+pub use file::{Description, FORMAT_VERSION};
 pub use infer::{Output, Scratch, softmax};
 pub use model::Model;
 pub use network::{Shape, Tensor};

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
 use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
@@ -16,10 +16,9 @@ use crate::filling::{Filling, Sieve};
 const LARGE_BYTES: u64 = 1 << 20;
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
-/// A tracker that has caught up first sleeps this long, about the time that a batch takes to fill.
-/// The reader is the slower of the two, and is then spared the cost of waking it. Windows has
-/// no timer so fine.
-const NAP: Duration = Duration::from_micros(if cfg!(unix) { 40 } else { 0 });
+/// A tracker that has caught up takes up to this many naps of this length before it waits to be
+/// woken, which would cost the reader's time. Windows has no timer so fine.
+const NAPS: (usize, Duration) = (if cfg!(unix) { 4 } else { 0 }, Duration::from_micros(40));
 
 /// One capture.
 #[derive(Clone, Copy, Debug)]
@@ -163,11 +162,7 @@ impl Scanner {
                     let _ = send_full.send(parcel);
                 })
             });
-            let after_nap = |_| {
-                std::thread::sleep(NAP);
-                full.recv()
-            };
-            while let Ok(mut batch) = full.try_recv().or_else(after_nap) {
+            while let Some(mut batch) = receive(&full) {
                 take(&mut batch);
                 let _ = send_empty.send(batch);
             }
@@ -203,4 +198,14 @@ impl Scanner {
             errors,
         }
     }
+}
+
+fn receive(full: &Receiver<Batch>) -> Option<Batch> {
+    for _ in 0..NAPS.0 {
+        match full.try_recv() {
+            Err(TryRecvError::Empty) => std::thread::sleep(NAPS.1),
+            other => return other.ok(),
+        }
+    }
+    full.recv().ok()
 }

@@ -114,21 +114,10 @@ pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
     Ok(first)
 }
 
-/// Whether a file is uncompressed and its first packets are small, so that getting its bytes
-/// takes far less time than decoding them.
+/// Whether a file is uncompressed, so that its bytes are best decoded by the thread that gets them,
+/// while they are in its cache.
 pub fn is_cheap_to_read(path: &Path) -> bool {
-    const PACKETS: usize = 100;
-    const SMALL_BYTES: usize = 300;
-    let (mut packets, mut bytes) = (0, 0);
-    let take = |record: Record<'_>| {
-        (packets, bytes) = (packets + 1, bytes + record.bytes.len());
-        if packets < PACKETS {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    };
-    can_peek(path) && matches!(peek(path, take), Ok(false)) && bytes <= packets * SMALL_BYTES
+    can_peek(path) && matches!(peek(path, |_| ControlFlow::Break(())), Ok(false))
 }
 
 /// A pipe cannot be read twice.

@@ -5,3 +5,4 @@ mod model_file;
 mod onnx;
 
 pub use container::FORMAT_VERSION;
+pub use model_file::Description;

@@ -23,6 +23,25 @@ pub(crate) struct Header {
     extra: serde_json::Value,
 }
 
+/// What a model file says besides its weights, which is much quicker to read.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Description {
+    /// See [`Model::classes`].
+    pub classes: Vec<String>,
+    /// See [`Model::features`].
+    pub features: Vec<String>,
+    /// See [`Model::extra`].
+    #[serde(default)]
+    pub extra: serde_json::Value,
+}
+
+impl Description {
+    /// Reads it from a model file's contents. Only [`Model::from_bytes`] checks it.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(container::decode(KEY, bytes)?.0)
+    }
+}
+
 impl Model {
     pub(crate) fn header(&self) -> Header {
         Header {

@@ -1,10 +1,10 @@
 //! A model, what it reads, and how its classes are weighed.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
-use whichcca_gru::Model;
+use whichcca_gru::{Description, Model};
 
 use super::Prior;
 use crate::algorithm::UNKNOWN;
@@ -12,6 +12,10 @@ use crate::features::FeatureSet;
 use crate::{Error, Result};
 
 const BUILT_IN: &[u8] = include_bytes!("../../model/builtin.safetensors");
+
+/// Unpacked on first use, which can then overlap the start of reading.
+static BUILT_IN_MODEL: LazyLock<Model> =
+    LazyLock::new(|| Model::from_bytes(BUILT_IN).expect("the built-in model is valid"));
 
 /// What a model file says beyond the network, in its `extra` entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +46,9 @@ impl Manifest {
 /// Names the algorithm of a sender. It is cheap to clone, and can be shared between threads.
 #[derive(Clone)]
 pub struct Classifier {
-    model: Arc<Model>,
+    /// `None` for the built-in one.
+    model: Option<Arc<Model>>,
+    classes: Arc<[String]>,
     pub(super) manifest: Manifest,
     prior: Prior,
     /// The prior weight of each class.
@@ -52,8 +58,8 @@ pub struct Classifier {
 impl Classifier {
     /// The model that is built in, with the default weights.
     pub fn built_in() -> Self {
-        let model = Model::from_bytes(BUILT_IN).expect("the built-in model is valid");
-        Self::from_model(model).expect("the built-in model has today's features")
+        let description = Description::from_bytes(BUILT_IN).expect("the built-in model is valid");
+        Self::described(description, None).expect("the built-in model has today's features")
     }
 
     /// A model file, with the default weights.
@@ -63,16 +69,30 @@ impl Classifier {
 
     /// A model that `train` made, with the default weights.
     pub fn from_model(model: Model) -> Result<Self> {
+        let description = Description {
+            classes: model.classes().to_vec(),
+            features: model.features().to_vec(),
+            extra: model.extra.clone(),
+        };
+        Self::described(description, Some(model))
+    }
+
+    fn described(description: Description, model: Option<Model>) -> Result<Self> {
+        let Description {
+            classes,
+            features,
+            extra,
+        } = description;
         let unusable =
             |why: &dyn std::fmt::Display| Error::Setting(format!("not a usable model: {why}"));
-        let manifest = Manifest::deserialize(&model.extra).map_err(|cause| unusable(&cause))?;
-        if model.features() != manifest.features.names() {
+        let manifest = Manifest::deserialize(&extra).map_err(|cause| unusable(&cause))?;
+        if features != manifest.features.names() {
             return Err(unusable(&"its features are not those of its feature set"));
         }
         let sane = |value: &f64| (1e-9..=1e9).contains(value);
         if !(1..=Model::MAX_STEPS).contains(&manifest.window)
             || !(0.0..=1.0).contains(&manifest.accumulation)
-            || manifest.class_shares.len() != model.classes().len()
+            || manifest.class_shares.len() != classes.len()
             || !manifest
                 .class_shares
                 .iter()
@@ -83,9 +103,10 @@ impl Classifier {
                 &"its window, calibration or class shares are out of range",
             ));
         }
-        let weights = Prior::Internet.weights(model.classes())?;
+        let weights = Prior::Internet.weights(&classes)?;
         Ok(Self {
-            model: Arc::new(model),
+            model: model.map(Arc::new),
+            classes: classes.into(),
             manifest,
             prior: Prior::Internet,
             weights,
@@ -107,7 +128,7 @@ impl Classifier {
 
     /// The network, to save or export.
     pub fn model(&self) -> &Model {
-        &self.model
+        self.model.as_deref().unwrap_or_else(|| &BUILT_IN_MODEL)
     }
 
     /// What the model reads.
@@ -117,7 +138,7 @@ impl Classifier {
 
     /// The algorithms that it knows, perhaps with `unknown`.
     pub fn classes(&self) -> &[String] {
-        self.model.classes()
+        &self.classes
     }
 
     /// How the algorithms are weighed.

@@ -19,6 +19,9 @@ pub trait Analysis: Sync {
         Settings::default()
     }
 
+    /// Gets ready for the first connection, while another thread starts to read.
+    fn prepare(&self) {}
+
     /// Adds the rows of a connection, which has passed the filter and been anonymised.
     fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Self::Row>);
 

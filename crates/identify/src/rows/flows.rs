@@ -6,7 +6,7 @@ use whichcca_flow::{Connection, seconds};
 use whichcca_table::Kind::{Bool, Float, Int, Text, Time};
 use whichcca_table::{Column, Value};
 
-use super::measures::{captured, columns, measures, shown, without_steps};
+use super::measures::{captured, columns, measures, shown};
 use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
 
 /// Measures every connection.
@@ -27,8 +27,8 @@ impl Analysis for Flows {
 
     fn connection(&self, mut connection: Connection, harvest: &mut Harvest<'_, FlowRow>) {
         if harvest.admits_size(connection.c2s.bytes.saturating_add(connection.s2c.bytes)) {
-            without_steps(&mut connection.c2s);
-            without_steps(&mut connection.s2c);
+            connection.c2s = connection.c2s.without_steps();
+            connection.s2c = connection.s2c.without_steps();
             let file = harvest.file.clone();
             harvest.rows.push(FlowRow { file, connection });
         }

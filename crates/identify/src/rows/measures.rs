@@ -20,12 +20,6 @@ pub(super) fn captured(direction: &Direction) -> Option<&Direction> {
     (direction.packets > 0).then_some(direction)
 }
 
-/// The measures alone, without the memory that steps and intervals take.
-pub(super) fn without_steps(direction: &mut Direction) {
-    direction.steps = Vec::new();
-    direction.intervals = Vec::new();
-}
-
 pub(super) fn measures() -> Vec<Column<Direction>> {
     fn ms(direction: &Direction, seconds: impl Fn(Rtt) -> Option<f64>) -> Option<f64> {
         direction.rtt.and_then(seconds).map(|seconds| seconds * 1e3)

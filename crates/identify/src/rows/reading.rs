@@ -31,7 +31,7 @@ type Take<'t> = dyn FnMut(Chunk) -> ControlFlow<()> + 't;
 pub(super) struct Reading<'a, A> {
     batch: &'a Batch<'a>,
     input: &'a Input<'a>,
-    analysis: &'a A,
+    pub analysis: &'a A,
     stop: &'a AtomicBool,
     file: Arc<str>,
 }

@@ -7,7 +7,7 @@ use whichcca_flow::{Connection, Direction, Settings};
 use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Time};
 use whichcca_table::{Column, Item, Value};
 
-use super::measures::{captured, columns, measures, shown, without_steps};
+use super::measures::{captured, columns, measures, shown};
 use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
 use crate::features::paper;
 use crate::judge::Manner;
@@ -65,10 +65,8 @@ impl SenderRow {
         sender: &Direction,
         assessment: Assessment,
     ) -> Self {
-        let mut measures = captured(sender).cloned();
-        measures.iter_mut().for_each(without_steps);
         Self {
-            measures,
+            measures: captured(sender).map(Direction::without_steps),
             limit: limit_sentence(sender),
             window: outline(&sender.steps, |step| step.flight),
             ..Self::bare(file, Some(ends), assessment)
@@ -156,6 +154,10 @@ impl Analysis for Senders {
 
     fn settings(&self) -> Settings {
         self.classifier.features().settings()
+    }
+
+    fn prepare(&self) {
+        self.classifier.model();
     }
 
     fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, SenderRow>) {
