@@ -98,9 +98,6 @@ impl Batch<'_> {
             scope.spawn(move || read(reading, threaded, |part| send(&sender, part)));
             thread::sleep(HEAD_START);
             reading.analysis.prepare();
-            if threaded {
-                LazyCell::force(&pool);
-            }
             delivery.drain(parts, deliver)
         })
     }
