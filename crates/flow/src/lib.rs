@@ -10,7 +10,6 @@ mod copies;
 mod cuts;
 mod handshake;
 mod interval;
-
 mod link;
 mod packet;
 mod queue;

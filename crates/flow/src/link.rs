@@ -9,6 +9,7 @@ use crate::sender::Sender;
 use crate::state::State;
 use crate::{Direction, Settings};
 
+/// The two that every packet raises lie apart, as the compiler would add them more slowly as a vector.
 #[derive(Clone, Debug, Default)]
 struct Counts {
     packets: u64,

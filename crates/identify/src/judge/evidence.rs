@@ -5,7 +5,6 @@ use std::ops::Range;
 use whichcca_gru::{Output, softmax};
 
 use super::Classifier;
-
 use crate::statistics::{best, mean};
 
 /// The steps of a known algorithm nearly all agree. A stranger resembles one algorithm here and

@@ -1,7 +1,6 @@
 //! Where live packets come from.
 
 use std::io;
-
 use std::path::Path;
 
 use anyhow::Context;
