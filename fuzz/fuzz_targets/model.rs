@@ -2,25 +2,21 @@
 
 #![no_main]
 
+use whichcca_gru::Model;
 use whichcca_identify::Classifier;
 use whichcca_identify::flow::{Direction, Step};
-use whichcca_identify::gru::Model;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(Ok(classifier)) = Model::from_bytes(bytes).map(Classifier::from_model) else {
         return;
     };
-    let step = |index| Step {
-        index,
-        flight: 1e4,
-        duration: 0.1,
-        rtt: 0.1,
-        ..Step::default()
+    let step = |index| {
+        let mut step = Step::default();
+        (step.index, step.flight, step.duration, step.rtt) = (index, 1e4, 0.1, 0.1);
+        step
     };
-    let sender = Direction {
-        steps: (0..20).map(step).collect(),
-        ..Direction::default()
-    };
+    let mut sender = Direction::default();
+    sender.steps = (0..20).map(step).collect();
     let decision = classifier.judge(&sender).decision;
     assert!(
         decision

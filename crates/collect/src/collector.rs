@@ -62,7 +62,7 @@ impl Collector {
         switch: Switch,
         options: Options,
     ) -> Result<Self> {
-        let dataset = Dataset::open(folder).with_context(|| folder.display().to_string())?;
+        let dataset = Dataset::open(folder)?;
         let mut server = Server::connect(ssh).with_context(|| ssh.destination.clone())?;
         let client = find_client(&mut server, &url).with_context(|| url.clone())?;
         Ok(Self {

@@ -1,27 +1,15 @@
 //! The folder that captures and their labels are added to.
 
-use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use whichcca_table::{AtomicFile, Sheet};
-
-const LABELS: &str = "labels.csv";
-const COLUMNS: [&str; 7] = [
-    "file",
-    "cca",
-    "sender_port",
-    "transfer",
-    "tap",
-    "time",
-    "bytes",
-];
+use anyhow::{Context, Result};
+use whichcca_dataset::{Label, LabelWriter};
+use whichcca_table::AtomicFile;
 
 /// A dataset's folder, locked against other runs.
 pub(crate) struct Dataset {
     folder: PathBuf,
-    _lock: File,
+    labels: LabelWriter,
 }
 
 /// A confirmed transfer.
@@ -35,106 +23,47 @@ pub(crate) struct Entry<'a> {
 
 impl Dataset {
     pub fn open(folder: &Path) -> Result<Self> {
-        fs::create_dir_all(folder)?;
-        let lock = File::open(folder)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another collect is using this folder"),
-            result => result?,
-        }
-        ensure!(
-            !folder.join("labels.tsv").exists(),
-            "it has a labels.tsv, and collect adds to {LABELS}"
-        );
-        let dataset = Self {
-            folder: folder.to_owned(),
-            _lock: lock,
-        };
-        dataset.labels()?;
-        Ok(dataset)
-    }
-
-    /// The header and the rows so far, with the user's own columns, and where each of ours is.
-    fn labels(&self) -> Result<(Vec<Vec<String>>, Vec<usize>)> {
-        let path = self.folder.join(LABELS);
-        if !path.exists() {
-            return Ok((
-                vec![COLUMNS.map(String::from).into()],
-                (0..COLUMNS.len()).collect(),
-            ));
-        }
-        let sheet = Sheet::open(&path, &COLUMNS[..2])?;
-        let (fields, mut header): (Vec<_>, Vec<_>) = sheet
-            .fields()
-            .map(|(field, name)| (field, name.to_owned()))
-            .unzip();
-        let mut places = Vec::new();
-        for name in COLUMNS {
-            let field = sheet.optional_field(name)?;
-            let place = fields.iter().position(|&it| Some(it) == field);
-            places.push(place.unwrap_or_else(|| {
-                header.push(name.to_owned());
-                header.len() - 1
-            }));
-        }
-        let rows = sheet.rows().map(|row| {
-            fields
-                .iter()
-                .map(|&field| row.text(field).to_owned())
-                .collect()
-        });
-        Ok(([header].into_iter().chain(rows).collect(), places))
+        let labels = LabelWriter::open(folder)?;
+        // A table that cannot be added to must show before the first transfer.
+        labels.sheet()?;
+        let folder = folder.to_owned();
+        Ok(Self { folder, labels })
     }
 
     /// Writes the capture, then its label. Gives the capture's path.
-    pub fn add(&self, entry: &Entry<'_>) -> Result<PathBuf> {
+    pub fn add(&mut self, entry: &Entry<'_>) -> Result<PathBuf> {
         let transfer = format!("{}-{}", entry.time.format("%Y%m%dT%H%M%S%.3fZ"), entry.cca);
-        let file = format!("{transfer}.pcap");
-        let cells: [_; COLUMNS.len()] = [
-            file.clone(),
-            entry.cca.to_owned(),
-            entry.sender_port.to_string(),
+        let label = Label {
+            path: format!("{transfer}.pcap").into(),
+            cca: entry.cca.to_owned(),
+            sender_port: Some(entry.sender_port),
             transfer,
-            "receiver".to_owned(),
-            entry.time.format("%FT%TZ").to_string(),
-            entry.bytes.to_string(),
-        ];
-        let (mut rows, places) = self.labels()?;
-        let width = rows[0].len();
-        let mut added = vec![String::new(); width];
-        for (place, cell) in places.into_iter().zip(cells) {
-            added[place] = cell;
-        }
-        rows.push(added);
-        let mut labels = csv::Writer::from_writer(Vec::new());
-        for mut row in rows {
-            row.resize(width, String::new());
-            labels.write_record(row)?;
-        }
-        let path = self.write(&file, entry.capture)?;
-        self.write(LABELS, &labels.into_inner()?)?;
-        Ok(path)
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let path = self.folder.join(name);
-        let write = || {
-            let mut file = AtomicFile::create(&path)?;
-            file.write_all(bytes)?;
-            file.commit()
+            conditions: vec![
+                "receiver".into(),
+                entry.time.format("%FT%TZ").to_string().into(),
+                entry.bytes.to_string().into(),
+            ],
+            ..Label::default()
         };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        let path = self.folder.join(&label.path);
+        AtomicFile::write(&path, entry.capture)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let conditions = ["tap", "time", "bytes"].map(String::from);
+        self.labels.add(&conditions, &[label])?;
         Ok(path)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
     fn labels_saved_from_a_spreadsheet_keep_their_rows_and_columns() {
         let folder = tempfile::tempdir().unwrap();
-        let labels = folder.path().join(LABELS);
+        let labels = folder.path().join("labels.csv");
         fs::write(
             &labels,
             "\u{feff}Note;CCA;File\r\nrain, wind;reno;old.pcap\r\n",
@@ -162,7 +91,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let first = Dataset::open(folder.path()).unwrap();
         let refusal = Dataset::open(folder.path()).err().unwrap();
-        assert_eq!(refusal.to_string(), "another collect is using this folder");
+        assert!(
+            refusal
+                .to_string()
+                .ends_with("another run is writing to it")
+        );
         drop(first);
         assert!(Dataset::open(folder.path()).is_ok());
     }

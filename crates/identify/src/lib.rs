@@ -38,24 +38,20 @@
 //! [`rows`] runs many captures on all cores and gives the command line's rows. [`dataset`],
 //! [`train`] and [`evaluate`] make and score models.
 
-pub mod algorithm;
-pub mod dataset;
-mod error;
-pub mod evaluate;
-pub mod features;
-mod filling;
-mod judge;
 pub mod rows;
-mod source;
-mod statistics;
-pub mod train;
 
-pub use error::{Error, Result};
-pub use judge::{
-    Assessment, Change, Classifier, Decision, Evidence, Prior, Verdict, is_bulk, limit_sentence,
+/// A folder of captures whose algorithms are known.
+pub mod dataset {
+    pub use whichcca_dataset::{Dataset, Filter, Label, Switch};
+    pub use whichcca_train::Subject;
+}
+
+pub use whichcca_capture as capture;
+pub use whichcca_error::{Error, Result};
+pub use whichcca_flow as flow;
+pub use whichcca_judge::{
+    Assessment, Change, Classifier, Decision, Evidence, Patience, Prior, Settling, Verdict,
+    algorithm, features, is_bulk, limit_sentence, units,
 };
-pub use source::{Scan, Scanner, Source};
-pub use {
-    whichcca_capture as capture, whichcca_flow as flow, whichcca_gru as gru,
-    whichcca_table as table,
-};
+pub use whichcca_scan::{Scan, Scanner, Source};
+pub use whichcca_train::{evaluate, fit as train};

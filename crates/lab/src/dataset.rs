@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io::{Read, Write};
 use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
+use whichcca_dataset::{Label, LabelWriter};
+use whichcca_table::AtomicFile;
 
 use crate::Transfer;
 
@@ -78,61 +79,88 @@ struct Marker {
     recording: Recording,
 }
 
-/// The first columns of `labels.csv`.
+/// The columns of `labels.csv` that say where a capture comes from.
 #[derive(Serialize)]
-struct Label<'a> {
-    file: String,
-    cca: &'a str,
-    transfer: &'a str,
+struct Origin<'a> {
     suite: &'a str,
     tap: Tap,
     algorithm: &'a str,
     parameters: &'a str,
 }
 
+/// The name and the text of each field of `value`, as a table has them.
+fn cells(value: impl Serialize) -> Result<(Vec<String>, Vec<Box<str>>)> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.serialize(value)?;
+    let text = table.into_inner()?;
+    let mut table = csv::Reader::from_reader(&text[..]);
+    let names = table.headers()?.iter().map(String::from).collect();
+    let row = table.records().next().context("a row is missing")??;
+    Ok((names, row.iter().map(Box::from).collect()))
+}
+
+/// The label of one capture, and the names of its conditions.
+fn label(transfer: &Transfer, tap: Tap, outcome: &Outcome) -> Result<(Vec<String>, Label)> {
+    let parameters = transfer.parameters.iter();
+    let parameters: Vec<_> = parameters
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    let origin = Origin {
+        suite: &transfer.suite,
+        tap,
+        algorithm: &transfer.algorithm,
+        parameters: &parameters.join(" "),
+    };
+    let (names, conditions) = cells((origin, outcome, &transfer.conditions))?;
+    let label = Label {
+        path: transfer.capture_file(tap).into(),
+        cca: transfer.label.clone(),
+        transfer: transfer.name.clone(),
+        stack: Some("linux".into()),
+        conditions,
+        ..Label::default()
+    };
+    Ok((names, label))
+}
+
 /// A dataset open for adding transfers. A transfer is part of it once `labels.csv` lists it.
 pub struct Dataset {
-    labels: File,
+    labels: LabelWriter,
     taps: BTreeSet<Tap>,
     done: HashSet<String>,
 }
 
-/// The transfers that have all their rows. A full disk or a crash can leave part of one more,
-/// which is cut off.
-fn whole_transfers(labels: &mut File, taps: usize) -> Result<HashSet<String>> {
-    #[derive(Deserialize)]
-    struct Row {
-        transfer: String,
+/// The transfers that have all their rows. A crash can leave part of one more, which is cut off.
+fn whole_transfers(labels: &mut LabelWriter, taps: usize) -> Result<HashSet<String>> {
+    if let Ok(text) = fs::read(labels.path()) {
+        let whole = text
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |end| end + 1);
+        File::options()
+            .write(true)
+            .open(labels.path())?
+            .set_len(whole as u64)?;
     }
-    let mut text = String::new();
-    labels.read_to_string(&mut text)?;
-    text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
-    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize::<Row>();
-    let mut names: Vec<_> = rows.map(|row| Ok(row?.transfer)).collect::<Result<_>>()?;
-    let last = names
-        .iter()
-        .rev()
-        .take_while(|name| Some(*name) == names.last())
-        .count();
-    if last < taps {
-        names.truncate(names.len() - last);
-        let kept = text
-            .split_inclusive('\n')
-            .rev()
-            .skip(last)
-            .map(str::len)
-            .sum();
-        text.truncate(kept);
+    let Some(sheet) = labels.sheet()? else {
+        return Ok(HashSet::new());
+    };
+    let transfer = sheet.field("transfer")?;
+    let mut names: Vec<_> = sheet.rows().map(|row| row.text(transfer)).collect();
+    if let Some(&last) = names.last()
+        && names.iter().filter(|&&name| name == last).count() < taps
+    {
+        labels.retain(|row| row.text(transfer) != last)?;
+        names.retain(|&name| name != last);
     }
-    labels.set_len(text.len() as u64)?;
-    Ok(names.into_iter().collect())
+    Ok(names.into_iter().map(String::from).collect())
 }
 
 impl Dataset {
     /// Creates the folder, or opens it to go on where an earlier run stopped.
     pub fn open(folder: &Path, recording: &Recording) -> Result<Self> {
-        fs::create_dir_all(folder)?;
-        let (marker_path, labels_path) = (folder.join("dataset.toml"), folder.join("labels.csv"));
+        let mut labels = LabelWriter::open(folder)?;
+        let marker_path = folder.join("dataset.toml");
         let marker = Marker {
             version: VERSION,
             recording: recording.clone(),
@@ -146,21 +174,12 @@ impl Dataset {
             );
         } else {
             ensure!(
-                !labels_path.exists(),
+                !labels.path().exists(),
                 "it has a labels.csv that the lab did not write"
             );
-            let unfinished = marker_path.with_extension("part");
-            fs::write(&unfinished, toml::to_string(&marker)?)?;
-            fs::rename(unfinished, marker_path)?;
+            AtomicFile::write(marker_path, toml::to_string(&marker)?)?;
         }
-
-        let mut labels = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(labels_path)?;
-        labels.try_lock().context("another run is writing to it")?;
-        let done = whole_transfers(&mut labels, recording.taps.len()).context("labels.csv")?;
+        let done = whole_transfers(&mut labels, recording.taps.len())?;
         Ok(Self {
             labels,
             taps: marker.recording.taps,
@@ -173,32 +192,11 @@ impl Dataset {
         self.done.contains(&transfer.name)
     }
 
-    /// Lists a transfer whose files are in place. One write keeps the table valid for readers.
+    /// Lists a transfer whose files are in place.
     pub fn add(&mut self, transfer: &Transfer, outcome: &Outcome) -> Result<()> {
-        let parameters = transfer
-            .parameters
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"));
-        let parameters = parameters.collect::<Vec<_>>().join(" ");
-        let first = self.labels.metadata()?.len() == 0;
-        let mut rows = csv::WriterBuilder::new()
-            .has_headers(first)
-            .from_writer(Vec::new());
-        for &tap in &self.taps {
-            let label = Label {
-                file: transfer.capture_file(tap),
-                cca: &transfer.label,
-                transfer: &transfer.name,
-                suite: &transfer.suite,
-                tap,
-                algorithm: &transfer.algorithm,
-                parameters: &parameters,
-            };
-            rows.serialize((label, outcome, &transfer.conditions))?;
-        }
-        self.labels
-            .write_all(&rows.into_inner()?)
-            .context("cannot write labels.csv")?;
+        let labels = self.taps.iter().map(|&tap| label(transfer, tap, outcome));
+        let (mut names, labels): (Vec<_>, Vec<_>) = labels.collect::<Result<_>>()?;
+        self.labels.add(&names.pop().unwrap_or_default(), &labels)?;
         self.done.insert(transfer.name.clone());
         Ok(())
     }

@@ -60,5 +60,6 @@ fn a_folder_in_other_use_is_refused() {
     drop(open);
     assert!(refusal(true).contains("other settings"));
     fs::remove_file(folder.path().join("dataset.toml")).unwrap();
+    fs::write(folder.path().join("labels.csv"), "file,cca\n").unwrap();
     assert!(refusal(false).contains("did not write"));
 }

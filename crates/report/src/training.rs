@@ -1,7 +1,7 @@
 //! What a training run reports: its data, its losses and its score.
 
+use whichcca_gru::Epoch;
 use whichcca_identify::features::{FeatureSet, Series};
-use whichcca_identify::gru::Epoch;
 use whichcca_identify::train::{Corpus, Recipe, Split, Trained};
 
 use crate::chart::{Line, Look, Panel, Point, chart, thin};

@@ -42,6 +42,13 @@ impl AtomicFile {
         })
     }
 
+    /// Replaces the file at `path` with `contents`.
+    pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
+        let mut file = Self::create(path)?;
+        file.write_all(contents.as_ref())?;
+        file.commit()
+    }
+
     /// Puts the file in its place.
     pub fn commit(self) -> io::Result<()> {
         drop(self.file);

@@ -27,7 +27,9 @@ mod write;
 
 pub use atomic_file::AtomicFile;
 pub use column::{Column, Kind};
-pub use read::{Field, MAX_COLUMNS, MAX_SHEET_BYTES, MAX_TITLE_LINES, ReadError, Row, Sheet};
+pub use read::{
+    Field, MAX_COLUMNS, MAX_SHEET_BYTES, MAX_TITLE_LINES, ReadError, Row, Sheet, is_table,
+};
 pub use sort::{SortError, SortKey};
 pub use value::{Item, Items, Value};
 #[cfg(feature = "arrow")]

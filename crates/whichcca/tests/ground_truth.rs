@@ -4,10 +4,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use whichcca_identify::dataset::{Dataset, Item, Subject};
+use whichcca_identify::dataset::{Dataset, Label, Subject};
 use whichcca_identify::features::FeatureSet;
 use whichcca_identify::flow::{Direction, Limit, seconds};
-use whichcca_identify::table::Sheet;
+use whichcca_table::Sheet;
 
 const SCENARIO: &str = r#"
 version = 1
@@ -33,7 +33,7 @@ conditions = { chunk_s = 0.3, pause_s = 1.5, rtt_ms = 20, buffer_bdp = 20 }
 "#;
 
 /// Runs the scenario, and gives `check` each capture's label row and its sender.
-fn each_capture(taps: &str, check: impl Fn(&Dataset, &Item, &Direction)) {
+fn each_capture(taps: &str, check: impl Fn(&Dataset, &Label, &Direction)) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("scenario.toml"), SCENARIO).unwrap();
     let mut lab = Command::new(env!("CARGO_BIN_EXE_whichcca"));

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use whichcca_capture::{Progress, expand, is_stdin, sort_by_first_packet};
 
 use super::{Anonymizer, Filter};
-use crate::features::paper::is_table;
 use crate::{Error, Result};
+use whichcca_table::is_table;
 
 /// What a caller asks to have read.
 #[derive(Clone, Debug)]

@@ -42,6 +42,7 @@ pub use census::{Census, CensusRow, MAX_PREFIXES, PrefixLengths};
 pub use features::{FeatureRow, PaperFeatures, Round, RoundFeatures};
 pub use filter::{Filter, Network, parse_network, parse_ports, parse_size, parse_time};
 pub use flows::{FlowRow, Flows};
-pub use hosts::{CORRELATION, HostRow, Hosts, MAX_HOSTS, Pool, Stack};
+pub use hosts::{HostRow, Hosts, MAX_HOSTS, Stack};
 pub use query::{Event, Query, Sink, Sorted};
 pub use senders::{SenderRow, Senders, WINDOW_POINTS};
+pub use whichcca_judge::{CORRELATION, Pool};

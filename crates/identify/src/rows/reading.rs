@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use whichcca_capture::Endpoint;
 use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_scan::Selection;
 
 use super::batch::{Content, Input};
 use super::{Account, Analysis, Batch, Harvest};
 use crate::features::paper;
-use crate::filling::Sieve;
 use crate::{Error, Result, Scan, Scanner, Source};
 
 /// A chunk is handed on when it has this many connections, or this many steps and intervals.
@@ -198,7 +198,14 @@ fn track(
     let filter = &batch.filter;
     let admits = |src, dst| filter.admits_ends(&src, &dst);
     let admits = filter.selects_ends().then_some(&admits as _);
-    let scan = scanner.scan_some(source, Sieve { admits, stop }, &mut gather);
+    let scan = scanner.scan_selected(
+        source,
+        Selection {
+            admits,
+            stop: Some(stop),
+        },
+        &mut gather,
+    );
     hand_on(connections, steps);
     go_on().map_continue(|()| scan)
 }

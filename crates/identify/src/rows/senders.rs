@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use whichcca_capture::Endpoint;
 use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_judge::JudgeOptions;
 use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Time};
-use whichcca_table::{Column, Item, Value};
+use whichcca_table::{Column, Value};
 
 use super::measures::{captured, columns, measures, shown};
 use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
 use crate::features::paper;
-use crate::judge::Manner;
 use crate::{Assessment, Change, Classifier, Decision, Result, limit_sentence};
 
 /// The length of [`SenderRow::window`].
@@ -142,13 +142,6 @@ fn outline<T>(steps: &[T], window: impl Fn(&T) -> f32) -> Option<[f32; WINDOW_PO
     (steps.len() >= 4).then(|| std::array::from_fn(|part| window(&steps[middle(part)])))
 }
 
-impl Item for Change {
-    fn fields(&self, visit: &mut dyn FnMut(&Value<'_>)) {
-        visit(&self.time_s.into());
-        visit(&self.verdict.as_str().into());
-    }
-}
-
 impl Analysis for Senders {
     type Row = SenderRow;
 
@@ -171,11 +164,11 @@ impl Analysis for Senders {
         let (ends, senders): (Vec<_>, Vec<_>) = listed
             .map(|(src, dst, sender)| ([src, dst], sender))
             .unzip();
-        let manner = Manner {
+        let options = JudgeOptions {
             parallel: harvest.has_helpers,
-            ..Manner::default()
+            ..JudgeOptions::default()
         };
-        let assessments = self.classifier.judge_all(&senders, manner);
+        let assessments = self.classifier.judge_all(&senders, options);
         for ((ends, sender), assessment) in ends.into_iter().zip(senders).zip(assessments) {
             harvest.rows.push(SenderRow::new(
                 harvest.file.clone(),

@@ -28,11 +28,9 @@ impl Analysis for Plotted {
 
     /// Keeps every step of four minutes at a gigabit.
     fn settings(&self) -> Settings {
-        Settings {
-            max_steps: 1 << 18,
-            max_bytes: 1 << 30,
-            ..self.0.settings()
-        }
+        let mut settings = self.0.settings();
+        (settings.max_steps, settings.max_bytes) = (1 << 18, 1 << 30);
+        settings
     }
 
     fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Sender>) {

@@ -285,3 +285,12 @@ fn excerpt(text: &str) -> String {
         if end < text.len() { "..." } else { "" }
     )
 }
+
+/// Whether `path` is named like a table that [`Sheet`] reads.
+pub fn is_table(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| {
+        ["csv", "tsv"]
+            .iter()
+            .any(|table| ending.eq_ignore_ascii_case(table))
+    })
+}

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish};
 use whichcca_identify::rows::SenderRow;
-use whichcca_identify::{Classifier, Scanner, Source, Verdict};
+use whichcca_identify::{Classifier, Patience, Scanner, Settling, Source, Verdict};
 use whichcca_probe::{Bottleneck, Download, Ending, Options, Url};
 use whichcca_table::AtomicFile;
 
@@ -23,10 +23,6 @@ use crate::output::{Format, OutputArgs, units, views};
 
 const POLL: Duration = Duration::from_millis(50);
 const JUDGE_EVERY: Duration = Duration::from_secs(1);
-/// The download ends once the same verdict has had this confidence for this long.
-const SETTLED: (f64, Duration) = (0.95, Duration::from_secs(4));
-/// It does not end sooner, since the first seconds hold little but slow start and its recovery.
-const LEAST_SECONDS: f64 = 10.0;
 /// Twice what the default path holds. Repeating less would show only the pauses between requests.
 const REPEAT_FROM_BYTES: u64 = 300_000;
 
@@ -143,32 +139,24 @@ impl Probe {
         interrupted: &AtomicBool,
     ) {
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        let (mut judged, mut streak) = (Instant::now(), None::<(Verdict, Instant)>);
+        let (mut judged, mut settling) = (Instant::now(), Settling::new(Patience::TO_STOP));
         while !download.is_over() && !interrupted.load(Ordering::Relaxed) {
             thread::sleep(POLL);
             if judged.elapsed() < JUDGE_EVERY {
                 continue;
             }
             judged = Instant::now();
-            let row = download
-                .capture()
-                .and_then(|capture| self.judge(&capture, classifier));
-            let seconds = row
-                .as_ref()
-                .and_then(|row| row.measures.as_ref()?.duration());
-            let decision = row.map(|row| row.decision).unwrap_or_default();
-            let so_far = views::verdict(&decision).0;
-            spinner.set_message(format!(
-                "{}, so far {so_far}",
-                units::size(download.bytes())
-            ));
-            if decision.confidence.is_none_or(|it| it < SETTLED.0) {
-                streak = None;
+            let capture = download.capture();
+            let Some(row) = capture.and_then(|capture| self.judge(&capture, classifier)) else {
                 continue;
-            }
-            streak.take_if(|(verdict, _)| *verdict != decision.verdict);
-            let (_, since) = streak.get_or_insert((decision.verdict, judged));
-            if since.elapsed() >= SETTLED.1 && seconds >= Some(LEAST_SECONDS) {
+            };
+            spinner.set_message(format!(
+                "{}, so far {}",
+                units::size(download.bytes()),
+                views::verdict(&row.decision).0
+            ));
+            let age = row.measures.and_then(|it| it.duration()).unwrap_or(0.0);
+            if settling.look(&row.decision, &row.changes, age).is_some() {
                 return;
             }
         }

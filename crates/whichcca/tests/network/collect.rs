@@ -155,7 +155,7 @@ fn a_second_run_is_refused_for_the_same_folder_or_server() {
     fail(
         &mut collect(&bed, "large", "-o data"),
         1,
-        "another collect is using this folder",
+        "another run is writing to it",
     );
     fail(
         &mut collect(&bed, "large", "-o other"),

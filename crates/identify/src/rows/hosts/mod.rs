@@ -1,16 +1,15 @@
 //! The table of `identify --by host`: one row for each sending address.
 
 mod pacing;
-mod pool;
 mod stack;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use pool::{CORRELATION, Pool};
 pub use stack::Stack;
 use whichcca_capture::Address;
 use whichcca_flow::{Connection, Settings};
+use whichcca_judge::Pool;
 use whichcca_table::Column;
 use whichcca_table::Kind::{Bool, Int, Text, TextList};
 

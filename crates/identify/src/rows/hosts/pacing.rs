@@ -75,19 +75,16 @@ mod tests {
 
     /// The verdict on two rounds at the receiver that are busy for these shares of their time.
     fn at_receiver(shares: [f32; 2]) -> Option<bool> {
-        let step = |(share, packets): (f32, u32)| Step {
-            duration: 1.0,
-            rtt: 1.0,
-            gap: 1.0 - share,
-            packets,
-            sent: packets as f32,
-            ..Step::default()
+        let step = |(share, packets): (f32, u32)| {
+            let mut step = Step::default();
+            (step.duration, step.rtt, step.gap) = (1.0, 1.0, 1.0 - share);
+            (step.packets, step.sent) = (packets, packets as f32);
+            step
         };
-        is_paced(&Direction {
-            syn: Some(Default::default()),
-            steps: shares.into_iter().zip([10, 20]).map(step).collect(),
-            ..Direction::default()
-        })
+        let mut sender = Direction::default();
+        sender.syn = Some(Default::default());
+        sender.steps = shares.into_iter().zip([10, 20]).map(step).collect();
+        is_paced(&sender)
     }
 
     #[test]

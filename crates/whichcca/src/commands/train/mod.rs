@@ -7,11 +7,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use whichcca_identify::features::paper::is_table;
-use whichcca_identify::gru::{self, Epoch, Progress};
+use whichcca_gru::{self as gru, Epoch, Progress};
 use whichcca_identify::train::{Corpus, Recipe, Trained, train};
 use whichcca_identify::{Classifier, Error};
 use whichcca_report::Training;
+use whichcca_table::is_table;
 
 use self::recipe_args::RecipeArgs;
 use super::dataset_args::{DatasetArgs, Deferred, progress_bar, report_problems};

@@ -3,9 +3,9 @@
 use std::num::NonZeroU16;
 
 use clap::ValueEnum;
+use whichcca_gru::{FitOptions, Keep, Schedule};
 use whichcca_identify::Classifier;
 use whichcca_identify::features::{FeatureSet, paper};
-use whichcca_identify::gru::{FitOptions, Keep, Schedule};
 use whichcca_identify::train::{Recipe, Split};
 
 use crate::commands::reading::Reading;
@@ -183,6 +183,7 @@ impl RecipeArgs {
             }
         };
         let recipe = Recipe {
+            inputs: base.inputs.clone(),
             features: self.features(base.features)?,
             hidden: self.hidden.unwrap_or(base.hidden),
             layers: self.layers.unwrap_or(base.layers),

@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use whichcca_identify::flow::Connection;
 use whichcca_identify::rows::SenderRow;
-use whichcca_identify::{Classifier, Verdict, is_bulk};
+use whichcca_identify::{Classifier, Patience, Settling, is_bulk};
 use whichcca_table::{Column, Kind};
 
-/// A verdict on an open connection is announced only when it is this probable.
-const CONFIDENT: f64 = 0.9;
-/// It must also stay so for this much of the transfer: among many looks, one is confident by chance.
-const STEADY_SECONDS: f64 = 1.0;
 /// Finished senders that stay on the screen.
 const RECENT: usize = 20;
 
@@ -54,7 +50,7 @@ impl Update {
 
 struct Open {
     row: SenderRow,
-    herald: Herald,
+    announcer: Announcer,
 }
 
 pub struct Board {
@@ -96,18 +92,18 @@ impl Board {
         let mut updates = Vec::new();
         for (side, row) in self.judge(connection) {
             let key = (connection.id, side);
-            let mut herald = self
+            let mut announcer = self
                 .open
                 .remove(&key)
-                .map(|open| open.herald)
+                .map(|open| open.announcer)
                 .unwrap_or_default();
-            if let Some(event) = herald.hear(&row) {
+            if let Some(event) = announcer.hear(&row) {
                 updates.push(Update {
                     event,
                     row: row.clone(),
                 });
             }
-            self.open.insert(key, Open { row, herald });
+            self.open.insert(key, Open { row, announcer });
         }
         updates
     }
@@ -146,37 +142,29 @@ impl Board {
     }
 }
 
-/// A verdict, and then each algorithm that the sender changed to.
-type Story = Vec<String>;
-
 /// Decides when a sender's verdict is news.
-#[derive(Default)]
-struct Herald {
-    announced: Option<Story>,
-    /// What every look has said with confidence, since the sender was this many seconds old.
-    streak: Option<(Story, f64)>,
+struct Announcer {
+    settling: Settling,
+    /// The verdict last announced, and each algorithm that the sender changed to.
+    announced: Vec<String>,
 }
 
-impl Herald {
+impl Default for Announcer {
+    fn default() -> Self {
+        Self {
+            settling: Settling::new(Patience::TO_ANNOUNCE),
+            announced: Vec::new(),
+        }
+    }
+}
+
+impl Announcer {
     fn hear(&mut self, row: &SenderRow) -> Option<Event> {
-        let streak = self.streak.take();
-        let (_, probability) = row.decision.probabilities.first()?;
-        if *probability < CONFIDENT || row.decision.verdict == Verdict::Undetermined {
-            return None;
-        }
         let age = row.measures.as_ref()?.duration()?;
-        let mut story = vec![row.decision.verdict.to_string()];
-        story.extend(row.changes.iter().map(|change| change.verdict.clone()));
-        let since = streak
-            .filter(|(held, _)| *held == story)
-            .map_or(age, |(_, since)| since);
-        self.streak = Some((story.clone(), since));
-        if age - since < STEADY_SECONDS {
-            return None;
-        }
-        match self.announced.replace(story) {
-            None => Some(Event::First),
-            before => (before != self.announced).then_some(Event::Revised),
+        let settled = self.settling.look(&row.decision, &row.changes, age)?;
+        match std::mem::replace(&mut self.announced, settled.to_vec()) {
+            before if before.is_empty() => Some(Event::First),
+            before => (before != settled).then_some(Event::Revised),
         }
     }
 }
@@ -184,7 +172,7 @@ impl Herald {
 #[cfg(test)]
 mod tests {
     use whichcca_identify::flow::Direction;
-    use whichcca_identify::{Assessment, Decision};
+    use whichcca_identify::{Assessment, Decision, Verdict};
 
     use super::*;
 
@@ -200,7 +188,7 @@ mod tests {
             ("bbr", 0.9, None),
             ("bbr", 0.9, Some(Event::Revised)),
         ];
-        let mut herald = Herald::default();
+        let mut announcer = Announcer::default();
         for (second, (name, probability, event)) in (1..).zip(looks) {
             let decision = Decision {
                 verdict: Verdict::Named(name.into()),
@@ -211,13 +199,10 @@ mod tests {
                 decision,
                 ..Assessment::default()
             };
-            let sender = Direction {
-                packets: 1,
-                data_span: Some((0, second * 1_000_000_000)),
-                ..Direction::default()
-            };
+            let mut sender = Direction::default();
+            (sender.packets, sender.data_span) = (1, Some((0, second * 1_000_000_000)));
             let row = SenderRow::new("".into(), Default::default(), &sender, assessment);
-            assert_eq!(herald.hear(&row), event, "at {second} s");
+            assert_eq!(announcer.hear(&row), event, "at {second} s");
         }
     }
 }

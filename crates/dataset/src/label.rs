@@ -1,0 +1,37 @@
+//! What is known of one capture.
+
+use std::path::PathBuf;
+
+/// One labelled capture, or one saved table of the paper's features.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Label {
+    /// Where the file is. A label that is to be written has the path within its dataset.
+    pub path: PathBuf,
+    /// The sender's algorithm, by its Linux name.
+    pub cca: String,
+    /// The sender's port. The sender is the direction with the most data from it, or from any.
+    pub sender_port: Option<u16>,
+    /// Captures that share this stay on one side of a split.
+    pub transfer: String,
+    /// A change of algorithm.
+    pub switch: Option<Switch>,
+    /// The implementation that sent, such as `linux`.
+    pub stack: Option<String>,
+    /// `tcp` or `quic`.
+    pub transport: Option<String>,
+    /// The algorithm's version, such as `bbr3`.
+    pub variant: Option<String>,
+    /// What held the rate down for longest.
+    pub cause: Option<String>,
+    /// Its cell for each of [`Dataset::conditions`](crate::Dataset::conditions).
+    pub conditions: Vec<Box<str>>,
+}
+
+/// A change of algorithm within a connection.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Switch {
+    /// Seconds from the connection's first packet.
+    pub time_s: f64,
+    /// The algorithm from then on.
+    pub to: String,
+}

@@ -1,0 +1,98 @@
+//! Reads a dataset's table of labels.
+
+use std::path::Path;
+
+use whichcca_table::{Field, ReadError, Row, Sheet};
+
+use crate::{Error, Label, Result, Switch, algorithm};
+
+struct Fields {
+    file: Field,
+    cca: Field,
+    sender_port: Option<Field>,
+    transfer: Option<Field>,
+    switch: Option<(Field, Field)>,
+    stack: Option<Field>,
+    transport: Option<Field>,
+    variant: Option<Field>,
+    cause: Option<Field>,
+    conditions: Vec<Field>,
+}
+
+/// The names of the conditions, the labels, and why any row was left out.
+pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Label>, Vec<Error>)> {
+    let sheet = Sheet::open(table, &["file", "cca"])?;
+    let mut fields = Fields {
+        file: sheet.field("file")?,
+        cca: sheet.field("cca")?,
+        sender_port: sheet.optional_field("sender_port")?,
+        transfer: sheet.optional_field("transfer")?,
+        switch: sheet
+            .optional_field("switch_to")?
+            .zip(sheet.optional_field("switch_at_s")?),
+        stack: sheet.optional_field("stack")?,
+        transport: sheet.optional_field("transport")?,
+        variant: sheet.optional_field("variant")?,
+        cause: sheet.optional_field("cause")?,
+        conditions: Vec::new(),
+    };
+    let (mut conditions, mut labels, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+    let taken = [
+        Some(fields.file),
+        Some(fields.cca),
+        fields.sender_port,
+        fields.transfer,
+    ];
+    for (field, name) in sheet
+        .fields()
+        .filter(|&(field, _)| !taken.contains(&Some(field)))
+    {
+        fields.conditions.push(field);
+        conditions.push(name.to_owned());
+    }
+    for row in sheet.rows() {
+        match label(row, &fields, folder) {
+            Ok(label) => labels.push(label),
+            Err(problem) => problems.push(problem.into()),
+        }
+    }
+    Ok((conditions, labels, problems))
+}
+
+fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<Label, ReadError> {
+    let filled = |field: Field| Some(row.text(field)).filter(|text| !text.is_empty());
+    let needed = |field: Field| filled(field).ok_or_else(|| row.error(field, "is empty"));
+    let word = |field: Option<Field>| field.and_then(filled).map(str::to_lowercase);
+    let file = needed(fields.file)?;
+    let cca = algorithm::normalize(needed(fields.cca)?);
+    let mut switch = None;
+    if let Some((to, at)) = fields.switch
+        && let Some(to) = filled(to).map(algorithm::normalize).filter(|to| *to != cca)
+    {
+        let time_s = row
+            .number(at)?
+            .ok_or_else(|| row.error(at, "is empty, though switch_to is not"))?;
+        switch = Some(Switch { time_s, to });
+    }
+    Ok(Label {
+        // A table written on Windows sets off folders with backslashes.
+        path: folder.join(file.replace('\\', "/")),
+        cca,
+        sender_port: fields
+            .sender_port
+            .map(|port| row.integer(port))
+            .transpose()?
+            .flatten(),
+        transfer: fields.transfer.and_then(filled).unwrap_or(file).to_owned(),
+        switch,
+        stack: word(fields.stack),
+        transport: word(fields.transport),
+        variant: word(fields.variant),
+        cause: word(fields.cause),
+        conditions: fields
+            .conditions
+            .iter()
+            .map(|&field| row.text(field).into())
+            .collect(),
+    })
+}

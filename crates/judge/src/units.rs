@@ -1,0 +1,79 @@
+//! Numbers as people read them, in sentences, tables and pages. Every prefix is a power of 1,000.
+
+/// Three significant digits, or a whole number.
+pub fn figure(value: f64) -> String {
+    let decimals = match value {
+        0.0 => return "0".into(),
+        ..0.001 => return "<0.001".into(),
+        ..0.0995 => 3,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// Bytes, in powers of 1,000.
+pub fn size(bytes: u64) -> String {
+    let mut value = bytes as f64;
+    for unit in ["B", "kB", "MB", "GB"] {
+        match unit {
+            _ if value >= 999.5 => value /= 1e3,
+            "B" => return format!("{bytes} B"),
+            _ => return format!("{} {unit}", figure(value)),
+        }
+    }
+    format!("{} TB", figure(value))
+}
+
+/// A probability. Nothing is shown as certain.
+pub fn probability(value: f64) -> String {
+    match value {
+        ..0.99 => format!("{:.0}%", value * 100.0),
+        _ => ">99%".into(),
+    }
+}
+
+/// `1 sender`, `2 senders`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Two significant digits, or a whole number: enough for a sentence.
+pub fn rough(value: impl Into<f64>) -> String {
+    let value = value.into();
+    let decimals = if value > 0.0 {
+        (1.0 - value.log10().floor()).clamp(0.0, 4.0)
+    } else {
+        0.0
+    };
+    format!("{value:.*}", decimals as usize)
+}
+
+/// Bits a second, from `kbit/s` to `Gbit/s`.
+pub fn rate(bits: impl Into<f64>) -> String {
+    match bits.into() {
+        bits @ ..1e6 => format!("{} kbit/s", rough(bits / 1e3)),
+        bits @ ..1e9 => format!("{} Mbit/s", rough(bits / 1e6)),
+        bits => format!("{} Gbit/s", rough(bits / 1e9)),
+    }
+}
+
+/// Seconds, as `ms` or `s`.
+pub fn time(seconds: impl Into<f64>) -> String {
+    match seconds.into() {
+        seconds @ ..1.0 => format!("{} ms", rough(seconds * 1e3)),
+        seconds => format!("{} s", rough(seconds)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_rounds_up_takes_the_next_unit() {
+        let sizes = [999, 1_000, 99_960, 999_600, 12_345_678].map(size);
+        assert_eq!(sizes, ["999 B", "1.00 kB", "100 kB", "1.00 MB", "12.3 MB"]);
+    }
+}

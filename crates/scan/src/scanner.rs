@@ -1,0 +1,212 @@
+//! Reads one capture, on one thread or two.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::time::Duration;
+
+use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
+use whichcca_error::Error;
+use whichcca_flow::{Batch, Connection, Evictions, Settings};
+
+use crate::batcher::{BatchSink, Batcher, Selection, Tracking};
+
+/// A smaller capture is done before a second thread would pay for its start.
+const LARGE_BYTES: u64 = 1 << 20;
+/// Batches that may wait for the tracker.
+const BATCHES_AHEAD: usize = 4;
+/// A tracker that has caught up takes up to this many naps of this length before it waits to be
+/// woken, which would cost the reader's time. Windows has no timer so fine.
+const NAPS: (usize, Duration) = (if cfg!(unix) { 4 } else { 0 }, Duration::from_micros(40));
+
+/// One capture.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    /// A file or a named pipe; `-` is standard input.
+    Path(&'a Path),
+    /// Files that continue one another, in this order.
+    Rotated(&'a [PathBuf]),
+    /// A capture in memory.
+    Bytes {
+        /// What errors and rows call it.
+        name: &'a str,
+        /// Its contents.
+        bytes: &'a [u8],
+    },
+}
+
+impl Source<'_> {
+    /// Whether a second thread is best spent on decoding. Otherwise it only reads and decompresses.
+    fn is_bound_by_decoding(self) -> bool {
+        let is_bound = |path: &Path| {
+            path.metadata().is_ok_and(|file| file.len() >= LARGE_BYTES) && is_cheap_to_read(path)
+        };
+        match self {
+            Self::Path(path) => is_bound(path),
+            Self::Rotated(paths) => paths.first().is_some_and(|path| is_bound(path)),
+            Self::Bytes { bytes, .. } => bytes.len() as u64 >= LARGE_BYTES,
+        }
+    }
+}
+
+/// How the reading of a capture went.
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// The packets, used and skipped.
+    pub summary: Summary,
+    /// Connections that were reported early for lack of room.
+    pub evictions: Evictions,
+    /// At most one for each file. The packets before an error were still analysed.
+    pub errors: Vec<Error>,
+}
+
+/// Reads captures and tracks their connections.
+#[derive(Clone, Debug)]
+pub struct Scanner {
+    /// What the tracker keeps.
+    pub settings: Settings,
+    /// Whether a second thread shares the work on a large capture. Turn it off when every core has a file.
+    pub read_ahead: bool,
+    /// Counts the bytes read.
+    pub progress: Progress,
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self {
+            settings: Settings::default(),
+            read_ahead: true,
+            progress: Progress::default(),
+        }
+    }
+}
+
+impl Scanner {
+    /// Gives each connection to `done` when it has finished, until `done` breaks.
+    pub fn scan(
+        &self,
+        source: Source<'_>,
+        mut done: impl FnMut(Connection) -> ControlFlow<()>,
+    ) -> Scan {
+        let stop = AtomicBool::new(false);
+        self.scan_selected(
+            source,
+            Selection {
+                admits: None,
+                stop: Some(&stop),
+            },
+            &mut |connection| {
+                stop.store(done(connection).is_break(), Ordering::Relaxed);
+            },
+        )
+    }
+
+    /// As [`Self::scan`], for the packets that `selection` admits. It is not generic, so that the
+    /// packet loop is compiled once.
+    pub fn scan_selected(
+        &self,
+        source: Source<'_>,
+        selection: Selection<'_>,
+        done: &mut dyn FnMut(Connection),
+    ) -> Scan {
+        let mut tracking = Tracking::new(self.settings, |connection| {
+            if !selection.is_stopped() {
+                done(connection);
+            }
+        });
+        let mut track = |batch: &mut Batch| tracking.take(batch);
+        let mut scan = if self.read_ahead && source.is_bound_by_decoding() {
+            let alone = Self {
+                read_ahead: false,
+                ..self.clone()
+            };
+            alone.batches_ahead(source, selection, &mut track)
+        } else {
+            self.batches(source, selection, &mut track)
+        };
+        if !selection.is_stopped() {
+            scan.evictions = tracking.finish();
+        }
+        scan
+    }
+
+    /// `take` must leave the batch empty.
+    fn batches(
+        &self,
+        source: Source<'_>,
+        selection: Selection<'_>,
+        take: &mut dyn FnMut(&mut Batch),
+    ) -> Scan {
+        let mut batcher = Batcher::new(selection, take);
+        let scan = self.segments(source, &mut batcher);
+        batcher.finish();
+        scan
+    }
+
+    /// The same, while another thread reads and decodes.
+    fn batches_ahead(
+        &self,
+        source: Source<'_>,
+        selection: Selection<'_>,
+        take: &mut dyn FnMut(&mut Batch),
+    ) -> Scan {
+        let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
+        let (send_empty, empty) = mpsc::channel();
+        std::thread::scope(|scope| {
+            // Neither side minds if the other has gone: it has then finished, or its panic follows.
+            let reader = scope.spawn(move || {
+                self.batches(source, selection, &mut |batch| {
+                    let mut parcel = empty.try_recv().unwrap_or_default();
+                    batch.move_into(&mut parcel);
+                    let _ = send_full.send(parcel);
+                })
+            });
+            while let Some(mut batch) = receive(&full) {
+                take(&mut batch);
+                let _ = send_empty.send(batch);
+            }
+            reader
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    /// Gives every segment to `sink`, and tracks none.
+    pub fn segments(&self, source: Source<'_>, sink: &mut impl Sink) -> Scan {
+        let mut reader = Reader::new()
+            .read_ahead(self.read_ahead)
+            .progress(self.progress.clone());
+        let mut errors = Vec::new();
+        let mut note = |file: &dyn std::fmt::Display, result: Result<(), _>| {
+            errors.extend(result.err().map(|cause| Error::Capture {
+                file: file.to_string(),
+                cause,
+            }));
+        };
+        match source {
+            Source::Path(path) => note(&path.display(), reader.read_path_into(path, sink)),
+            Source::Rotated(paths) => {
+                for path in paths {
+                    note(&path.display(), reader.read_path_into(path, sink));
+                }
+            }
+            Source::Bytes { name, bytes } => note(&name, reader.read_borrowed_into(bytes, sink)),
+        }
+        Scan {
+            summary: reader.finish(),
+            evictions: Evictions::default(),
+            errors,
+        }
+    }
+}
+
+fn receive(full: &Receiver<Batch>) -> Option<Batch> {
+    for _ in 0..NAPS.0 {
+        match full.try_recv() {
+            Err(TryRecvError::Empty) => std::thread::sleep(NAPS.1),
+            other => return other.ok(),
+        }
+    }
+    full.recv().ok()
+}

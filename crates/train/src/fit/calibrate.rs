@@ -1,0 +1,51 @@
+//! Scales a model's logits so that its probabilities hold on flows that it was not trained on.
+
+use rayon::prelude::*;
+
+use super::examples::Examples;
+use whichcca_judge::Classifier;
+use whichcca_judge::Manifest;
+
+/// With few flows a model may be right on all by luck, so it is only ever made less sure.
+const FLOWS_TO_SHARPEN: usize = 2_000;
+
+/// The classifier's manifest, with the scaling that gives whole validation flows the least cross-entropy.
+pub(super) fn calibrate(classifier: &Classifier, validation: &Examples<'_>) -> Manifest {
+    let manifest = classifier.manifest();
+    let flows: Vec<(usize, usize, Vec<f32>)> = validation
+        .samples()
+        .par_iter()
+        .filter(|sample| sample.switch.is_none())
+        .filter_map(|sample| {
+            let series = sample.subject.series(manifest.features);
+            let (logits, steps) = classifier.pooled_logits(&series)?;
+            Some((sample.class, steps, logits))
+        })
+        .collect();
+    let loss = |manifest: &Manifest| -> f64 {
+        let flow_loss = |(class, steps, logits): &(usize, usize, Vec<f32>)| {
+            let gain = manifest.gain(*steps) as f32;
+            let scaled: Vec<f32> = logits.iter().map(|logit| logit * gain).collect();
+            -f64::from(whichcca_gru::softmax(&scaled)[*class].max(f32::MIN_POSITIVE)).ln()
+        };
+        flows.iter().map(flow_loss).sum()
+    };
+    let (coldest, most) = if flows.len() < FLOWS_TO_SHARPEN {
+        (0, 0)
+    } else {
+        (-16, 10)
+    };
+    let candidate = |(heat, accumulation): (i32, i32)| Manifest {
+        temperature: (f64::from(heat) / 16.0).exp2(),
+        accumulation: f64::from(accumulation) / 20.0,
+        ..manifest.clone()
+    };
+    let grid =
+        (coldest..=48).flat_map(|heat| (0..=most).map(move |accumulation| (heat, accumulation)));
+    let scored = grid
+        .map(candidate)
+        .map(|manifest| (loss(&manifest), manifest));
+    scored
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or_else(|| manifest.clone(), |best| best.1)
+}
