@@ -57,6 +57,8 @@ pub struct Outcome {
     pub kernel_busy_ms: u64,
     pub kernel_rwnd_limited_ms: u64,
     pub kernel_sndbuf_limited_ms: u64,
+    /// What held the rate down for longest, by the name that `identify` gives it.
+    pub cause: String,
 }
 
 impl Transfer {

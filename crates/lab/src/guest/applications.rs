@@ -84,12 +84,27 @@ fn total_bytes(c: &Conditions) -> u64 {
     }
 }
 
+/// What the receiver may ask for before it has read anything.
+pub(super) fn credit_bytes(c: &Conditions) -> Option<u32> {
+    share_of_path(c, c.credit_bdp)
+}
+
+/// What one request asks for.
 fn chunk_bytes(c: &Conditions) -> u64 {
-    if c.chunk_kb > 0.0 {
-        (c.chunk_kb * 1e3).ceil() as u64
-    } else {
-        u64::MAX
+    match credit_bytes(c) {
+        Some(credit) => credit.div_ceil(c.credit_portions).into(),
+        None if c.chunk_kb > 0.0 => (c.chunk_kb * 1e3).ceil() as u64,
+        None => u64::MAX,
     }
+}
+
+/// A log-uniform factor within `spread` either way, scaled to a mean of 1.
+fn vary(spread: f64, rng: &mut Rng) -> f64 {
+    if spread == 1.0 {
+        return 1.0;
+    }
+    let mean = (spread - 1.0 / spread) / (2.0 * spread.ln());
+    spread.powf(2.0 * rng.f64() - 1.0) / mean
 }
 
 fn await_bytes(socket: &Socket, mut bytes: u64) -> io::Result<()> {
@@ -125,7 +140,12 @@ impl Connection {
             // It needs the receiver to echo each mark.
             set_algorithm(&receiver, algorithm)?;
         }
-        sender.set_tcp_nodelay(true)?;
+        sender.set_tcp_nodelay(!c.nagle)?;
+        receiver.set_tcp_nodelay(true)?;
+        if c.pacing_share > 0.0 {
+            let cap = (c.pacing_share * c.payload_per_second()) as u32;
+            set_option(&sender, SOL_SOCKET, libc::SO_MAX_PACING_RATE, cap)?;
+        }
         // Data queued far ahead of the window would be work thrown away.
         set_option(&sender, SOL_TCP, libc::TCP_NOTSENT_LOWAT, 400 * c.mss)?;
         if let Some(bytes) = share_of_path(c, c.sndbuf_bdp) {
@@ -164,24 +184,30 @@ impl Connection {
         Ok(Self { sender, receiver })
     }
 
-    /// The measured sender: a chunk for each request, in one piece or paced.
-    pub(super) fn write(&self, c: &Conditions, zeros: &Zeros) -> io::Result<()> {
-        let interval_s = c.write_interval_ms / 1e3;
-        let paced = (c.write_share * c.payload_per_second() * interval_s).ceil() as u64;
+    /// The measured sender: a chunk for each request, in one piece or in timed writes.
+    pub(super) fn write(&self, c: &Conditions, zeros: &Zeros, mut rng: Rng) -> io::Result<()> {
         let mut left = total_bytes(c);
+        let mut granted = credit_bytes(c).map_or(1, |_| c.credit_portions);
         loop {
-            let mut chunk = chunk_bytes(c).min(left);
+            let mut chunk = chunk_bytes(c).saturating_mul(granted.into()).min(left);
             left -= chunk;
-            while paced > 0 && chunk > paced {
-                zeros.send(&self.sender, paced)?;
-                chunk -= paced;
-                sleep(seconds(interval_s));
+            loop {
+                let timed = (c.bytes_per_write() * vary(c.write_spread, &mut rng)).ceil() as u64;
+                if timed == 0 || chunk <= timed {
+                    break;
+                }
+                zeros.send(&self.sender, timed)?;
+                chunk -= timed;
+                sleep(seconds(
+                    c.write_interval_ms / 1e3 * vary(c.write_spread, &mut rng),
+                ));
             }
             zeros.send(&self.sender, chunk)?;
             if left == 0 {
                 return self.sender.shutdown(std::net::Shutdown::Write);
             }
             await_bytes(&self.sender, REQUEST.len() as u64)?;
+            granted = 1;
         }
     }
 
@@ -213,7 +239,9 @@ impl Connection {
                 discard(&self.receiver, 1, 0)?;
                 return self.receiver.shutdown(std::net::Shutdown::Write);
             }
-            sleep(seconds(c.pause_s * (0.5 + rng.f64())));
+            if c.credit_bdp == 0.0 {
+                sleep(seconds(c.pause_s * (0.5 + rng.f64())));
+            }
             self.receiver.send(&REQUEST)?;
         }
     }

@@ -4,6 +4,7 @@
 //! cost most, so the network, its tools and the taps are made once for all of a boot's transfers.
 
 mod applications;
+mod cause;
 mod network;
 mod queues;
 mod sockets;

@@ -227,6 +227,11 @@ impl Network {
         self.sysctl(Receiver, "ipv4/tcp_rmem", rmem)?;
         self.sysctl(Sender, "ipv4/tcp_wmem", wmem)?;
         self.sysctl(
+            Receiver,
+            "ipv4/tcp_window_scaling",
+            u8::from(c.window_scaling),
+        )?;
+        self.sysctl(
             Sender,
             "ipv4/tcp_slow_start_after_idle",
             u8::from(c.slow_start_after_idle),

@@ -68,12 +68,17 @@ pub(super) struct TcpInfo {
     pub total_retrans: u32,
     _pacing_rates: [u64; 2],
     pub bytes_acked: u64,
-    _bytes_received_to_notsent: [u32; 5],
+    _bytes_received_to_segs_in: [u32; 4],
+    pub notsent_bytes: u32,
     pub min_rtt_us: u32,
     _data_segs_to_delivery_rate: [u32; 4],
     pub busy_us: u64,
     pub rwnd_limited_us: u64,
     pub sndbuf_limited_us: u64,
+    pub delivered: u32,
+    pub delivered_ce: u32,
+    _bytes_sent_to_rcv_ooopack: [u32; 7],
+    pub snd_wnd: u32,
 }
 
 impl TcpInfo {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
 use super::applications::{Connection, Zeros, confirm_algorithm, seconds, set_algorithm};
+use super::cause::CauseTally;
 use super::network::{Host, Network};
 use super::sockets::TcpInfo;
 use super::taps::{self, Capture, Probe};
@@ -147,7 +148,8 @@ impl Watch<'_> {
                 Connection::open(self.network, c, algorithm, port).and_then(|connection| {
                     let connection = measured.get_or_init(|| connection);
                     let (rng, main, read) = (self.rng.fork(), thread::current(), &read);
-                    scope.spawn(|| connection.write(c, zeros));
+                    let writer_rng = rng.clone().fork();
+                    scope.spawn(|| connection.write(c, zeros, writer_rng));
                     scope.spawn(move || {
                         read.get_or_init(|| connection.read(c, rng));
                         main.unpark();
@@ -183,6 +185,7 @@ impl Watch<'_> {
         let mut wander_at = if c.rate_swing > 1.0 { 0.0 } else { NEVER };
         // The rate is `rate_swing` to this power.
         let mut level = 0.0_f64;
+        let mut causes = CauseTally::new(c);
 
         let mut now = start.elapsed().as_secs_f64();
         while now < c.duration_s && read.get().is_none() {
@@ -214,13 +217,23 @@ impl Watch<'_> {
                 )?;
                 sample_at = now + (srtt_ms / 4e3).max(1e-3);
             }
+            if now >= causes.due_s() {
+                causes.sample(now, TcpInfo::of(&connection.sender)?, level);
+            }
             self.captures.iter_mut().try_for_each(Capture::drain)?;
-            let due = [switch_at, wander_at, sample_at, now + drain_s]
-                .into_iter()
-                .fold(c.duration_s, f64::min);
+            let due = [
+                switch_at,
+                wander_at,
+                sample_at,
+                causes.due_s(),
+                now + drain_s,
+            ]
+            .into_iter()
+            .fold(c.duration_s, f64::min);
             thread::park_timeout(seconds(due - now));
             now = start.elapsed().as_secs_f64();
         }
+        causes.sample(now, TcpInfo::of(&connection.sender)?, level);
         if let Some(result) = read.get() {
             result
                 .as_ref()
@@ -252,6 +265,7 @@ impl Watch<'_> {
             kernel_busy_ms: info.busy_us / 1000,
             kernel_rwnd_limited_ms: info.rwnd_limited_us / 1000,
             kernel_sndbuf_limited_ms: info.sndbuf_limited_us / 1000,
+            cause: causes.longest().into(),
         })
     }
 }

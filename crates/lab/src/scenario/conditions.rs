@@ -101,6 +101,8 @@ conditions! {
     #[serde(deserialize_with = "whole")] slot_bytes: u32 = 1500, 1..=10000000;
     /// The bucket of a shaper or policer.
     burst_kb: f64 = 100.0, 1..=100000;
+    /// Sets the bucket to this many seconds at the bottleneck's rate.
+    burst_s: f64 = 0.0, 0..=600;
     /// How many times faster the link before a shaper or policer is.
     peak_ratio: f64 = 20.0, 1.1..=10000;
     /// The rate wanders between itself divided and multiplied by this (`link` only).
@@ -149,12 +151,16 @@ conditions! {
     offload: bool = true;
     /// The sender's interface has the `fq` queue, which paces.
     fq: bool = false;
+    /// The sender caps its rate (`SO_MAX_PACING_RATE`) at this share of the bottleneck's.
+    pacing_share: f64 = 0.0, 0..=10;
     /// IPv6 in place of IPv4.
     ipv6: bool = false;
     /// TCP timestamps.
     timestamps: bool = true;
     /// Selective acknowledgements.
     sack: bool = true;
+    /// The receiver offers window scaling.
+    window_scaling: bool = true;
     /// The initial window, in segments.
     #[serde(deserialize_with = "whole")] initcwnd: u32 = 10, 1..=1000;
     /// Linux's `tcp_slow_start_after_idle`.
@@ -171,6 +177,16 @@ conditions! {
     write_share: f64 = 0.0, 0..=10;
     /// How often it then writes.
     write_interval_ms: f64 = 40.0, 1..=10000;
+    /// It writes this much each time, in place of `write_share`.
+    #[serde(deserialize_with = "whole")] write_bytes: u32 = 0;
+    /// Each write, and each wait after one, varies by up to this factor about the same mean.
+    write_spread: f64 = 1.0, 1..=100;
+    /// The sender leaves Nagle's algorithm on.
+    nagle: bool = false;
+    /// The sender may be only this many bandwidth-delay products ahead of the receiving application, as in HTTP/2 or sftp.
+    credit_bdp: f64 = 0.0, 0..=1000;
+    /// The receiver returns that credit in this many portions: 1 for block by block, 2 for HTTP/2, 64 for sftp.
+    #[serde(deserialize_with = "whole")] credit_portions: u32 = 2, 1..=1000;
     /// A fixed send buffer, in bandwidth-delay products.
     sndbuf_bdp: f64 = 0.0, 0..=1000;
     /// A fixed receive window, in bandwidth-delay products; four segments at least.
@@ -227,6 +243,13 @@ impl Conditions {
         if self.chunk_s > 0.0 {
             self.chunk_kb = four_digits(self.chunk_s * self.payload_per_second() / 1e3);
         }
+        if self.burst_s > 0.0 {
+            self.burst_kb = four_digits(self.burst_s * self.rate_mbps * 1e3 / 8.0).max(1.0);
+        }
+        ensure!(
+            self.credit_bdp == 0.0 || self.chunk_kb == 0.0,
+            "credit_bdp and chunks exclude each other"
+        );
         ensure!(
             self.switch_to.is_empty() == (self.switch_at_s == 0.0),
             "switch_to and switch_at_s go together"
@@ -274,6 +297,15 @@ impl Conditions {
     /// Payload bytes a second at the bottleneck's rate.
     pub fn payload_per_second(&self) -> f64 {
         self.packets_per_second() * f64::from(self.mss)
+    }
+
+    /// The mean size of a timed write, or 0 if the application writes as fast as it can.
+    pub fn bytes_per_write(&self) -> f64 {
+        if self.write_bytes > 0 {
+            self.write_bytes.into()
+        } else {
+            self.write_share * self.payload_per_second() * self.write_interval_ms / 1e3
+        }
     }
 
     /// The bottleneck's buffer in full packets.
