@@ -3,7 +3,7 @@
 use whichcca_capture::{Endpoint, Nanos, SynOptions};
 
 use crate::time::seconds;
-use crate::{Basis, Interval, Limit, Step};
+use crate::{Basis, CaptureFaults, Interval, Limit, Step, TraceEntry};
 
 /// One TCP connection.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,20 +83,25 @@ pub struct Direction {
     pub vantage: Option<Vantage>,
     /// What held the rate down.
     pub limits: Option<LimitShares>,
+    /// What was wrong with the capture of this direction, repaired or not.
+    pub faults: CaptureFaults,
     /// How many steps the flow had.
     pub rounds: u64,
     /// The steps; of a long flow, evenly spread runs of them.
     pub steps: Vec<Step>,
     /// The 100 ms intervals in which something was sent, if the settings ask for them.
     pub intervals: Vec<Interval>,
+    /// What each data packet and ACK was taken for, if the settings ask for that.
+    pub trace: Vec<TraceEntry>,
 }
 
 impl Direction {
-    /// A copy of the measures alone, without the steps and intervals, which can be large.
+    /// A copy of the measures alone, without the steps, intervals and trace, which can be large.
     pub fn without_steps(&self) -> Self {
         Self {
             steps: Vec::new(),
             intervals: Vec::new(),
+            trace: Vec::new(),
             ..*self
         }
     }

@@ -2,29 +2,22 @@
 //!
 //! A [`Tracker`] takes segments and gives [`Connection`]s. Each direction has its measures and
 //! its [`Step`]s, one for each round trip. There is no I/O and no clock: time comes from packets.
+//!
+//! `table` sorts packets into connections, `tcp` works out what each sender sent and knew, and
+//! `steps` adds that up by round trip, for any transport.
 
-mod batch;
 mod connection;
-mod conversation;
-mod copies;
-mod cuts;
-mod handshake;
-mod interval;
-mod link;
-mod packet;
+mod faults;
 mod queue;
-mod route;
-mod sender;
-mod state;
-mod step;
+mod steps;
+mod table;
+mod tcp;
 mod thinned;
 mod time;
-mod tracker;
 
-pub use batch::Batch;
 pub use connection::{Connection, Direction, LimitShares, Rtt, Vantage};
-pub use cuts::{Cut, cuts};
-pub use interval::{INTERVAL, Interval};
-pub use step::{Basis, Limit, Step};
+pub use faults::{CaptureFault, CaptureFaults};
+pub use steps::{Basis, Cut, INTERVAL, Interval, Limit, Step, cuts};
+pub use table::{Batch, Evictions, Settings, Tracker};
+pub use tcp::{AckKind, DataKind, PacketKind, TraceEntry};
 pub use time::seconds;
-pub use tracker::{Evictions, Settings, Tracker};

@@ -1,13 +1,15 @@
-//! Tells new data from retransmissions, overtaken packets and late copies.
+//! The data that is still under way, which tells retransmissions from overtaken packets and copies.
 
 use std::collections::VecDeque;
 use std::hint::cold_path;
 
 use whichcca_capture::Nanos;
 
-use super::rtt::RttEstimator;
-use crate::packet::{Packet, distance};
+use crate::DataKind;
 use crate::queue::Queue;
+use crate::steps::RttEstimator;
+use crate::tcp::Packet;
+use crate::tcp::seq::ticks_between;
 use crate::time::MILLISECOND;
 
 /// Unacknowledged packets that are remembered; past this the oldest give no RTT sample.
@@ -27,7 +29,7 @@ pub(super) struct Sent {
     pub time: Nanos,
     pub end: i64,
     pub length: u32,
-    clock: Option<u32>,
+    tsval: Option<u32>,
     ip_id: u16,
 }
 
@@ -38,7 +40,7 @@ impl Sent {
             time: packet.time,
             end,
             length: packet.payload,
-            clock: packet.clock(),
+            tsval: packet.tsval(),
             ip_id: packet.ip_id,
         }
     }
@@ -47,18 +49,14 @@ impl Sent {
     pub fn start(&self) -> i64 {
         self.end - i64::from(self.length)
     }
-}
 
-/// What a packet is that does not start at or past the highest byte sent.
-pub(super) enum Old {
-    Copy,
-    Reordered,
-    /// With the time since the first sending, or since the hole showed, if that is remembered.
-    Resend(Option<Nanos>),
+    fn holds(&self, offset: i64) -> bool {
+        (self.start()..self.end).contains(&offset)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Resends {
+pub(super) struct History {
     /// First sendings that no ACK or SACK has passed, in order.
     outstanding: Queue<Sent>,
     /// Data that a later packet skipped, in order.
@@ -70,12 +68,12 @@ pub(super) struct Resends {
     pub missing: i64,
 }
 
-impl Resends {
-    /// Takes a packet that raises the highest byte sent from `high`.
+impl History {
+    /// Takes a packet that raises the highest byte sent from `snd_max`.
     #[inline(always)]
-    pub fn on_new(&mut self, sent: Sent, high: i64, acks_seen: bool) {
-        if sent.start() > high {
-            self.open_hole(sent, high);
+    pub fn on_new(&mut self, sent: Sent, snd_max: i64, acks_seen: bool) {
+        if sent.start() > snd_max {
+            self.open_hole(sent, snd_max);
         }
         let count = self.outstanding.len();
         if count >= MAX_OUTSTANDING_UNACKED {
@@ -87,8 +85,8 @@ impl Resends {
         self.outstanding.push(sent);
     }
 
-    fn open_hole(&mut self, after: Sent, high: i64) {
-        let length = after.start() - high;
+    fn open_hole(&mut self, after: Sent, snd_max: i64) {
+        let length = after.start() - snd_max;
         self.missing += length;
         if self.holes.len() >= MAX_HOLES {
             self.holes.pop_front();
@@ -100,100 +98,119 @@ impl Resends {
         });
     }
 
-    /// Forgets what lies below `reached`, and gives the packet that holds the byte before it.
+    /// Forgets what lies below `snd_fack`, and gives the packet that holds the byte before it.
     #[inline(always)]
-    pub fn on_reached(&mut self, reached: i64) -> Option<Sent> {
+    pub fn on_delivered(&mut self, snd_fack: i64) -> Option<Sent> {
         loop {
             let sent = *self.outstanding.front()?;
-            if sent.end <= reached {
+            if sent.end <= snd_fack {
                 self.outstanding.pop();
             }
-            if sent.end >= reached {
-                return (sent.start() < reached).then_some(sent);
+            if sent.end >= snd_fack {
+                return (sent.start() < snd_fack).then_some(sent);
             }
         }
     }
 
     /// Forgets the holes that the receiver filled: only the capture missed those.
     #[inline(always)]
-    pub fn on_acked(&mut self, acked: i64) {
+    pub fn on_acked(&mut self, snd_una: i64) {
         if !self.holes.is_empty() {
-            self.forget_holes(acked);
+            self.forget_holes(snd_una);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn forget_holes(&mut self, acked: i64) {
-        while self.holes.pop_front_if(|hole| hole.end <= acked).is_some() {}
+    fn forget_holes(&mut self, snd_una: i64) {
+        while self
+            .holes
+            .pop_front_if(|hole| hole.end <= snd_una)
+            .is_some()
+        {}
     }
 
+    /// What a packet is that starts below `snd_max`.
     pub fn classify(
-        &mut self,
-        sent: Sent,
+        &self,
+        sent: &Sent,
         rtt: &RttEstimator,
         ip_ids_vary: bool,
         segment_size: u32,
-    ) -> Old {
-        if let Some(hole) = self.fill_hole(&sent) {
+    ) -> DataKind {
+        if let Some(hole) = self.hole_under(sent) {
             let delay = sent.time - hole.time;
             let ticks = hole
-                .clock
-                .zip(sent.clock)
-                .map_or(0, |(then, now)| distance(then, now));
+                .tsval
+                .zip(sent.tsval)
+                .map_or(0, |(then, now)| ticks_between(then, now));
             let late = delay >= rtt.floor().map_or(REORDERING, |floor| floor / 4 * 3);
             return if ticks > 0 || ticks == 0 && late {
-                Old::Resend(Some(delay))
+                DataKind::Retransmission
             } else {
-                Old::Reordered
+                DataKind::Reordered
             };
         }
-        let holds = |earlier: &&Sent| earlier.start() <= sent.start() && sent.start() < earlier.end;
-        let place = self
-            .outstanding
-            .partition_point(|earlier| earlier.end <= sent.start());
-        let first = self.outstanding.get(place).filter(holds);
         let is_original = |earlier: &Sent| {
             let age = sent.time - earlier.time;
-            earlier.clock == sent.clock
+            earlier.tsval == sent.tsval
                 && if ip_ids_vary && sent.ip_id != 0 {
                     // Segmenting an offloaded packet numbers the pieces on from its identification.
                     let pieces = earlier.length.div_ceil(segment_size.max(1));
                     u32::from(sent.ip_id.wrapping_sub(earlier.ip_id)) < pieces
                         && age / 2 < rtt.current().max(REORDERING)
-                } else if sent.clock.is_some() {
+                } else if sent.tsval.is_some() {
                     age < rtt.current() / 4 * 3
                 } else {
                     age < rtt.floor().unwrap_or(REORDERING) / 2
                 }
         };
-        let resends = self
-            .recent
-            .iter()
-            .rev()
-            .take(SEARCHED_RESENDS)
-            .filter(holds);
-        if first.into_iter().chain(resends).any(is_original) {
-            return Old::Copy;
+        let resends = self.recent.iter().rev().take(SEARCHED_RESENDS);
+        let resends = resends.filter(|earlier| earlier.holds(sent.start()));
+        let mut earlier = self.first_sending(sent).into_iter().chain(resends);
+        if earlier.any(is_original) {
+            DataKind::Copy
+        } else {
+            DataKind::Retransmission
         }
-        Old::Resend(first.map(|first| sent.time - first.time))
     }
 
-    /// Takes `sent` out of the first hole that it overlaps, and gives that hole.
-    fn fill_hole(&mut self, sent: &Sent) -> Option<Sent> {
+    fn first_sending(&self, sent: &Sent) -> Option<&Sent> {
+        let place = self
+            .outstanding
+            .partition_point(|earlier| earlier.end <= sent.start());
+        let first = self.outstanding.get(place);
+        first.filter(|first| first.holds(sent.start()))
+    }
+
+    /// The first hole that `sent` overlaps.
+    fn hole_under(&self, sent: &Sent) -> Option<&Sent> {
+        let place = self.holes.partition_point(|hole| hole.end <= sent.start());
+        self.holes.get(place).filter(|hole| hole.start() < sent.end)
+    }
+
+    /// Takes a packet that starts below `snd_max`. Gives the time at which its data was first sent,
+    /// or at which a later packet showed it to be missing, if that is remembered.
+    pub fn on_old(&mut self, sent: &Sent) -> Option<Nanos> {
+        let earlier = self.hole_under(sent).or_else(|| self.first_sending(sent));
+        let first_turn = earlier.map(|earlier| earlier.time);
+        self.fill_holes(sent);
+        first_turn
+    }
+
+    fn fill_holes(&mut self, sent: &Sent) {
         let mut place = self.holes.partition_point(|hole| hole.end <= sent.start());
-        let mut first = None;
         while let Some(&hole) = self.holes.get(place).filter(|hole| hole.start() < sent.end) {
-            first.get_or_insert(hole);
             self.missing -= hole.end.min(sent.end) - hole.start().max(sent.start());
             self.holes.remove(place);
             for (start, end) in [(hole.start(), sent.start()), (sent.end, hole.end)] {
                 if start < end && self.holes.len() < MAX_HOLES {
+                    let length = (end - start) as u32;
                     self.holes.insert(
                         place,
                         Sent {
                             end,
-                            length: (end - start) as u32,
+                            length,
                             ..hole
                         },
                     );
@@ -201,10 +218,9 @@ impl Resends {
                 }
             }
         }
-        first
     }
 
-    pub fn on_resend(&mut self, sent: Sent) {
+    pub fn on_retransmission(&mut self, sent: Sent) {
         self.recent.push_back(sent);
         self.recent_bytes += i64::from(sent.length);
     }

@@ -5,7 +5,6 @@
 
 use whichcca_capture::Nanos;
 
-use crate::handshake::End;
 use crate::thinned::Thinned;
 use crate::time::{MICROSECOND, MILLISECOND, seconds};
 use crate::{Basis, Rtt, Vantage};
@@ -17,7 +16,7 @@ const GUESS: Nanos = 40 * MILLISECOND;
 /// A shorter downstream leg is a local network's, and says nothing of the whole path.
 const LOCAL: Nanos = 2 * MILLISECOND;
 /// A host answers an ACK within this time, unless it paces.
-pub(super) const REACTION: Nanos = 250 * MICROSECOND;
+pub(crate) const REACTION: Nanos = 250 * MICROSECOND;
 const NONE: Nanos = Nanos::MAX;
 
 /// The lowest sample of each leg.
@@ -32,9 +31,18 @@ const NO_SAMPLES: Legs = Legs {
     up: NONE,
 };
 
+/// What a connection's opening packets measured.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct HandshakeTimes {
+    pub upstream: Option<Nanos>,
+    pub downstream: Option<Nanos>,
+    /// The sum of the legs, which one direction's packets alone show.
+    pub whole: Option<Nanos>,
+}
+
 /// The RTT of one step.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct StepRtt {
+pub(crate) struct StepRtt {
     pub low: Nanos,
     /// The lowest, if there was no sample.
     pub mean: Nanos,
@@ -43,7 +51,7 @@ pub(super) struct StepRtt {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct RttEstimator {
+pub(crate) struct RttEstimator {
     basis: Basis,
     /// The upstream leg now.
     up: Nanos,
@@ -67,7 +75,7 @@ pub(super) struct RttEstimator {
 }
 
 impl RttEstimator {
-    pub fn new(own: &End, peer: &End) -> Self {
+    pub fn new(handshake: HandshakeTimes) -> Self {
         let mut estimator = Self {
             basis: Basis::Guess,
             up: GUESS,
@@ -83,12 +91,12 @@ impl RttEstimator {
             variation: 0.0,
             samples: Thinned::new(SAMPLES),
         };
-        if let Some(leg) = peer.answer_delay {
+        if let Some(leg) = handshake.upstream {
             estimator.on_reverse_leg(leg);
         }
-        if let Some(leg) = own.answer_delay {
+        if let Some(leg) = handshake.downstream {
             estimator.on_downstream(leg);
-        } else if let (Basis::Guess, Some(whole)) = (estimator.basis, own.turnaround) {
+        } else if let (Basis::Guess, Some(whole)) = (estimator.basis, handshake.whole) {
             // With one direction alone the legs cannot be told apart.
             (estimator.basis, estimator.up) = (Basis::Fixed, whole);
             estimator.record(whole);

@@ -2,15 +2,15 @@
 
 use whichcca_capture::Nanos;
 
-use super::resends::Sent;
+use super::history::Sent;
 
 #[derive(Clone, Debug)]
 pub(super) struct Recovery {
     /// The highest byte sent when the event began; its ACK ends the event (RFC 6582).
-    point: i64,
-    /// The highest byte retransmitted.
-    resent_high: i64,
-    /// The higher of those two.
+    recover: i64,
+    /// The highest byte retransmitted (RFC 6675).
+    high_rxt: i64,
+    /// The higher of `recover` and `high_rxt`.
     end: i64,
     /// When a retransmitted or overtaken packet last passed.
     disturbed: Nanos,
@@ -26,8 +26,8 @@ pub(super) struct Recovery {
 impl Recovery {
     pub fn new() -> Self {
         Self {
-            point: i64::MIN,
-            resent_high: i64::MIN,
+            recover: i64::MIN,
+            high_rxt: i64::MIN,
             end: i64::MIN,
             disturbed: Nanos::MIN,
             timed_out: false,
@@ -40,20 +40,26 @@ impl Recovery {
     }
 
     /// Takes a retransmission, and tells whether it begins a loss event.
-    pub fn on_resend(&mut self, sent: &Sent, high: i64, segment_size: u32, timeout: bool) -> bool {
-        let length = sent.end.min(high) - sent.start();
+    pub fn on_retransmission(
+        &mut self,
+        sent: &Sent,
+        snd_max: i64,
+        segment_size: u32,
+        timeout: bool,
+    ) -> bool {
+        let length = sent.end.min(snd_max) - sent.start();
         self.segments += (length as u64).div_ceil(u64::from(segment_size.max(1)));
         self.bytes += length as u64;
-        self.resent_high = self.resent_high.max(sent.end);
+        self.high_rxt = self.high_rxt.max(sent.end);
         self.disturbed = sent.time;
         self.timeouts += u64::from(timeout);
-        let begins = sent.start() >= self.point;
+        let begins = sent.start() >= self.recover;
         self.events += u64::from(begins);
         self.timed_out = timeout || self.timed_out && !begins;
         if begins || timeout {
-            self.point = high;
+            self.recover = snd_max;
         }
-        self.end = self.point.max(self.resent_high);
+        self.end = self.recover.max(self.high_rxt);
         begins
     }
 
@@ -63,14 +69,14 @@ impl Recovery {
     }
 
     #[inline]
-    pub fn is_open(&self, acked: i64) -> bool {
-        acked < self.end
+    pub fn is_open(&self, snd_una: i64) -> bool {
+        snd_una < self.end
     }
 
     /// Whether the ACK that first covers `sent` times the path. Karn's rule excludes data that was
     /// sent twice, and a cumulative ACK may also have waited for a hole below it to be filled.
     #[inline]
     pub fn can_time(&self, sent: &Sent, sacked: bool) -> bool {
-        sent.start() >= self.resent_high && (sacked || sent.time > self.disturbed)
+        sent.start() >= self.high_rxt && (sacked || sent.time > self.disturbed)
     }
 }

@@ -5,12 +5,14 @@
 
 use whichcca_capture::{Endpoint, Flags, Segment, SynOptions};
 
-use crate::packet::Packet;
-use crate::route::{Key, Route};
+use super::key::FlowKey;
+use crate::tcp::Packet;
 
-/// The least and the most segments of a full batch. The first makes a hand-over between threads
-/// cheap, and stays in the cache. A batch of many connections grows, so that its runs are not tiny.
-const FULL: (usize, usize) = (4_096, 16_384);
+/// The fewest segments of a full batch: enough to make a hand-over between threads cheap, and few
+/// enough to stay in the cache.
+const MIN_FULL: usize = 4_096;
+/// A batch of many connections grows up to this many segments, so that its runs are not tiny.
+const MAX_FULL: usize = 16_384;
 const FULL_PER_LANE: usize = 32;
 /// The room that a batch starts with. One that needs more gets all of it at once.
 const FEW: usize = 64;
@@ -19,7 +21,7 @@ const CACHE_BITS: u32 = 15;
 /// One direction of a run. A run is packets of one connection, of which only the first can be a SYN.
 #[derive(Clone, Copy, Debug)]
 struct Lane {
-    route: Route,
+    key: FlowKey,
     packets: u32,
 }
 
@@ -27,11 +29,11 @@ struct Lane {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     packets: Vec<Packet>,
-    /// Each run's two, by side, in the order of the runs' first packets.
+    /// Each run's two lanes, by side, in the order of the runs' first packets.
     lanes: Vec<Lane>,
     /// The options of each SYN, in order.
     syns: Vec<SynOptions>,
-    /// By a route's digest, its latest lane. A route that loses its place only starts another run.
+    /// By a key's digest, its latest lane. A key that loses its place only starts another run.
     cache: Vec<u16>,
     /// The number of packets at which it is full.
     full_at: usize,
@@ -49,7 +51,7 @@ impl Batch {
             let room = if self.packets.len() < FEW {
                 FEW
             } else {
-                FULL.0
+                MIN_FULL
             };
             self.packets.reserve(room - self.packets.len() % room);
         }
@@ -68,11 +70,11 @@ impl Batch {
 
     #[inline(always)]
     fn extend_run(&mut self, segment: &Segment<'_>) -> bool {
-        let route = Route::of(segment);
-        if let Some(&index) = self.cache.get(slot(&route))
+        let key = FlowKey::of(segment);
+        if let Some(&index) = self.cache.get(slot(&key))
             && let index = usize::from(index)
             && let Some(lane) = self.lanes.get_mut(index)
-            && lane.route == route
+            && lane.key == key
             && !segment.flags.any(Flags::SYN)
             && self.packets.len() != self.packets.capacity()
         {
@@ -85,25 +87,24 @@ impl Batch {
 
     #[inline(always)]
     fn start_run(&mut self, segment: &Segment<'_>) {
-        let route = Route::of(segment);
-        let (first, side) = (self.lanes.len(), route.side());
+        let key = FlowKey::of(segment);
+        let (first, side) = (self.lanes.len(), key.side());
         assert!(
             first < Packet::MAX_LANES,
             "a full batch was not handed over"
         );
-        let mut lanes =
-            [(route, 1), (route.reversed(), 0)].map(|(route, packets)| Lane { route, packets });
+        let mut lanes = [(key, 1), (key.reversed(), 0)].map(|(key, packets)| Lane { key, packets });
         if self.cache.is_empty() {
             self.cache = vec![0; 1 << CACHE_BITS];
         }
-        // The packet's own route comes last, as a socket that is connected to itself has but one.
-        self.cache[slot(&lanes[1].route)] = (first + 1 - side) as u16;
-        self.cache[slot(&route)] = (first + side) as u16;
+        // The packet's own key comes last, as a socket that is connected to itself has but one.
+        self.cache[slot(&lanes[1].key)] = (first + 1 - side) as u16;
+        self.cache[slot(&key)] = (first + side) as u16;
         lanes.swap(0, side);
         self.lanes.extend(lanes);
         self.full_at = match self.lanes.len() {
             Packet::MAX_LANES => 0,
-            lanes => (lanes * FULL_PER_LANE).clamp(FULL.0, FULL.1),
+            lanes => (lanes * FULL_PER_LANE).clamp(MIN_FULL, MAX_FULL),
         };
         self.packets.push(Packet::new(segment, first + side));
         if segment.flags.any(Flags::SYN) {
@@ -114,7 +115,7 @@ impl Batch {
     /// Drops the connections whose two ends `admits` refuses, which it may get in either order.
     pub fn retain(&mut self, admits: impl Fn(Endpoint, Endpoint) -> bool) {
         for lane in &mut self.lanes {
-            if !admits(lane.route.end(0), lane.route.end(1)) {
+            if !admits(lane.key.end(0), lane.key.end(1)) {
                 lane.packets = 0;
             }
         }
@@ -159,7 +160,10 @@ impl Batch {
 
     /// Gives `take` each run, with the options of its SYN, and empties the batch.
     #[inline]
-    pub(crate) fn drain(&mut self, mut take: impl FnMut(&Key, &mut [Packet], Option<&SynOptions>)) {
+    pub(crate) fn drain(
+        &mut self,
+        mut take: impl FnMut(&FlowKey, &mut [Packet], Option<&SynOptions>),
+    ) {
         self.sort();
         let (mut rest, mut syns) = (self.packets.as_mut_slice(), self.syns.iter());
         for (key, length) in runs(&self.lanes).filter(|&(_, length)| length > 0) {
@@ -180,14 +184,14 @@ impl Batch {
 }
 
 #[inline(always)]
-fn slot(route: &Route) -> usize {
-    (route.digest() >> (u32::BITS - CACHE_BITS)) as usize
+fn slot(key: &FlowKey) -> usize {
+    (key.digest() >> (u32::BITS - CACHE_BITS)) as usize
 }
 
 /// Each run's connection and number of packets.
-fn runs(lanes: &[Lane]) -> impl Iterator<Item = (&Key, u32)> {
+fn runs(lanes: &[Lane]) -> impl Iterator<Item = (&FlowKey, u32)> {
     let (pairs, _) = lanes.as_chunks();
     pairs
         .iter()
-        .map(|[first, second]| (&first.route, first.packets + second.packets))
+        .map(|[first, second]| (&first.key, first.packets + second.packets))
 }

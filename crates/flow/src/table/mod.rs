@@ -1,46 +1,31 @@
 //! The table of open connections, and when each leaves it.
 
+mod batch;
+mod entry;
+mod key;
+mod settings;
+
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
 use whichcca_capture::{Flags, Nanos, Segment};
 
-use crate::conversation::Conversation;
-use crate::packet::Packet;
-use crate::route::Key;
+pub use self::batch::Batch;
+use self::entry::Entry;
+use self::key::FlowKey;
+pub use self::settings::Settings;
+use crate::Connection;
+use crate::tcp::Packet;
 use crate::time::SECOND;
-use crate::{Batch, Connection};
 
 /// A closed connection stays this long for repeated FINs, and longer while there is room.
 const LINGER: Nanos = 10 * SECOND;
-/// Up to this many closed connections stay for any length of time, and at most this many at all.
-const LINGERING: (usize, usize) = (2_048, 16_384);
+/// Up to this many closed connections stay for any length of time.
+const FEW_CLOSED: usize = 2_048;
+/// Past this many closed connections, the oldest leaves at once.
+const MAX_CLOSED: usize = 16_384;
 /// Memory is added up after at least this many packets.
 const AUDIT_PACKETS: usize = 1 << 16;
-
-/// What the tracker keeps, and how much of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings {
-    /// Open connections; 250,000 by default.
-    pub max_connections: usize,
-    /// Memory for open connections; 256 MiB by default.
-    pub max_bytes: usize,
-    /// Steps kept of one direction; 8,192 by default. A longer flow keeps evenly spread runs.
-    pub max_steps: usize,
-    /// Whether to keep [`crate::Interval`]s; off by default.
-    pub intervals: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            max_connections: 250_000,
-            max_bytes: 256 << 20,
-            max_steps: 8_192,
-            intervals: false,
-        }
-    }
-}
 
 /// Connections that were reported early to stay within [`Settings`]. If more of their packets
 /// follow, those make a new connection.
@@ -55,9 +40,9 @@ pub struct Evictions {
 /// Sorts segments into connections, and hands each one over when it is finished.
 pub struct Tracker {
     settings: Settings,
-    slots: Vec<Option<Conversation>>,
+    slots: Vec<Option<Entry>>,
     free: Vec<usize>,
-    index: HashMap<Key, usize>,
+    index: HashMap<FlowKey, usize>,
     /// Reused for segments that come one at a time.
     single: Batch,
     /// Slot and id, in the order of closing.
@@ -96,11 +81,11 @@ impl Tracker {
         batch.drain(|key, packets, syn| {
             self.until_audit = self.until_audit.saturating_sub(packets.len());
             let slot = self.find_or_open(key, &packets[0], done);
-            if let Some(conversation) = &mut self.slots[slot]
-                && conversation.push(packets, syn, &self.settings)
+            if let Some(entry) = &mut self.slots[slot]
+                && entry.tcp.push(packets, syn, &self.settings)
             {
-                let now = conversation.last();
-                self.closed.push_back((slot, conversation.id()));
+                let now = entry.tcp.last();
+                self.closed.push_back((slot, entry.id));
                 self.release_closed(now, done);
             }
         });
@@ -113,12 +98,12 @@ impl Tracker {
     #[inline]
     fn find_or_open(
         &mut self,
-        key: &Key,
+        key: &FlowKey,
         packet: &Packet,
         done: &mut dyn FnMut(Connection),
     ) -> usize {
         if let Some(&slot) = self.index.get(key) {
-            let restarts = |open: &Conversation| open.is_restarted_by(packet);
+            let restarts = |open: &Entry| open.tcp.is_restarted_by(packet);
             if !(packet.has(Flags::SYN) && self.slots[slot].as_ref().is_some_and(restarts)) {
                 return slot;
             }
@@ -131,28 +116,28 @@ impl Tracker {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.slots[slot] = Some(Conversation::new(self.opened, *key, packet.time));
+        self.slots[slot] = Some(Entry::new(self.opened, *key, packet.time));
         self.index.insert(*key, slot);
         self.opened += 1;
         slot
     }
 
     fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
-        if let Some(conversation) = self.slots[slot].take() {
-            self.index.remove(conversation.key());
+        if let Some(entry) = self.slots[slot].take() {
+            self.index.remove(&entry.key);
             self.free.push(slot);
-            done(conversation.finish(&self.settings));
+            done(entry.finish(&self.settings));
         }
     }
 
     fn release_closed(&mut self, now: Nanos, done: &mut dyn FnMut(Connection)) {
-        while self.closed.len() > LINGERING.0 {
+        while self.closed.len() > FEW_CLOSED {
             let (slot, id) = self.closed[0];
             match self.slots[slot]
                 .as_ref()
-                .filter(|open| open.id() == id && open.is_closed())
+                .filter(|open| open.id == id && open.tcp.is_closed())
             {
-                Some(open) if now - open.last() < LINGER && self.closed.len() <= LINGERING.1 => {
+                Some(open) if now - open.tcp.last() < LINGER && self.closed.len() <= MAX_CLOSED => {
                     return;
                 }
                 Some(_) => self.release(slot, done),
@@ -162,7 +147,7 @@ impl Tracker {
         }
     }
 
-    fn open(&self) -> impl Iterator<Item = (usize, &Conversation)> {
+    fn open(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.slots
             .iter()
             .enumerate()
@@ -184,11 +169,11 @@ impl Tracker {
     /// Shrinks the table to three quarters of both limits, so that the sort is paid for rarely.
     #[cold]
     fn evict(&mut self, done: &mut dyn FnMut(Connection)) {
-        let rank = |(slot, open): (usize, &Conversation)| {
+        let rank = |(slot, open): (usize, &Entry)| {
             (
-                !open.is_closed(),
-                !open.is_half_open(),
-                open.last(),
+                !open.tcp.is_closed(),
+                !open.tcp.is_half_open(),
+                open.tcp.last(),
                 slot,
                 open.bytes(),
             )
@@ -209,13 +194,9 @@ impl Tracker {
         }
     }
 
-    fn release_where(
-        &mut self,
-        over: impl Fn(&Conversation) -> bool,
-        done: &mut dyn FnMut(Connection),
-    ) {
+    fn release_where(&mut self, over: impl Fn(&Entry) -> bool, done: &mut dyn FnMut(Connection)) {
         let finished = self.open().filter(|(_, open)| over(open));
-        let mut order: Vec<_> = finished.map(|(slot, open)| (open.id(), slot)).collect();
+        let mut order: Vec<_> = finished.map(|(slot, open)| (open.id, slot)).collect();
         order.sort_unstable();
         for (_, slot) in order {
             self.release(slot, done);
@@ -230,8 +211,8 @@ impl Tracker {
         idle_before: Nanos,
         done: &mut dyn FnMut(Connection),
     ) {
-        let over = |open: &Conversation| {
-            open.last() < idle_before || open.is_closed() && open.last() < closed_before
+        let over = |open: &Entry| {
+            open.tcp.last() < idle_before || open.tcp.is_closed() && open.tcp.last() < closed_before
         };
         self.release_where(over, done);
     }
@@ -240,7 +221,9 @@ impl Tracker {
     /// after `since`. They stay in the table.
     pub fn snapshot(&self, payload_bytes: u64, since: Nanos) -> impl Iterator<Item = Connection> {
         self.open()
-            .filter(move |(_, open)| open.payload_bytes() >= payload_bytes && open.last() >= since)
+            .filter(move |(_, open)| {
+                open.tcp.payload_bytes() >= payload_bytes && open.tcp.last() >= since
+            })
             .map(|(_, open)| open.clone().finish(&self.settings))
     }
 

@@ -49,25 +49,44 @@ pub struct Step {
     pub start: Nanos,
     /// Its number in the flow. A jump means that a long flow's steps were thinned here.
     pub index: u32,
+    /// How much of the stream had been sent when it began.
+    pub first_byte: u64,
     /// Its length.
     pub duration: f32,
+    /// The time from its first data packet to its last.
+    pub busy: f32,
+    /// The mean time from its start to its data packets, each weighted by its payload.
+    pub mean_offset: f32,
     /// The most data in flight just after a segment left: the congestion window, when that is the
     /// limit. Where ACKs do not show it, the data sent in one RTT.
     pub flight: f32,
     /// The mean of the data in flight just after each segment left.
     pub flight_mean: f32,
+    /// The least data in flight just after a segment left.
+    pub flight_low: f32,
     /// Whether ACKs showed the flight.
     pub flight_seen: bool,
+    /// The most data sent and not cumulatively acknowledged, as the sender knew it: what its send
+    /// buffer held at least. It is 0 where ACKs do not show it.
+    pub outstanding: f32,
     /// Payload sent, with retransmissions.
     pub sent: f32,
     /// Payload retransmitted.
     pub resent: f32,
     /// How far the highest acknowledged or SACKed byte advanced.
     pub delivered: f32,
+    /// The share of `delivered` whose ACKs echoed a congestion mark.
+    pub marked: f32,
     /// Data packets, however many segments each stands for.
     pub packets: u32,
+    /// Packets of new data that ended in a segment of less than full size.
+    pub short_packets: u32,
+    /// Data packets with the PSH flag.
+    pub pushes: u32,
     /// ACKs that advanced `delivered`.
     pub acks: u32,
+    /// The receiver's packets with payload that reached the sender.
+    pub replies: u32,
     /// The lowest RTT, which leaves out delayed ACKs. Without a sample, the RTT last known.
     pub rtt: f32,
     /// The mean RTT; `rtt` without a sample.
@@ -78,6 +97,10 @@ pub struct Step {
     pub basis: Basis,
     /// The receive window at the last segment, or 0 if none was seen.
     pub window: f32,
+    /// The smallest receive window that the sender heard of, or 0 if none was seen.
+    pub window_low: f32,
+    /// The largest receive window that the sender heard of, or 0 if none was seen.
+    pub window_high: f32,
     /// The largest share of the receive window in use.
     pub window_used: f32,
     /// The longest time between two data packets.
@@ -88,6 +111,10 @@ pub struct Step {
     pub clocked: f32,
     /// Time in which the sender seemed to have nothing to send.
     pub starved: f32,
+    /// The part of `starved` in pauses during which a reply reached the sender.
+    pub prompted: f32,
+    /// Time with nothing in flight and an open receive window.
+    pub idle: f32,
     /// The share of data packets sent in loss recovery.
     pub recovering: f32,
     /// Whether a loss event began: the first retransmission of a window.
@@ -96,12 +123,19 @@ pub struct Step {
     pub timeout: bool,
     /// Whether the receiver echoed a congestion mark.
     pub ecn_echo: bool,
+    /// At a loss event, when the first lost segment was captured, or else the packet after it.
+    /// It is 0 if that is not remembered.
+    pub lost_at: Nanos,
+    /// At a loss event, where in the stream the first lost segment began.
+    pub lost_byte: u64,
     /// At a loss event, the time from the lost segment's turn to its retransmission: about one RTT.
     pub repair_delay: f32,
     /// At a loss event, the data sent in that time: about one flight.
     pub repair_flight: f32,
     /// What held the rate down.
     pub limit: Limit,
+    /// Whether it rests on data or ACKs that the capture lacks, so that its measures mislead.
+    pub missing: bool,
 }
 
 impl Step {

@@ -2,14 +2,15 @@
 
 use whichcca_capture::{Flags, Nanos};
 
-use crate::copies::Copies;
-use crate::handshake::Handshake;
-use crate::packet::Packet;
-use crate::sender::Sender;
-use crate::state::State;
-use crate::{Direction, Settings};
+use super::Packet;
+use super::copies::Copies;
+use super::handshake::Handshake;
+use super::sender::Sender;
+use super::state::State;
+use crate::{DataKind, Direction, Settings};
 
-/// The two that every packet raises lie apart, as the compiler would add them more slowly as a vector.
+/// Every packet raises `packets` and `payload_bytes`. They are not neighbours, because the compiler
+/// would then add them as one vector, which is slower.
 #[derive(Clone, Debug, Default)]
 struct Counts {
     packets: u64,
@@ -19,7 +20,7 @@ struct Counts {
 }
 
 #[derive(Clone)]
-pub(crate) struct Link {
+pub(crate) struct Duplex {
     handshake: Handshake,
     counts: [Counts; 2],
     copies: [Copies; 2],
@@ -27,7 +28,7 @@ pub(crate) struct Link {
     copies_seen: bool,
 }
 
-impl Link {
+impl Duplex {
     pub fn new(handshake: Handshake, settings: &Settings) -> Self {
         Self {
             counts: Default::default(),
@@ -60,7 +61,7 @@ impl Link {
     }
 
     /// Takes packets for as long as they are ordinary and in order of time after `last`, and gives
-    /// their number. Never in line, so that the analysis is one loop with no tests of flags.
+    /// their number. It is never inlined, so that the analysis is one loop with no tests of flags.
     #[inline(never)]
     fn push_ordinary(&mut self, packets: &[Packet], mut last: Nanos) -> usize {
         for packet in packets {
@@ -96,7 +97,7 @@ impl Link {
         let copies = &mut self.copies[side];
         let is_data = packet.payload > 0 && !packet.has(Flags::RST);
         if copies.is_copy(packet, self.copies_seen)
-            || is_data && !own.on_data(packet, copies.ip_ids_vary)
+            || is_data && own.on_data(packet, copies.ip_ids_vary) == DataKind::Copy
         {
             counts.copies += 1;
             self.copies_seen = true;

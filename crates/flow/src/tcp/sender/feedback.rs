@@ -4,8 +4,9 @@ use std::hint::cold_path;
 
 use whichcca_capture::{Nanos, Timestamps};
 
-use crate::packet::distance;
 use crate::queue::Queue;
+use crate::steps::Delivery;
+use crate::tcp::seq::ticks_between;
 use crate::time::MICROSECOND;
 
 /// How much a host's time to answer varies.
@@ -16,56 +17,49 @@ const MAX_PENDING: usize = 1 << 18;
 
 /// The receiver's state as an ACK gave it. Positions are offsets into the stream.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Receipt {
+pub(super) struct AckState {
     pub time: Nanos,
-    pub acked: i64,
+    pub snd_una: i64,
     /// The highest byte acknowledged or SACKed so far.
-    pub reached: i64,
+    pub snd_fack: i64,
     /// In bytes, or unscaled if the scale is unknown.
-    pub window: u32,
+    pub rwnd: u32,
 }
 
 /// An ACK on its way to the sender.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ack {
-    pub receipt: Receipt,
+pub(super) struct PendingAck {
+    pub state: AckState,
     pub timestamps: Option<Timestamps>,
     /// Whether no earlier packet bore its TSval.
     pub first_of_tick: bool,
     pub ecn_echo: bool,
 }
 
-impl Ack {
-    /// How many ticks before `echo` it was sent; 1 if it does not say.
+impl PendingAck {
+    /// How many ticks before `tsecr` the ACK was sent; 1 if it bears no timestamp.
     #[inline(always)]
-    fn age(&self, echo: u32) -> i64 {
-        self.timestamps.map_or(1, |own| distance(own.value, echo))
+    fn age(&self, tsecr: u32) -> i64 {
+        self.timestamps
+            .map_or(1, |own| ticks_between(own.value, tsecr))
     }
-}
-
-/// What the ACKs that arrived during a step brought.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct News {
-    pub delivered: i64,
-    pub acks: u32,
-    pub ecn_echo: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Feedback {
-    pending: Queue<Ack>,
+    pending: Queue<PendingAck>,
     /// The last ACK that reached the sender.
-    pub known: Receipt,
+    pub known: AckState,
     /// Whether any has.
     pub any_known: bool,
-    pub news: News,
+    pub delivery: Delivery,
     /// The last echo, and the upstream leg as its first segment measured it.
     echo: Option<(u32, Nanos)>,
 }
 
 impl Feedback {
     #[inline(always)]
-    pub fn push(&mut self, ack: Ack) {
+    pub fn push(&mut self, ack: PendingAck) {
         if self.pending.len() == MAX_PENDING {
             cold_path();
             self.learn_if(|_| true);
@@ -75,23 +69,26 @@ impl Feedback {
 
     /// Lets the oldest ACK reach the sender if it has `arrived`, and tells whether it did.
     #[inline(always)]
-    fn learn_if(&mut self, arrived: impl Fn(&Ack) -> bool) -> bool {
+    fn learn_if(&mut self, arrived: impl Fn(&PendingAck) -> bool) -> bool {
         let Some(ack) = self.pending.front().filter(|ack| arrived(ack)) else {
             return false;
         };
-        let advance = ack.receipt.reached - self.known.reached;
+        let advance = ack.state.snd_fack - self.known.snd_fack;
         if !self.any_known {
             cold_path();
             self.any_known = true;
         } else if advance > 0 {
-            self.news.delivered += advance;
-            self.news.acks += 1;
+            self.delivery.delivered += advance;
+            self.delivery.acks += 1;
         }
         if ack.ecn_echo {
             cold_path();
-            self.news.ecn_echo = true;
+            self.delivery.ecn_echo = true;
+            self.delivery.marked += advance;
         }
-        self.known = ack.receipt;
+        self.delivery.rwnd_low = self.delivery.rwnd_low.min(ack.state.rwnd);
+        self.delivery.rwnd_high = self.delivery.rwnd_high.max(ack.state.rwnd);
+        self.known = ack.state;
         self.pending.pop();
         true
     }
@@ -100,7 +97,7 @@ impl Feedback {
     /// this is the first with its echo.
     ///
     /// The echo proves which tick of the receiver's clock had arrived. Within that tick, an ACK
-    /// had arrived if it was captured one upstream leg ago. But if rounds are `slow`, an ACK of data
+    /// had arrived if it was captured one upstream leg ago. But with `long_rounds`, an ACK of data
     /// from the segment's own tick had not: that data was the head of the same burst, and found the
     /// queue empty.
     #[inline(always)]
@@ -109,7 +106,7 @@ impl Feedback {
         now: Nanos,
         stamps: Timestamps,
         usual_leg: Nanos,
-        slow: bool,
+        long_rounds: bool,
     ) -> Option<Nanos> {
         let (leg, sample) = match self.echo {
             Some((last, leg)) if last == stamps.echo => (leg, None),
@@ -117,9 +114,9 @@ impl Feedback {
         };
         let horizon = now - with_slack(leg.min(usual_leg + (usual_leg >> 2)));
         while self.learn_if(|ack| {
-            ack.receipt.time <= horizon
+            ack.state.time <= horizon
                 && ack.age(stamps.echo) >= 0
-                && !(slow && ack.timestamps.map_or(0, |own| own.echo) == stamps.value)
+                && !(long_rounds && ack.timestamps.map_or(0, |own| own.echo) == stamps.value)
         }) {}
         sample
     }
@@ -130,7 +127,7 @@ impl Feedback {
         cold_path();
         while self.learn_if(|ack| ack.age(echo) > 0) {}
         let first = self.pending.front().filter(|ack| ack.age(echo) == 0);
-        let leg = first.map_or(usual_leg, |ack| now - ack.receipt.time);
+        let leg = first.map_or(usual_leg, |ack| now - ack.state.time);
         self.echo = Some((echo, leg));
         (leg, first.filter(|ack| ack.first_of_tick).map(|_| leg))
     }
@@ -139,7 +136,7 @@ impl Feedback {
     #[inline(always)]
     pub fn learn_by_delay(&mut self, now: Nanos, leg: Nanos) {
         let horizon = now - with_slack(leg);
-        while self.learn_if(|ack| ack.receipt.time <= horizon) {}
+        while self.learn_if(|ack| ack.state.time <= horizon) {}
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -147,9 +144,12 @@ impl Feedback {
     }
 }
 
-/// The leg varies a little. Taking an ACK as arrived too soon only lowers one sample of the
-/// flight, whose largest counts, while taking it too late would raise that.
+/// The upstream leg, shortened by how much it may vary. An ACK that is taken to have arrived too
+/// soon lowers one sample of the flight, which does no harm, as the step's largest sample counts.
+/// One that is taken to have arrived too late would raise the largest.
 #[inline]
-fn with_slack(leg: Nanos) -> Nanos {
-    leg - (leg >> 10) - (leg >> 3).min(HOST_JITTER)
+pub(super) fn with_slack(leg: Nanos) -> Nanos {
+    let clock_drift = leg >> 10;
+    let host_jitter = (leg >> 3).min(HOST_JITTER);
+    leg - clock_drift - host_jitter
 }

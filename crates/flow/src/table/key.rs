@@ -4,10 +4,10 @@ use std::hash::{Hash, Hasher};
 
 use whichcca_capture::{Address, Endpoint, Segment};
 
-/// What the packets of one direction share. It is made of whole words, which the processor builds
-/// and compares in registers.
+/// What the packets of one direction share. A connection goes by the key of its side 0. A key is
+/// made of whole words, which the processor builds and compares in registers.
 #[derive(Clone, Copy, Debug, Eq)]
-pub(crate) struct Route {
+pub(crate) struct FlowKey {
     /// The first half of the sender's address, and of the receiver's.
     prefixes: [u64; 2],
     /// The second half, which holds all of an IPv4 address.
@@ -17,10 +17,7 @@ pub(crate) struct Route {
     ports: u32,
 }
 
-/// What names a connection: the route from its end with the lower port.
-pub(crate) type Key = Route;
-
-impl Route {
+impl FlowKey {
     #[inline(always)]
     pub fn of(segment: &Segment<'_>) -> Self {
         let src = u128::from_le_bytes(segment.src.address.0);
@@ -41,14 +38,14 @@ impl Route {
         self
     }
 
-    /// The sender's place in the connection's [`Key`].
+    /// The sender's place in the connection's key: 0 for the end with the lower port.
     #[inline]
     pub fn side(&self) -> usize {
         let rank = |end: usize| (self.port(end), self.prefixes[end], self.hosts[end]);
         usize::from(rank(0) > rank(1))
     }
 
-    /// A quick hash, for a cache that survives collisions. The reverse route's is
+    /// A quick hash, for a cache that survives collisions. The reverse key's is
     /// its negative, so the two differ in their highest bits.
     #[inline(always)]
     pub fn digest(&self) -> u32 {
@@ -73,8 +70,8 @@ impl Route {
     }
 }
 
-impl PartialEq for Route {
-    /// Word by word, as comparing vectors would first have to store a route that was just built.
+impl PartialEq for FlowKey {
+    /// Word by word, as comparing vectors would first have to store a key that was just built.
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         let differs = |own: [u64; 2], other: [u64; 2]| own[0] ^ other[0] | own[1] ^ other[1];
@@ -88,7 +85,7 @@ impl PartialEq for Route {
     }
 }
 
-impl Hash for Route {
+impl Hash for FlowKey {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let rest = [self.domain, self.ports.into()];

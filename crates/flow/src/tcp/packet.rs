@@ -2,26 +2,29 @@
 
 use whichcca_capture::{Ecn, Flags, Nanos, SackBlocks, Segment, Timestamps};
 
+use super::seq::SeqNumber;
+
 /// The fields lie in the order in which [`Self::digest`] joins them into words.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Packet {
     pub time: Nanos,
-    pub seq: u32,
-    pub ack: u32,
+    pub seq: SeqNumber,
+    pub ack: SeqNumber,
     pub payload: u32,
-    /// TSval; 0 without the option.
-    clock: u32,
+    /// 0 without the timestamps option.
+    tsval: u32,
     /// How far past `ack` the highest SACK block reaches; 0 without one.
     pub sack_reach: u32,
     pub window: u16,
-    /// 0 where there is none.
+    /// The IPv4 identification; 0 in IPv6.
     pub ip_id: u16,
-    /// TSecr; 0 without the option.
-    echo: u32,
+    /// 0 without the timestamps option.
+    tsecr: u32,
     pub flags: Flags,
     pub options_len: u8,
-    /// Its lane in its batch, which is twice its run plus its side, and two marks above that.
+    /// The packet's lane in its batch (twice the run's number, plus the side), and above that the
+    /// bits `STAMPED` and `CONGESTED`.
     tag: u16,
 }
 
@@ -33,18 +36,18 @@ impl Packet {
 
     #[inline(always)]
     pub fn new(segment: &Segment<'_>, lane: usize) -> Self {
-        let ((clock, echo), stamped) = match segment.timestamps {
+        let ((tsval, tsecr), stamped) = match segment.timestamps {
             Some(Timestamps { value, echo }) => ((value, echo), Self::STAMPED),
             None => ((0, 0), 0),
         };
         Self {
             time: segment.time,
-            seq: segment.seq,
-            ack: segment.ack,
+            seq: SeqNumber(segment.seq),
+            ack: SeqNumber(segment.ack),
             payload: segment.payload,
-            clock,
-            echo,
-            sack_reach: reach(segment.sack, segment.ack),
+            tsval,
+            tsecr,
+            sack_reach: sack_reach(segment.sack, segment.ack),
             window: segment.window,
             ip_id: segment.ip_id.unwrap_or(0),
             flags: segment.flags,
@@ -86,18 +89,18 @@ impl Packet {
 
     /// The sequence number of the first byte of payload, which follows a SYN.
     #[inline]
-    pub fn data_seq(&self) -> u32 {
-        self.seq.wrapping_add(u32::from(self.has(Flags::SYN)))
+    pub fn data_seq(&self) -> SeqNumber {
+        self.seq + u32::from(self.has(Flags::SYN))
     }
 
     #[inline]
     pub fn timestamps(&self) -> Option<Timestamps> {
-        let (value, echo) = (self.clock, self.echo);
+        let (value, echo) = (self.tsval, self.tsecr);
         (self.tag & Self::STAMPED != 0).then_some(Timestamps { value, echo })
     }
 
     #[inline]
-    pub fn clock(&self) -> Option<u32> {
+    pub fn tsval(&self) -> Option<u32> {
         self.timestamps().map(|timestamps| timestamps.value)
     }
 
@@ -107,23 +110,17 @@ impl Packet {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let small = u32::from(self.window) | u32::from(self.ip_id) << 16;
         u64::from(self.flags.0)
-            .wrapping_add(pair(self.seq, self.ack).wrapping_mul(0x61c8_8647))
-            .wrapping_add(pair(self.payload, self.clock).wrapping_mul(0x7a14_3595))
+            .wrapping_add(pair(self.seq.0, self.ack.0).wrapping_mul(0x61c8_8647))
+            .wrapping_add(pair(self.payload, self.tsval).wrapping_mul(0x7a14_3595))
             .wrapping_add(pair(self.sack_reach, small).wrapping_mul(0x3d4d_51cb))
     }
 }
 
 #[inline(always)]
-fn reach(sack: SackBlocks<'_>, ack: u32) -> u32 {
+fn sack_reach(sack: SackBlocks<'_>, ack: u32) -> u32 {
     let mut reach = 0;
     for (_, right) in sack.iter() {
-        reach = reach.max(distance(ack, right));
+        reach = reach.max(SeqNumber(right) - SeqNumber(ack));
     }
     reach as u32
-}
-
-/// How far `to` lies after `from` in a space that wraps at 2^32 (RFC 1982).
-#[inline]
-pub(crate) fn distance(from: u32, to: u32) -> i64 {
-    i64::from(to.wrapping_sub(from) as i32)
 }

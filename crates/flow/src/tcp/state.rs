@@ -2,7 +2,7 @@
 
 use whichcca_capture::{Flags, MAX_TIME, Nanos};
 
-use crate::packet::Packet;
+use super::Packet;
 use crate::time::SECOND;
 
 #[derive(Clone, Copy, Default)]

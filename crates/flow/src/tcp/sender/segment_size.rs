@@ -2,7 +2,7 @@
 
 use whichcca_capture::Flags;
 
-use crate::packet::Packet;
+use crate::tcp::Packet;
 
 /// The most payload in a 1500-byte IPv4 packet.
 const ETHERNET: u32 = 1460;

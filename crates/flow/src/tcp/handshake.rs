@@ -2,18 +2,18 @@
 
 use whichcca_capture::{Flags, Nanos, SynOptions};
 
-use crate::packet::{Packet, distance};
+use super::Packet;
+use super::seq::SeqNumber;
+use super::window_scale::MAX_WINDOW_SCALE;
 use crate::time::MILLISECOND;
 
 /// No stack repeats a SYN sooner than this, so a closer twin is a copy.
 const SYN_TIMEOUT: Nanos = 100 * MILLISECOND;
-/// RFC 7323, section 2.3.
-pub(crate) const MAX_WINDOW_SCALE: u8 = 14;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct End {
     /// The sequence number of its first byte, or of the first one captured.
-    pub origin: u32,
+    pub origin: SeqNumber,
     /// Whether `origin` is the connection's very first byte.
     pub from_start: bool,
     pub syn: Option<SynOptions>,
@@ -68,7 +68,7 @@ fn sequence_of(packets: &[Packet], side: usize) -> End {
     let syns = || own().filter(|packet| packet.has(Flags::SYN));
     let answer_to = |syn: &Packet| {
         let covered = 0..=i64::from(syn.payload);
-        answers().find(|answer| covered.contains(&distance(syn.data_seq(), answer.ack)))
+        answers().find(|answer| covered.contains(&(answer.ack - syn.data_seq())))
     };
     // Of several SYN-ACKs, the one that the client acknowledged.
     let Some(syn) = syns()
@@ -79,14 +79,14 @@ fn sequence_of(packets: &[Packet], side: usize) -> End {
         let lowest = own()
             .filter(|packet| packet.payload > 0 && !packet.has(Flags::RST))
             .map(|packet| packet.seq)
-            .reduce(|low, seq| if distance(low, seq) < 0 { seq } else { low });
+            .reduce(|low, seq| if seq - low < 0 { seq } else { low });
         let origin = syn_ack
             .map(|answer| answer.ack)
             .or(lowest)
             .or_else(|| own().next().map(|packet| packet.seq))
             .or_else(|| answers().next().map(|answer| answer.ack));
         return End {
-            origin: origin.unwrap_or(0),
+            origin: origin.unwrap_or_default(),
             from_start: syn_ack.is_some(),
             ..End::default()
         };

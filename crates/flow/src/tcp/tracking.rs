@@ -1,69 +1,56 @@
-//! One entry of the table: which packets belong to a connection, and whether it has closed.
+//! One TCP connection: which packets belong to it, and whether it has closed.
 
 use whichcca_capture::{Flags, Nanos, SynOptions};
 
-use crate::handshake::Handshake;
-use crate::link::Link;
-use crate::packet::{Packet, distance};
-use crate::route::Key;
-use crate::state::State;
-use crate::{Connection, Settings};
+use super::Packet;
+use super::duplex::Duplex;
+use super::handshake::Handshake;
+use super::seq::SeqNumber;
+use super::state::State;
+use crate::{Direction, Settings};
 
 /// This many packets are kept before any is analysed. Most connections end sooner and never need
-/// a [`Link`] on the heap, and a handshake can be read whole, in whatever order it was captured.
+/// a [`Duplex`] on the heap, and a handshake can be read whole, in whatever order it was captured.
 const OPENING_PACKETS: usize = 48;
+/// The most data that can follow a SYN before its answer: one unscaled window.
+const FIRST_WINDOW: i64 = 1 << 16;
 
 #[derive(Clone)]
 enum Analysis {
     Waiting(Vec<Packet>),
-    Running(Box<Link>),
+    Running(Box<Duplex>),
 }
 
 #[derive(Clone)]
-pub(crate) struct Conversation {
-    id: u64,
-    key: Key,
+pub(crate) struct Tracking {
     /// Each end's first sequence number after its SYN, as far as the first packets tell.
-    origins: [Option<u32>; 2],
+    origins: [Option<SeqNumber>; 2],
     syns: [Option<SynOptions>; 2],
-    start: Nanos,
     state: State,
     analysis: Analysis,
 }
 
-impl Conversation {
-    pub fn new(id: u64, key: Key, start: Nanos) -> Self {
+impl Tracking {
+    pub fn new(start: Nanos) -> Self {
         Self {
-            id,
-            key,
             origins: [None; 2],
             syns: [None; 2],
-            start,
             state: State::new(start),
             analysis: Analysis::Waiting(Vec::new()),
         }
     }
 
-    /// Port reuse. A second SYN-ACK to the same SYN is not, whatever its own sequence number.
+    /// Whether `syn` opens another connection on the same ports. A second SYN-ACK to the same SYN
+    /// does not, whatever its own sequence number.
     pub fn is_restarted_by(&self, syn: &Packet) -> bool {
         let side = syn.side();
         // The first packet seen may lie a little after a SYN that was captured late.
-        let is_new = |side: usize, first: u32| {
-            let slack = if self.syns[side].is_some() {
-                0
-            } else {
-                1 << 16
-            };
-            self.origins[side].is_some_and(|origin| !(0..=slack).contains(&distance(first, origin)))
-        };
-        let new_sequence = is_new(side, syn.data_seq());
-        if syn.has(Flags::ACK) {
-            // Data on the SYN moves the acknowledgment on.
-            let answers = |origin| (0..1 << 16).contains(&distance(origin, syn.ack));
-            new_sequence && !self.origins[1 - side].is_some_and(answers)
-        } else {
-            new_sequence
-        }
+        let slack = self.syns[side].map_or(FIRST_WINDOW, |_| 0);
+        let is_new = self.origins[side]
+            .is_some_and(|origin| !(0..=slack).contains(&(origin - syn.data_seq())));
+        // Data on the SYN moves the acknowledgment on.
+        let answers = |origin| (0..FIRST_WINDOW).contains(&(syn.ack - origin));
+        is_new && !(syn.has(Flags::ACK) && self.origins[1 - side].is_some_and(answers))
     }
 
     /// Takes a run of packets, the first of which is the SYN that `syn` describes, if there is
@@ -84,8 +71,8 @@ impl Conversation {
             self.hold(packet, syn.filter(|_| held == 0), settings);
             held += 1;
         }
-        if let Analysis::Running(link) = &mut self.analysis {
-            link.push_all(&mut packets[held..], &mut self.state);
+        if let Analysis::Running(duplex) = &mut self.analysis {
+            duplex.push_all(&mut packets[held..], &mut self.state);
         }
         !was_closed && self.is_closed()
     }
@@ -117,17 +104,14 @@ impl Conversation {
         }
     }
 
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn key(&self) -> &Key {
-        &self.key
-    }
-
     /// The capture's time at the last packet.
     pub fn last(&self) -> Nanos {
         self.state.captured_last()
+    }
+
+    /// The time of the last packet, on a clock that never ran backwards.
+    pub fn end(&self) -> Nanos {
+        self.state.last
     }
 
     pub fn payload_bytes(&self) -> u64 {
@@ -135,7 +119,7 @@ impl Conversation {
             Analysis::Waiting(packets) => {
                 packets.iter().map(|packet| u64::from(packet.payload)).sum()
             }
-            Analysis::Running(link) => link.payload_bytes(),
+            Analysis::Running(duplex) => duplex.payload_bytes(),
         }
     }
 
@@ -147,43 +131,26 @@ impl Conversation {
         matches!(&self.analysis, Analysis::Waiting(packets) if packets.iter().all(|packet| packet.has(Flags::SYN)))
     }
 
-    /// The memory that it holds.
-    pub fn bytes(&self) -> usize {
-        size_of::<Self>()
-            + match &self.analysis {
-                Analysis::Waiting(packets) => packets.capacity() * size_of::<Packet>(),
-                Analysis::Running(link) => link.bytes(),
-            }
+    pub fn heap_bytes(&self) -> usize {
+        match &self.analysis {
+            Analysis::Waiting(packets) => packets.capacity() * size_of::<Packet>(),
+            Analysis::Running(duplex) => duplex.bytes(),
+        }
     }
 
-    pub fn finish(self, settings: &Settings) -> Connection {
-        let link = match self.analysis {
+    /// Gives the side that sent the SYN, if that shows, and what each side sent.
+    pub fn finish(self, settings: &Settings) -> (Option<usize>, [Direction; 2]) {
+        let duplex = match self.analysis {
             Analysis::Waiting(mut packets) => replay(&mut packets, self.syns, settings),
-            Analysis::Running(link) => *link,
+            Analysis::Running(duplex) => *duplex,
         };
-        // The second end has the higher port.
-        let client = link.client().unwrap_or(1);
-        let [first, second] = link.finish();
-        let (c2s, s2c) = if client == 0 {
-            (first, second)
-        } else {
-            (second, first)
-        };
-        Connection {
-            id: self.id,
-            client: self.key.end(client),
-            server: self.key.end(1 - client),
-            start: self.start,
-            end: self.state.last,
-            c2s,
-            s2c,
-        }
+        (duplex.client(), duplex.finish())
     }
 }
 
-fn replay(packets: &mut [Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Link {
-    let mut link = Link::new(Handshake::read(packets, syns), settings);
+fn replay(packets: &mut [Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Duplex {
+    let mut duplex = Duplex::new(Handshake::read(packets, syns), settings);
     // The connection's own state has had these packets.
-    link.push_all(packets, &mut State::default());
-    link
+    duplex.push_all(packets, &mut State::default());
+    duplex
 }

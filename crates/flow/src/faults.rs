@@ -1,0 +1,112 @@
+//! What was wrong with the capture of a direction, as opposed to its transfer.
+
+use crate::Direction;
+
+/// One way in which a capture differs from what was on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum CaptureFault {
+    /// Data was sent that the capture lacks: it was sampled, filtered or overrun.
+    MissingData,
+    /// The capture holds the receiver's packets, but lacks most of its ACKs.
+    MissingAcks,
+    /// The capture holds no packet of the receiver.
+    OneDirection,
+    /// Packets were captured more than once. The copies are left out.
+    Duplicates,
+    /// The two directions were stamped by clocks that disagree. The times are corrected.
+    ClockSkew,
+    /// ACKs or SACK blocks covered data that was never sent. They are left out.
+    InvalidAcks,
+    /// The timestamp echoes are stuck or echo nothing. The ACKs' times stand in for them.
+    InvalidTimestamps,
+}
+
+impl CaptureFault {
+    const ALL: [Self; 7] = [
+        Self::MissingData,
+        Self::MissingAcks,
+        Self::OneDirection,
+        Self::Duplicates,
+        Self::ClockSkew,
+        Self::InvalidAcks,
+        Self::InvalidTimestamps,
+    ];
+
+    /// The name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MissingData => "missing_data",
+            Self::MissingAcks => "missing_acks",
+            Self::OneDirection => "one_direction",
+            Self::Duplicates => "duplicates",
+            Self::ClockSkew => "clock_skew",
+            Self::InvalidAcks => "invalid_acks",
+            Self::InvalidTimestamps => "invalid_timestamps",
+        }
+    }
+
+    /// The fault in words, with the figure of `sender` where it has one.
+    pub fn sentence(self, sender: &Direction) -> String {
+        match self {
+            Self::MissingData => format!(
+                "the capture lacks {} of the data",
+                percent(sender.missed_bytes, sender.bytes)
+            ),
+            Self::MissingAcks => "the capture lacks most of the receiver's ACKs".into(),
+            Self::OneDirection => "the capture holds nothing that the receiver sent".into(),
+            Self::Duplicates => format!(
+                "{} of the packets were copies, and are left out",
+                percent(sender.duplicates, sender.packets)
+            ),
+            Self::ClockSkew => "the two directions' clocks disagreed, which is corrected".into(),
+            Self::InvalidAcks => "ACKs or SACK blocks for data never sent are left out".into(),
+            Self::InvalidTimestamps => "the timestamp echoes are false, and are left out".into(),
+        }
+    }
+}
+
+/// A share that is rounded neither to nothing nor to everything.
+fn percent(part: u64, whole: u64) -> String {
+    match part as f64 * 100.0 / whole.max(1) as f64 {
+        share if share < 1.0 => "under 1 %".into(),
+        share if share > 99.0 && part < whole => "over 99 %".into(),
+        share => format!("{share:.0} %"),
+    }
+}
+
+/// A set of [`CaptureFault`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CaptureFaults(u16);
+
+impl CaptureFaults {
+    /// Adds `fault` to the set.
+    pub fn insert(&mut self, fault: CaptureFault) {
+        self.0 |= 1 << fault as u16;
+    }
+
+    /// Whether the set holds `fault`.
+    pub fn contains(self, fault: CaptureFault) -> bool {
+        self.0 & 1 << fault as u16 != 0
+    }
+
+    /// Whether nothing was wrong.
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The faults, gravest first.
+    pub fn iter(self) -> impl Iterator<Item = CaptureFault> {
+        CaptureFault::ALL
+            .into_iter()
+            .filter(move |&fault| self.contains(fault))
+    }
+}
+
+impl FromIterator<CaptureFault> for CaptureFaults {
+    fn from_iter<I: IntoIterator<Item = CaptureFault>>(faults: I) -> Self {
+        let mut set = Self::default();
+        faults.into_iter().for_each(|fault| set.insert(fault));
+        set
+    }
+}
