@@ -118,7 +118,8 @@ fn label(transfer: &Transfer, tap: Tap, outcome: &Outcome) -> Result<(Vec<String
         path: transfer.capture_file(tap).into(),
         cca: transfer.label.clone(),
         transfer: transfer.name.clone(),
-        stack: Some("linux".into()),
+        stack: Some(transfer.stack.as_str().into()),
+        variant: transfer.variant().map(String::from),
         conditions,
         ..Label::default()
     };

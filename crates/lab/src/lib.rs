@@ -1,8 +1,8 @@
-//! Makes labelled TCP captures with real Linux TCP in virtual time.
+//! Makes labelled TCP captures with real TCP stacks in virtual time.
 //!
-//! A [`Scenario`] yields [`Transfer`]s. `host` boots User-Mode Linux kernels from `kernel`, in
-//! which `guest` builds a network, runs each transfer and captures it. The result is a
-//! [`dataset`]. Those three modules need x86-64 Linux.
+//! A [`Scenario`] yields [`Transfer`]s, and `host` runs each on its stack into a [`dataset`].
+//! For Linux it boots User-Mode Linux kernels from `kernel`, in which `guest` builds a network.
+//! Any other stack sends over the simulated path in `sim`. Running transfers needs x86-64 Linux.
 
 pub mod dataset;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -11,6 +11,12 @@ pub mod guest;
 pub mod host;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub mod kernel;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod own;
 pub mod scenario;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub mod sim;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod stack;
 
 pub use scenario::{Scenario, Transfer};

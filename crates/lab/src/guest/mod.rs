@@ -17,24 +17,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use nix::mount::{MsFlags, mount};
 use nix::sys::reboot::{RebootMode, reboot};
-use serde::{Deserialize, Serialize};
 
-use crate::Transfer;
-use crate::dataset::{Outcome, Recording};
+use crate::stack::{Job, Report};
 
 /// Where the guest looks for the host's `ip` and `tc`.
 pub(crate) const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
-
-/// The work of one boot.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Job {
-    pub folder: PathBuf,
-    pub recording: Recording,
-    pub transfers: Vec<Transfer>,
-}
-
-/// How a transfer went. The guest stops at the first failure, since its state is then unknown.
-pub(crate) type Report = Result<Outcome, String>;
 
 /// This file appears once the guest's network stands.
 pub(crate) fn ready_path(job: &Path) -> PathBuf {

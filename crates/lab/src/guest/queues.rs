@@ -40,13 +40,9 @@ fn time(ms: f64) -> String {
     format!("{:.0}us", ms * 1e3)
 }
 
-fn slot_packets(c: &Conditions) -> u32 {
-    (c.slot_bytes / c.packet_bytes()).max(1)
-}
-
 /// netem's options for slots as far apart as the bottleneck's, each of at most `packets`.
 fn slots(c: &Conditions, packets: u32) -> String {
-    let slot = time((1e3 * f64::from(slot_packets(c)) / c.packets_per_second()).max(1e-3));
+    let slot = time((1e3 * f64::from(c.slot_packets()) / c.packets_per_second()).max(1e-3));
     // Any limit in bytes puts the guest's slots on a fixed clock.
     let on_ticks = if c.bottleneck == Bottleneck::Ticks {
         " bytes 1000000000"
@@ -68,10 +64,6 @@ fn batches(ms: f64) -> String {
 /// timers, and for `tc` rounding the bucket to microseconds.
 fn link_bucket(c: &Conditions, mbps: f64) -> u32 {
     c.packet_bytes() + 64 + (mbps * 0.5) as u32
-}
-
-fn burst_bytes(c: &Conditions) -> u32 {
-    ((c.burst_kb * 1e3) as u32).max(3 * c.packet_bytes())
 }
 
 /// `tbf` hands its limit to a FIFO beneath it, so the unit is that queue's.
@@ -103,8 +95,7 @@ pub(super) fn change_rate(c: &Conditions, mbps: f64) -> String {
 fn discipline(c: &Conditions) -> String {
     let (packets, size) = (c.buffer_packets(), c.packet_bytes());
     let ecn = if c.ecn { "ecn" } else { "noecn" };
-    // CoDel's 5 ms target must leave room for a packet on slow links (RFC 8290, 5.2.2).
-    let target_ms = (1.5e3 / c.packets_per_second()).max(5.0);
+    let target_ms = c.codel_target_ms();
     let mut codel = format!(
         "limit {packets} target {} interval {} {ecn}",
         time(target_ms),
@@ -148,7 +139,7 @@ fn bottleneck(c: &Conditions) -> Vec<Queue> {
     match c.bottleneck {
         Bottleneck::Link => vec![queued(link(c, c.rate_mbps, fifo_limit(c)))],
         Bottleneck::Shaper => {
-            let (burst, mtu) = (burst_bytes(c), link_bucket(c, peak));
+            let (burst, mtu) = (c.burst_bytes(), link_bucket(c, peak));
             vec![queued(format!(
                 "tbf rate {rate} burst {burst} peakrate {} mtu {mtu} limit {}",
                 bits(peak),
@@ -156,12 +147,15 @@ fn bottleneck(c: &Conditions) -> Vec<Queue> {
             ))]
         }
         Bottleneck::Slots | Bottleneck::Ticks => {
-            let packets = slot_packets(c);
+            let packets = c.slot_packets();
             let limit = c.buffer_packets().max(packets);
             vec![narrow(format!("netem limit {limit}{}", slots(c, packets)))]
         }
         Bottleneck::Policer => {
-            let police = format!("police rate {rate} burst {} mtu 10000 drop", burst_bytes(c));
+            let police = format!(
+                "police rate {rate} burst {} mtu 10000 drop",
+                c.burst_bytes()
+            );
             let policer = Queue {
                 host: Host::Far,
                 add: format!(
@@ -184,11 +178,7 @@ pub(super) fn for_conditions(c: &Conditions) -> Vec<Queue> {
     }
 
     // netem reorders by letting a packet skip a delay, which comes out of the RTT.
-    let skipped_ms = if c.reorder_percent > 0.0 {
-        c.reorder_ms.min(c.rtt_ms / 2.0)
-    } else {
-        0.0
-    };
+    let skipped_ms = c.reorder_skips_ms();
     let mut data = batches(c.batch_ms);
     if skipped_ms + c.jitter_ms > 0.0 {
         // A rate makes netem keep the order of packets that it delays unequally.

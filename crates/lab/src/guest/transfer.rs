@@ -17,10 +17,8 @@ use super::taps::{self, Capture, Probe};
 use super::{Job, queues};
 use crate::Transfer;
 use crate::dataset::{Outcome, Tap};
-use crate::scenario::Conditions;
+use crate::scenario::{Conditions, RIVAL_ALGORITHMS};
 
-/// Repeats weigh.
-const RIVAL_ALGORITHMS: [&str; 6] = ["cubic", "cubic", "cubic", "bbr", "bbr", "reno"];
 /// Each transfer of a boot has the next port, so that no late packet reaches another's capture.
 const FIRST_PORT: u16 = 5000;
 const TRUTH_HEADER: &str = "time,cwnd,ssthresh,in_flight,mss,srtt_ms,ca_state\n";
@@ -194,7 +192,7 @@ impl Watch<'_> {
                 set_algorithm(&connection.sender, algorithm)?;
             }
             if now >= wander_at {
-                level = (0.9 * level + 0.9 * (self.rng.f64() - 0.5)).clamp(-1.0, 1.0);
+                level = Conditions::wander(level, &mut self.rng);
                 let change = queues::change_rate(c, c.rate_mbps * c.rate_swing.powf(level));
                 self.network.command(Host::Narrow, "tc", &change)?;
                 wander_at = now + c.rate_step_ms / 1e3;

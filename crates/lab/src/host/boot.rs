@@ -14,7 +14,8 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::Run;
-use crate::guest::{Job, Report, ready_path, report_path};
+use crate::guest::{ready_path, report_path};
+use crate::stack::{Job, OnReport, Stack};
 use crate::{Transfer, kernel};
 
 /// A folder within the dataset that holds the guests' program, jobs and reports during a run.
@@ -73,15 +74,11 @@ impl<'a> Workshop<'a> {
         fs::copy(&run.program, path.join("init")).context("cannot copy the guest's program")?;
         Ok(Self { path, run })
     }
+}
 
-    /// Passes on each transfer's report, and returns how many transfers were tried. An error
-    /// means that no guest can work.
-    pub(super) fn boot(
-        &self,
-        worker: usize,
-        job: &Job,
-        mut each: impl FnMut(&Transfer, Report) -> Result<()>,
-    ) -> Result<usize> {
+impl Stack for Workshop<'_> {
+    /// The guest stops at the first failure, since its state is then unknown.
+    fn run(&self, worker: usize, job: &Job, each: OnReport<'_>) -> Result<usize> {
         let scratch = tempfile::tempdir_in(&self.path)?;
         let (job_path, console) = (
             scratch.path().join("job.json"),
@@ -116,7 +113,9 @@ impl<'a> Workshop<'a> {
         }
         Ok(job.transfers.len())
     }
+}
 
+impl Workshop<'_> {
     fn start(&self, worker: usize, kernel: &Path, job: &Path, console: File) -> Result<Guest> {
         let mut command = Command::new(kernel);
         command

@@ -1,4 +1,4 @@
-//! Runs transfers in guests, one guest to a core, and gathers them into a dataset.
+//! Runs transfers on their stacks, one to a core, and gathers them into a dataset.
 
 mod boot;
 
@@ -10,9 +10,9 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 
 use crate::dataset::{Dataset, Recording};
-use crate::guest::{self, Job};
-use crate::scenario::KernelName;
-use crate::{Transfer, kernel};
+use crate::scenario::{KernelName, StackName};
+use crate::stack::{Job, Outside, Own, Stack};
+use crate::{Transfer, guest, kernel};
 
 /// A boot costs about as much as a few transfers. More to a boot would save little, and would
 /// leave a stopped run less balanced.
@@ -55,15 +55,6 @@ struct Shared {
 impl Run {
     /// Runs those transfers that the dataset lacks, and returns how many were lost.
     pub fn run(&self, transfers: Vec<Transfer>, tell: impl Fn(Event<'_>) + Sync) -> Result<usize> {
-        let installed = |tool| {
-            guest::PATH
-                .split(':')
-                .any(|bin| PathBuf::from(bin).join(tool).exists())
-        };
-        ensure!(
-            installed("ip") && installed("tc"),
-            "ip and tc are missing; on Debian: apt install iproute2"
-        );
         let dataset = Dataset::open(&self.folder, &self.recording)
             .with_context(|| format!("cannot use {} as the dataset", self.folder.display()))?;
         let total = transfers.len();
@@ -73,9 +64,11 @@ impl Run {
             .collect();
         for name in waiting
             .iter()
+            .filter(|t| t.stack.is_linux())
             .map(|t| &t.conditions.kernel)
             .collect::<BTreeSet<_>>()
         {
+            check_guest_tools()?;
             kernel::cached(name, self.kernel_source.as_deref(), || {
                 tell(Event::Building(name))
             })?;
@@ -85,6 +78,7 @@ impl Run {
             fs::create_dir_all(folder.join(suite))?;
         }
         let workshop = boot::Workshop::create(&folder, self)?;
+        let outside = Outside::beside(&self.program);
         tell(Event::Starting(total - waiting.len()));
 
         let shared = Mutex::new(Shared {
@@ -104,7 +98,12 @@ impl Run {
                     recording: self.recording.clone(),
                     transfers,
                 };
-                let tried = workshop.boot(worker, &job, |transfer, report| {
+                let stack: &dyn Stack = match job.transfers[0].stack {
+                    StackName::Linux => &workshop,
+                    StackName::Own => &Own,
+                    StackName::Outside(_) => &outside,
+                };
+                let tried = stack.run(worker, &job, &mut |transfer, report| {
                     let mut shared = lock();
                     match report {
                         Ok(outcome) => {
@@ -137,7 +136,20 @@ impl Run {
     }
 }
 
-/// The earliest transfers that share the first one's kernel. Batches shrink towards the end of a
+fn check_guest_tools() -> Result<()> {
+    let installed = |tool| {
+        guest::PATH
+            .split(':')
+            .any(|bin| PathBuf::from(bin).join(tool).exists())
+    };
+    ensure!(
+        installed("ip") && installed("tc"),
+        "ip and tc are missing; on Debian: apt install iproute2"
+    );
+    Ok(())
+}
+
+/// The earliest transfers that share the first one's stack and kernel. Batches shrink towards the end of a
 /// run, so that the guests finish together.
 fn take_batch(waiting: &mut VecDeque<Transfer>, jobs: usize) -> Vec<Transfer> {
     let size = waiting.len().div_ceil(jobs).clamp(8, TRANSFERS_PER_BOOT);
@@ -145,9 +157,9 @@ fn take_batch(waiting: &mut VecDeque<Transfer>, jobs: usize) -> Vec<Transfer> {
     while batch.len() < size
         && let Some(next) = waiting.pop_front()
     {
-        let fits = batch
-            .first()
-            .is_none_or(|first| first.conditions.kernel == next.conditions.kernel);
+        let fits = batch.first().is_none_or(|first| {
+            first.stack == next.stack && first.conditions.kernel == next.conditions.kernel
+        });
         if fits {
             batch.push(next)
         } else {

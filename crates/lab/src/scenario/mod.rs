@@ -1,8 +1,10 @@
 //! Scenario files: which transfers to run, under which conditions.
 
+mod amounts;
 mod conditions;
 mod draw;
 mod kernel_name;
+mod stack_name;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -15,31 +17,14 @@ use toml::Table;
 
 pub use conditions::{Bottleneck, Conditions, Queue};
 pub use kernel_name::KernelName;
+pub use stack_name::{ALGORITHMS, StackName};
 
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TRANSFERS: usize = 1_000_000;
 
-/// The algorithms in the guest kernel.
-pub const ALGORITHMS: [&str; 17] = [
-    "reno",
-    "cubic",
-    "vegas",
-    "bbr",
-    "bic",
-    "htcp",
-    "highspeed",
-    "scalable",
-    "illinois",
-    "westwood",
-    "yeah",
-    "veno",
-    "hybla",
-    "nv",
-    "cdg",
-    "lp",
-    "dctcp",
-];
+/// What a rival runs. An algorithm that is listed twice is twice as likely.
+pub(crate) const RIVAL_ALGORITHMS: [&str; 6] = ["cubic", "cubic", "cubic", "bbr", "bbr", "reno"];
 
 /// A parsed scenario file.
 #[derive(Debug, Deserialize)]
@@ -58,8 +43,9 @@ pub struct Scenario {
 struct Suite {
     name: String,
     count: u32,
-    /// An earlier suite whose algorithms, conditions and mixes come first.
+    /// An earlier suite whose stack, algorithms, conditions and mixes come first.
     like: Option<String>,
+    stack: Option<StackName>,
     algorithms: Option<Vec<String>>,
     label: Option<String>,
     #[serde(default)]
@@ -75,6 +61,9 @@ pub struct Transfer {
     pub name: String,
     /// The suite that it belongs to.
     pub suite: String,
+    /// The TCP implementation that sends.
+    #[serde(default, skip_serializing_if = "StackName::is_linux")]
+    pub stack: StackName,
     /// The algorithm that the sender starts with.
     pub algorithm: String,
     /// What the dataset calls it: the algorithm, unless the suite says otherwise.
@@ -87,20 +76,32 @@ pub struct Transfer {
     pub parameters: BTreeMap<String, i64>,
 }
 
+impl Transfer {
+    /// The version of BBR, if the transfer is labelled so.
+    pub fn variant(&self) -> Option<&'static str> {
+        let variant = if self.algorithm == "bbr3" {
+            "bbr3"
+        } else {
+            "bbr1"
+        };
+        (self.label == "bbr").then_some(variant)
+    }
+}
+
+/// The verdict that a sender of this algorithm should get.
+fn usual_label(algorithm: &str) -> &str {
+    match algorithm {
+        "bbr3" => "bbr",
+        "prague" => "dctcp",
+        name => name,
+    }
+}
+
 fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-}
-
-fn check_algorithm(name: &str) -> Result<()> {
-    ensure!(
-        ALGORITHMS.contains(&name),
-        "`{name}` is not one of {}",
-        ALGORITHMS.join(", ")
-    );
-    Ok(())
 }
 
 impl Scenario {
@@ -217,7 +218,9 @@ impl Scenario {
             .filter(|list| !list.is_empty())
             .context("it lists no algorithms")?;
         let algorithm = &algorithms[index % algorithms.len()];
-        check_algorithm(algorithm)?;
+        let stack = lineage.iter().find_map(|suite| suite.stack.clone());
+        let stack = stack.unwrap_or_default();
+        stack.check_algorithm(algorithm)?;
 
         for _ in 0..100 {
             let mut drawn = Table::new();
@@ -238,13 +241,22 @@ impl Scenario {
                 continue;
             }
             if !conditions.switch_to.is_empty() {
-                check_algorithm(&conditions.switch_to)?;
+                stack.check_algorithm(&conditions.switch_to)?;
             }
+            ensure!(
+                stack.is_linux() || parameters.is_empty(),
+                "module parameters need the stack linux"
+            );
             return Ok(Transfer {
                 name,
                 suite: suite.name.clone(),
+                stack,
                 algorithm: algorithm.clone(),
-                label: suite.label.as_ref().unwrap_or(algorithm).clone(),
+                label: suite
+                    .label
+                    .as_deref()
+                    .unwrap_or(usual_label(algorithm))
+                    .into(),
                 seed: rng.u64(..),
                 conditions,
                 parameters: parameters

@@ -1,0 +1,157 @@
+//! The congestion window through slow start, congestion avoidance and recovery.
+
+use super::algorithms::{Ack, Algorithm, Cwnd, Signal};
+use super::choices::{Choices, Recovery};
+use super::slow_start::SlowStart;
+use crate::sim::Nanos;
+use crate::sim::packet::to_seconds;
+
+/// A reduction that lasts until the ACK of `until`, a position in the stream.
+#[derive(Clone, Copy)]
+pub(super) struct Reduction {
+    pub signal: Signal,
+    pub until: i64,
+    before: Cwnd,
+    /// RFC 6937's RecoverFS, prr_delivered and prr_out, in segments.
+    flight: f64,
+    delivered: f64,
+    sent: f64,
+}
+
+pub(super) struct Window {
+    pub cwnd: Cwnd,
+    pub algorithm: Box<dyn Algorithm>,
+    pub reduction: Option<Reduction>,
+    choices: Choices,
+    slow_start: SlowStart,
+}
+
+impl Window {
+    pub fn new(algorithm: Box<dyn Algorithm>, initial: f64, choices: Choices) -> Self {
+        Self {
+            cwnd: Cwnd {
+                size: initial,
+                ssthresh: choices.initial_ssthresh,
+            },
+            algorithm,
+            reduction: None,
+            choices,
+            slow_start: SlowStart::default(),
+        }
+    }
+
+    /// Segments a second, if the sender paces.
+    pub fn pacing_rate(&self, srtt: Nanos) -> Option<f64> {
+        self.algorithm.pacing_rate().or_else(|| {
+            let (early, later) = self.choices.pacing_gains?;
+            let gain = if self.cwnd.size < self.cwnd.ssthresh / 2.0 {
+                early
+            } else {
+                later
+            };
+            Some(gain * self.cwnd.size.max(2.0) / to_seconds(srtt))
+        })
+    }
+
+    pub fn on_sent(&mut self) {
+        if let Some(reduction) = &mut self.reduction {
+            reduction.sent += 1.0;
+        }
+    }
+
+    /// Takes a congestion signal. Only the first in a window of data lowers `ssthresh`.
+    pub fn on_signal(&mut self, signal: Signal, now: Nanos, snd_max: i64, used: f64) {
+        let before = self.cwnd;
+        if self.reduction.is_none() {
+            // A window that grew unused is no measure of the path, so the flight counts (RFC 5681).
+            let size = if self.choices.grows_unused {
+                before.size.min(used.max(2.0))
+            } else {
+                before.size
+            };
+            self.cwnd.ssthresh = self.algorithm.ssthresh(size, signal, now).max(2.0);
+        }
+        if self
+            .reduction
+            .is_none_or(|earlier| signal > earlier.signal || signal == Signal::Timeout)
+        {
+            self.reduction = Some(Reduction {
+                signal,
+                until: snd_max,
+                before: self.reduction.map_or(before, |earlier| earlier.before),
+                flight: before.size.min(used).max(1.0),
+                delivered: 0.0,
+                sent: 0.0,
+            });
+        }
+        if signal == Signal::Timeout {
+            self.cwnd.size = 1.0;
+        }
+    }
+
+    pub fn undo(&mut self) {
+        if let Some(reduction) = self.reduction.take() {
+            self.cwnd = reduction.before;
+        }
+    }
+
+    /// Takes an ACK. `is_used` tells whether the sender has lately filled the window.
+    pub fn on_ack(&mut self, ack: &Ack, snd_una: i64, is_used: bool) {
+        let ended = self
+            .reduction
+            .take_if(|reduction| snd_una >= reduction.until);
+        self.algorithm.observe(&mut self.cwnd, ack, is_used);
+        if self.algorithm.pacing_rate().is_some() {
+            // A model-based algorithm has set the window itself.
+            return;
+        }
+        match (self.reduction, ended) {
+            (Some(reduction), _) if reduction.signal != Signal::Timeout => self.reduce(ack),
+            (_, Some(ended)) if ended.signal != Signal::Timeout => {
+                self.cwnd.size = match self.choices.recovery {
+                    Recovery::RateHalving => self.cwnd.size.min(ack.flight + 3.0),
+                    _ if self.choices.moderates_exit => ack.flight.max(1.0) + 1.0,
+                    _ => self.cwnd.ssthresh,
+                }
+                .min(self.cwnd.ssthresh);
+            }
+            _ if ack.acked > 0.0 && (is_used || self.choices.grows_unused) => self.grow(ack),
+            _ => {}
+        }
+    }
+
+    fn grow(&mut self, ack: &Ack) {
+        if self.cwnd.size < self.cwnd.ssthresh {
+            let segments = ack.acked.min(self.choices.slow_start_limit);
+            self.slow_start
+                .grow(&mut self.cwnd, ack, segments, self.choices.slow_start_exit);
+        } else {
+            let counted = if self.choices.counts_acks {
+                1.0
+            } else {
+                ack.acked
+            };
+            self.algorithm.avoid(&mut self.cwnd, ack, counted);
+        }
+    }
+
+    fn reduce(&mut self, ack: &Ack) {
+        let (Some(reduction), Cwnd { size, ssthresh }) = (&mut self.reduction, self.cwnd) else {
+            return;
+        };
+        reduction.delivered += ack.acked;
+        self.cwnd.size = match self.choices.recovery {
+            Recovery::Classic => ssthresh,
+            Recovery::RateHalving => (size - 0.5).max(ssthresh.min(size)).min(ack.flight + 1.0),
+            Recovery::Prr if ack.flight > ssthresh => {
+                let allowed = (reduction.delivered * ssthresh / reduction.flight).ceil();
+                ack.flight + (allowed - reduction.sent).max(0.0)
+            }
+            Recovery::Prr => {
+                let limit = (reduction.delivered - reduction.sent).max(ack.acked) + 1.0;
+                ssthresh.min(ack.flight + limit)
+            }
+        }
+        .max(1.0);
+    }
+}
