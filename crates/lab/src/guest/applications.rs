@@ -4,7 +4,7 @@
 //! ended by shutting its sockets down, which makes those calls fail.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::net::SocketAddr;
 use std::thread::sleep;
 use std::time::Duration;
@@ -44,6 +44,18 @@ impl Zeros {
         }
         Ok(())
     }
+}
+
+/// Copies the payload into the socket. `sendfile` keeps adding to a packet that is not yet full,
+/// for which Linux does not check the send buffer.
+fn write_zeros(mut socket: &Socket, mut bytes: u64) -> io::Result<()> {
+    static BLOCK: [u8; 1 << 17] = [0; 1 << 17];
+    while bytes > 0 {
+        let length = bytes.min(BLOCK.len() as u64);
+        socket.write_all(&BLOCK[..length as usize])?;
+        bytes -= length;
+    }
+    Ok(())
 }
 
 /// Both ends of a TCP connection.
@@ -186,6 +198,13 @@ impl Connection {
 
     /// The measured sender: a chunk for each request, in one piece or in timed writes.
     pub(super) fn write(&self, c: &Conditions, zeros: &Zeros, mut rng: Rng) -> io::Result<()> {
+        let send = |bytes| {
+            if c.sndbuf_bdp > 0.0 {
+                write_zeros(&self.sender, bytes)
+            } else {
+                zeros.send(&self.sender, bytes)
+            }
+        };
         let mut left = total_bytes(c);
         let mut granted = credit_bytes(c).map_or(1, |_| c.credit_portions);
         loop {
@@ -196,13 +215,13 @@ impl Connection {
                 if timed == 0 || chunk <= timed {
                     break;
                 }
-                zeros.send(&self.sender, timed)?;
+                send(timed)?;
                 chunk -= timed;
                 sleep(seconds(
                     c.write_interval_ms / 1e3 * vary(c.write_spread, &mut rng),
                 ));
             }
-            zeros.send(&self.sender, chunk)?;
+            send(chunk)?;
             if left == 0 {
                 return self.sender.shutdown(std::net::Shutdown::Write);
             }

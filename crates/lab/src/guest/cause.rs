@@ -83,11 +83,17 @@ impl<'a> CauseTally<'a> {
         if full {
             "capacity"
         } else if stopped(info.rwnd_limited_us, last.rwnd_limited_us) && !window_grows {
-            "receive_window"
+            if c.read_interval_ms > 0.0 {
+                "slow_reader"
+            } else {
+                "receive_window"
+            }
         } else if stopped(info.sndbuf_limited_us, last.sndbuf_limited_us) {
             "send_buffer"
         } else if out_of_credit {
             "application_window"
+        } else if c.bytes_per_write() > 0.0 && info.notsent_bytes == 0 {
+            "application"
         } else if !self.met_the_network && (c.rivals == 0 || info.snd_ssthresh == NO_SSTHRESH) {
             "slow_start"
         } else if c.bottleneck == Bottleneck::Policer {
