@@ -78,38 +78,6 @@ pub(super) fn confirm_algorithm(socket: &Socket, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A share of the bandwidth-delay product in payload bytes, or nothing for 0.
-fn share_of_path(c: &Conditions, share: f64) -> Option<u32> {
-    (share > 0.0).then(|| ((share * c.bdp_segments).max(4.0) * f64::from(c.mss)) as u32)
-}
-
-fn receive_window(c: &Conditions) -> Option<u32> {
-    let fixed = (c.rwnd_kb > 0.0).then(|| ((c.rwnd_kb * 1e3) as u32).max(4 * c.mss));
-    fixed.or(share_of_path(c, c.rwnd_bdp))
-}
-
-fn total_bytes(c: &Conditions) -> u64 {
-    if c.size_mb > 0.0 {
-        (c.size_mb * 1e6).ceil() as u64
-    } else {
-        u64::MAX
-    }
-}
-
-/// What the receiver may ask for before it has read anything.
-pub(super) fn credit_bytes(c: &Conditions) -> Option<u32> {
-    share_of_path(c, c.credit_bdp)
-}
-
-/// What one request asks for.
-fn chunk_bytes(c: &Conditions) -> u64 {
-    match credit_bytes(c) {
-        Some(credit) => credit.div_ceil(c.credit_portions).into(),
-        None if c.chunk_kb > 0.0 => (c.chunk_kb * 1e3).ceil() as u64,
-        None => u64::MAX,
-    }
-}
-
 /// A log-uniform factor within `spread` either way, scaled to a mean of 1.
 fn vary(spread: f64, rng: &mut Rng) -> f64 {
     if spread == 1.0 {
@@ -160,11 +128,11 @@ impl Connection {
         }
         // Data queued far ahead of the window would be work thrown away.
         set_option(&sender, SOL_TCP, libc::TCP_NOTSENT_LOWAT, 400 * c.mss)?;
-        if let Some(bytes) = share_of_path(c, c.sndbuf_bdp) {
+        if let Some(bytes) = c.send_buffer() {
             // The kernel doubles it.
             set_option(&sender, SOL_SOCKET, libc::SO_SNDBUFFORCE, bytes / 2)?;
         }
-        if let Some(bytes) = receive_window(c) {
+        if let Some(bytes) = c.receive_window() {
             set_option(&receiver, SOL_SOCKET, libc::SO_RCVBUFFORCE, bytes)?;
             set_option(&receiver, SOL_TCP, libc::TCP_WINDOW_CLAMP, bytes)?;
         }
@@ -205,10 +173,10 @@ impl Connection {
                 zeros.send(&self.sender, bytes)
             }
         };
-        let mut left = total_bytes(c);
-        let mut granted = credit_bytes(c).map_or(1, |_| c.credit_portions);
+        let mut left = c.total_bytes();
+        let mut granted = c.credit_bytes().map_or(1, |_| c.credit_portions);
         loop {
-            let mut chunk = chunk_bytes(c).saturating_mul(granted.into()).min(left);
+            let mut chunk = c.chunk_bytes().saturating_mul(granted.into()).min(left);
             left -= chunk;
             loop {
                 let timed = (c.bytes_per_write() * vary(c.write_spread, &mut rng)).ceil() as u64;
@@ -233,13 +201,11 @@ impl Connection {
     /// The measured receiver: reads each chunk, eagerly or now and then, and asks for the next.
     pub(super) fn read(&self, c: &Conditions, mut rng: Rng) -> io::Result<()> {
         let interval_s = c.read_interval_ms / 1e3;
-        let slow = (c.read_share * c.payload_per_second() * interval_s).ceil() as u64;
-        let portion = if slow > 0 { slow } else { u64::MAX };
-        let mut left = total_bytes(c);
+        let mut left = c.total_bytes();
         loop {
-            let mut chunk = chunk_bytes(c).min(left);
+            let mut chunk = c.chunk_bytes().min(left);
             left -= chunk;
-            if let Some(bytes) = receive_window(c) {
+            if let Some(bytes) = c.receive_window() {
                 // Linux 6.12 replaces the clamp when it has seen how large the segments are.
                 let first = chunk.min(2 * u64::from(c.mss));
                 await_bytes(&self.receiver, first)?;
@@ -248,7 +214,7 @@ impl Connection {
             }
             while interval_s > 0.0 && chunk > 0 {
                 sleep(seconds(interval_s));
-                match discard(&self.receiver, chunk.min(portion), 0)? {
+                match discard(&self.receiver, chunk.min(c.read_bytes()), 0)? {
                     0 => return Err(ErrorKind::UnexpectedEof.into()),
                     taken => chunk -= taken,
                 }

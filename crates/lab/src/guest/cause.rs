@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use super::applications::credit_bytes;
 use super::sockets::TcpInfo;
 use crate::scenario::{Bottleneck, Conditions};
 
@@ -75,8 +74,11 @@ impl<'a> CauseTally<'a> {
             |now_us: u64, before_us: u64| (now_us - before_us) as f64 > STOPPED * period_s * 1e6;
         // A window that tunes itself runs just ahead of slow start.
         let window_grows = info.snd_wnd > last.snd_wnd + last.snd_wnd / 8;
-        let out_of_credit = credit_bytes(c)
-            .is_some_and(|credit| info.notsent_bytes == 0 || info.snd_cwnd * c.mss >= credit);
+        // Nagle's algorithm keeps back less than a segment, which stops the kernel's clock.
+        let drained = info.notsent_bytes < c.mss;
+        let out_of_credit = c
+            .credit_bytes()
+            .is_some_and(|credit| drained || info.snd_cwnd * c.mss >= credit);
         // A buffer that others keep filled delays this flow too.
         let queue_s = f64::from(info.rtt_us) / 1e6 - (c.rtt_ms + c.jitter_ms) / 1e3;
         let filled_by_rivals = c.rivals > 0 && queue_s * c.packets_per_second() > 4.0;
@@ -88,11 +90,13 @@ impl<'a> CauseTally<'a> {
             } else {
                 "receive_window"
             }
-        } else if stopped(info.sndbuf_limited_us, last.sndbuf_limited_us) {
+        } else if stopped(info.sndbuf_limited_us, last.sndbuf_limited_us)
+            || c.sndbuf_bdp > 0.0 && drained
+        {
             "send_buffer"
         } else if out_of_credit {
             "application_window"
-        } else if c.bytes_per_write() > 0.0 && info.notsent_bytes == 0 {
+        } else if c.bytes_per_write() > 0.0 && drained {
             "application"
         } else if !self.met_the_network && (c.rivals == 0 || info.snd_ssthresh == NO_SSTHRESH) {
             "slow_start"
