@@ -38,7 +38,7 @@ pub use account::{Account, Totals};
 pub use analysis::{Analysis, Harvest};
 pub use anonymize::Anonymizer;
 pub use batch::{Batch, Capture};
-pub use census::{Census, CensusRow, MAX_PREFIXES, PrefixLengths};
+pub use census::{Census, CensusRow, Estimate, MAX_PREFIXES, PrefixLengths};
 pub use features::{FeatureRow, PaperFeatures, Round, RoundFeatures};
 pub use filter::{Filter, Network, parse_network, parse_ports, parse_size, parse_time};
 pub use flows::{FlowRow, Flows};

@@ -47,6 +47,8 @@ pub struct SenderRow {
     pub measures: Option<Direction>,
     /// The verdict and its odds.
     pub decision: Decision,
+    /// For each of [`Classifier::classes`], how well it explains the sender. `None` if nothing shows.
+    pub log_likelihoods: Option<Vec<f64>>,
     /// When the algorithm changed, and to what.
     pub changes: Vec<Change>,
     /// The evidence, or why there is none.
@@ -79,6 +81,7 @@ impl SenderRow {
             ends,
             measures: None,
             decision: assessment.decision,
+            log_likelihoods: assessment.evidence.map(|it| it.log_likelihoods),
             changes: assessment.changes,
             reason: assessment.reason,
             limit: None,

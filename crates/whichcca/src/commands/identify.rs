@@ -49,7 +49,7 @@ impl Identify {
         );
         let lengths = PrefixLengths::new(self.prefix4, self.prefix6).map_err(Usage::of)?;
         let (classifier, all) = (self.model.classifier()?, self.all);
-        let weights = weights_in_words(classifier.prior());
+        let notes = census_footer(classifier.prior());
         let senders = Senders { classifier, all };
         let (batch, listing, format) = (&self.input.batch()?, self.listing, Format::Table);
         let footer = |noun| move |all: &Totals, listed| views::left_out(noun, listed, all.left_out);
@@ -60,19 +60,19 @@ impl Identify {
                 let prefixes = by_prefix.then_some(lengths);
                 let view = |_| views::census(by_prefix);
                 listing.list(batch, Census { senders, prefixes }, format, view, |_, _| {
-                    vec![weights]
+                    notes
                 })
             }
         }
     }
 }
 
-fn weights_in_words(prior: &Prior) -> String {
-    match prior {
-        Prior::Internet => "Algorithms were weighed by how common they are on the Internet, which \
-            pulls a census that way; --among all weighs them equally."
-            .into(),
-        Prior::All => "All algorithms were weighed equally.".into(),
-        Prior::Among(names) => format!("Weighed equally, and no others: {}.", names.join(", ")),
-    }
+fn census_footer(prior: &Prior) -> Vec<String> {
+    let estimates = "Est.: the share that runs the algorithm (95 % interval), among the senders \
+        that show anything. The other columns count verdicts.";
+    let among = match prior {
+        Prior::Among(names) => Some(format!("Only {} were considered.", names.join(", "))),
+        Prior::Internet | Prior::All => None,
+    };
+    [estimates.to_owned()].into_iter().chain(among).collect()
 }

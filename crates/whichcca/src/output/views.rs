@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use whichcca_identify::flow::{Direction, seconds};
-use whichcca_identify::rows::{CensusRow, FlowRow, HostRow, SenderRow};
+use whichcca_identify::rows::{CensusRow, Estimate, FlowRow, HostRow, SenderRow};
 use whichcca_identify::{Decision, Verdict};
 use whichcca_table::{Column, Value};
 
@@ -92,6 +92,13 @@ pub fn census(by_prefix: bool) -> View<CensusRow> {
     let percent = |of: fn(&CensusRow) -> Option<f64>| {
         move |row: &CensusRow| of(row).map(|share| format!("{:.1}", share * 100.0))
     };
+    let estimate = |of: fn(&CensusRow) -> Option<Estimate>| {
+        move |row: &CensusRow| {
+            let Estimate { mean, low, high } = of(row)?;
+            let (low, high) = ((low * 100.0).floor(), (high * 100.0).ceil());
+            Some(format!("{:.1} ({low}-{high})", mean * 100.0))
+        }
+    };
     let prefix = |row: &CensusRow| row.prefix.map(|prefix| prefix.to_string());
     let prefix = by_prefix.then(|| Field::text("Prefix", 0, prefix));
     let fields = prefix.into_iter().chain([
@@ -99,11 +106,12 @@ pub fn census(by_prefix: bool) -> View<CensusRow> {
         Field::number("Flows", 1, |row: &CensusRow| {
             row.flows.map(|it| it.to_string())
         }),
-        Field::number("Flows %", 1, percent(|row| row.flow_share)),
+        Field::number("Flows %", 2, percent(|row| row.flow_share)),
+        Field::number("Est. flows %", 1, estimate(|row| row.estimated_flow_share)),
         Field::number("Size", 2, |row: &CensusRow| size(row.bytes)),
-        Field::number("Bytes %", 1, percent(|row| row.byte_share)),
-        Field::number("Traffic %", 3, percent(|row| Some(row.traffic_share))),
-        Field::number("Weight %", 4, percent(|row| row.weight)),
+        Field::number("Bytes %", 3, percent(|row| row.byte_share)),
+        Field::number("Est. bytes %", 1, estimate(|row| row.estimated_byte_share)),
+        Field::number("Traffic %", 4, percent(|row| Some(row.traffic_share))),
     ]);
     View::new(fields.collect())
 }

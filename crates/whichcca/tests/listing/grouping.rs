@@ -45,19 +45,13 @@ fn a_census_counts_each_network() {
 }
 
 #[test]
-fn a_census_of_all_accounts_for_everything_and_gives_its_weights() {
-    let rows = desk().rows("d --by all --among reno,cubic");
-    let verdicts = [
-        "cubic",
-        "reno",
-        "unknown",
-        "undetermined",
-        "small",
-        "not_tcp",
-    ];
-    assert_eq!(column(&rows, "verdict"), verdicts);
-    assert_eq!(rows[0]["weight"], rows[1]["weight"]);
-    for share in ["flow_share", "byte_share", "traffic_share", "weight"] {
+fn a_census_of_all_accounts_for_everything_without_rows_of_zeros() {
+    let rows = desk().rows("d --by all");
+    assert_eq!(column(&rows, "verdict"), ["cubic", "small"]);
+    assert_eq!(rows[0]["flows_with_evidence"], 4);
+    assert!(rows[0]["estimated_flow_share"].as_f64() > Some(0.9));
+    assert_eq!(rows[0]["estimated_byte_share_high"], 1.0);
+    for share in ["flow_share", "byte_share", "traffic_share"] {
         let sum: f64 = column(&rows, share).iter().filter_map(Value::as_f64).sum();
         assert!((sum - 1.0).abs() < 1e-4, "{share}: {sum}");
     }
