@@ -59,6 +59,15 @@ pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Lab
     Ok((conditions, labels, problems))
 }
 
+/// A cell as written, but a number with a comma as programs write it, so that `2,5` is a number.
+fn condition(row: Row<'_>, field: Field) -> Box<str> {
+    let text = row.text(field);
+    let number = text.contains(',').then(|| row.number(field).ok().flatten());
+    number
+        .flatten()
+        .map_or_else(|| text.into(), |it| it.to_string().into())
+}
+
 fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<Label, ReadError> {
     let filled = |field: Field| Some(row.text(field)).filter(|text| !text.is_empty());
     let needed = |field: Field| filled(field).ok_or_else(|| row.error(field, "is empty"));
@@ -92,7 +101,7 @@ fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<La
         conditions: fields
             .conditions
             .iter()
-            .map(|&field| row.text(field).into())
+            .map(|&field| condition(row, field))
             .collect(),
     })
 }

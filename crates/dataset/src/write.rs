@@ -127,7 +127,9 @@ impl LabelWriter {
                 let old = fields.iter().map(|&field| row.text(field));
                 table.write_record(old.chain(std::iter::repeat("")).take(width))?;
             }
-            table.into_inner().map_err(|it| it.into_error())?.commit()
+            let file = table.into_inner().map_err(|it| it.into_error())?;
+            file.sync()?;
+            file.commit()
         };
         write().map_err(|cause| Error::dataset(&self.path, cause))?;
         Ok(Layout {

@@ -1,6 +1,6 @@
 //! The folder that a run fills: captures, `labels.csv` and `dataset.toml`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::Path;
 use std::str::FromStr;
@@ -12,6 +12,7 @@ use whichcca_dataset::{Label, LabelWriter};
 use whichcca_table::AtomicFile;
 
 use crate::Transfer;
+use crate::scenario::Conditions;
 
 const VERSION: u32 = 1;
 
@@ -126,6 +127,26 @@ fn label(transfer: &Transfer, tap: Tap, outcome: &Outcome) -> Result<(Vec<String
     Ok((names, label))
 }
 
+/// The cells of a transfer's rows that its scenario decides, by column.
+fn settings(transfer: &Transfer) -> Result<Vec<(String, Box<str>)>> {
+    let (measured, _) = cells(Outcome::default())?;
+    let (names, label) = label(transfer, Tap::Sender, &Outcome::default())?;
+    let cells = names.into_iter().zip(label.conditions);
+    let mut settings: Vec<_> = cells
+        .filter(|(name, _)| name != "tap" && !measured.contains(name))
+        .collect();
+    settings.push(("cca".into(), label.cca.into()));
+    settings.extend(label.stack.map(|stack| ("stack".into(), stack.into())));
+    Ok(settings)
+}
+
+/// What a row means by leaving out a column that the lab gained after the row was written.
+fn defaults() -> Result<HashMap<String, Box<str>>> {
+    let (names, cells) = cells(Conditions::default())?;
+    let stack = ("stack".into(), "linux".into());
+    Ok(names.into_iter().zip(cells).chain([stack]).collect())
+}
+
 /// A dataset open for adding transfers. A transfer is part of it once `labels.csv` lists it.
 pub struct Dataset {
     labels: LabelWriter,
@@ -193,6 +214,37 @@ impl Dataset {
     /// Whether the transfer is in the dataset already.
     pub fn contains(&self, transfer: &Transfer) -> bool {
         self.done.contains(&transfer.name)
+    }
+
+    /// Refuses transfers that the dataset lists under other conditions, as it does after their
+    /// scenario was edited. They would otherwise pass for done.
+    pub fn check(&self, transfers: &[Transfer]) -> Result<()> {
+        let Some(sheet) = self.labels.sheet()? else {
+            return Ok(());
+        };
+        let mut wanted: HashMap<_, _> = transfers.iter().map(|it| (&*it.name, it)).collect();
+        let columns: HashMap<_, _> = sheet.fields().map(|(field, name)| (name, field)).collect();
+        let (name, defaults) = (sheet.field("transfer")?, defaults()?);
+        for row in sheet.rows() {
+            let Some(transfer) = wanted.remove(row.text(name)) else {
+                continue;
+            };
+            for (column, now) in settings(transfer)? {
+                let field = columns
+                    .get(&*column)
+                    .filter(|&&it| !row.text(it).is_empty());
+                let default = defaults.get(&column).map_or("", |it| it);
+                let then = field.map_or(default, |&it| row.text(it));
+                let number = field.and_then(|&it| row.number(it).ok().flatten());
+                ensure!(
+                    then.eq_ignore_ascii_case(&now)
+                        || number.is_some_and(|it| now.parse() == Ok(it)),
+                    "it holds {} with {column} = {then:?}, and the scenario now gives {now:?}; use another folder or --seed",
+                    transfer.name
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Lists a transfer whose files are in place.

@@ -63,3 +63,35 @@ fn a_folder_in_other_use_is_refused() {
     fs::write(folder.path().join("labels.csv"), "file,cca\n").unwrap();
     assert!(refusal(false).contains("did not write"));
 }
+
+#[test]
+fn transfers_of_an_edited_scenario_do_not_pass_for_done() {
+    let transfers = |suite: &str| {
+        let text = format!("version = 1\n[[suite]]\nname = 'a'\ncount = 2\n{suite}");
+        Scenario::parse(&text)
+            .unwrap()
+            .transfers(7, None, &[])
+            .unwrap()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let mut dataset = Dataset::open(folder.path(), &recording(false)).unwrap();
+    let first = transfers("algorithms = ['bic']\nconditions.rtt_ms = { log = [5, 50] }");
+    dataset.add(&first[0], &Outcome::default()).unwrap();
+    dataset.check(&first).unwrap();
+    for (suite, column) in [
+        (
+            "algorithms = ['bic']\nconditions.rtt_ms = { log = [5, 60] }",
+            "rtt_ms",
+        ),
+        (
+            "algorithms = ['bbr']\nconditions.rtt_ms = { log = [5, 50] }",
+            "algorithm",
+        ),
+    ] {
+        let refusal = dataset.check(&transfers(suite)).unwrap_err().to_string();
+        assert!(
+            refusal.contains(&format!("a-7-0 with {column} = ")),
+            "{refusal}"
+        );
+    }
+}

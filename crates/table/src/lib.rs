@@ -18,15 +18,15 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod atomic_file;
 mod column;
+mod file;
 mod read;
 mod sort;
 mod value;
 mod write;
 
-pub use atomic_file::AtomicFile;
 pub use column::{Column, Kind};
+pub use file::{AtomicFile, Earlier, StreamFile, Temporary};
 pub use read::{
     Field, MAX_COLUMNS, MAX_SHEET_BYTES, MAX_TITLE_LINES, ReadError, Row, Sheet, is_table,
 };

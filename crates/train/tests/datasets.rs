@@ -37,6 +37,18 @@ fn labels_read_the_same_as_a_spreadsheet_saves_them() {
 }
 
 #[test]
+fn conditions_with_decimal_commas_are_numbers() {
+    let mut dataset = open("file;cca;rate;note\na;reno;2,5;wet, cold\nb;bbr;10,25;\n");
+    "rate=2.5"
+        .parse::<Filter>()
+        .unwrap()
+        .apply(&mut dataset)
+        .unwrap();
+    assert_eq!(algorithms(&dataset), ["reno"]);
+    assert_eq!(dataset.cell(&dataset.items[0], "note"), Some("wet, cold"));
+}
+
+#[test]
 fn a_bad_row_is_reported_and_the_others_are_kept() {
     let dataset = open("file,cca,sender_port\na.pcap,reno,http\nb.pcap,,80\nc.pcap,bbr,80\n");
     assert_eq!(algorithms(&dataset), ["bbr"]);

@@ -2,16 +2,19 @@
 
 mod capture_args;
 mod commands;
+mod hints;
 mod interrupt;
 mod model_args;
+mod named_files;
 mod outcome;
 mod output;
 mod progress;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::named_files::NamedFiles;
 use crate::outcome::{Outcome, Usage, warn};
 
 #[derive(Parser)]
@@ -57,9 +60,30 @@ enum Command {
     Man(commands::manuals::Man),
 }
 
-fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = match cli.command.unwrap_or(Command::Identify(cli.identify)) {
+/// Reads the command line, and gets ready for signals.
+fn command() -> anyhow::Result<Command> {
+    let (arguments, cli) = (Vec::from_iter(std::env::args_os()), Cli::command());
+    hints::check_first(&arguments, &cli)?;
+    let matches = cli.try_get_matches_from(arguments);
+    let matches = matches.unwrap_or_else(|error| hints::with_tip(error).exit());
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let command = cli.command.unwrap_or(Command::Identify(cli.identify));
+    let files = NamedFiles::of(&matches);
+    files.check()?;
+    let makes_temporary_files = match &command {
+        // These end in their own time after a signal, with what they have so far.
+        Command::Watch(_) | Command::Probe(_) | Command::Collect(_) => false,
+        Command::Lab(lab) => files.has_output() || matches!(lab, commands::lab::Lab::Kernel { .. }),
+        _ => files.has_output(),
+    };
+    if makes_temporary_files {
+        interrupt::clean_up_at_signal()?;
+    }
+    Ok(command)
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    match command {
         Command::Identify(command) => command.run(),
         Command::Flows(command) => command.run(),
         Command::Features(command) => command.run(),
@@ -73,7 +97,12 @@ fn main() -> ExitCode {
         Command::Lab(lab) => lab.run().map(|()| Outcome::Complete),
         Command::Completions(command) => command.run(Cli::command()),
         Command::Man(command) => command.run(Cli::command()),
-    };
+    }
+}
+
+fn main() -> ExitCode {
+    let result = command().and_then(run);
+    interrupt::honour();
     match result {
         Ok(Outcome::Complete) => ExitCode::SUCCESS,
         Ok(Outcome::Partial) => ExitCode::FAILURE,

@@ -148,7 +148,7 @@ fn a_score_by_window_says_so() {
 }
 
 #[test]
-fn an_interrupted_run_resumes_to_the_same_model() {
+fn an_interrupted_run_resumes_to_the_same_model_whatever_ran_meanwhile() {
     let (workspace, line) = (Workspace::new(), format!("{TRAIN} --epochs 600"));
     workspace.run(&line).success();
     let whole = workspace.read("model");
@@ -162,17 +162,73 @@ fn an_interrupted_run_resumes_to_the_same_model() {
     child.kill().unwrap();
     child.wait().unwrap();
     let checkpoint = workspace.read("model.checkpoint");
+    let other = said(workspace.run(&format!("{TRAIN} --epochs 2")).success());
+    assert!(other.contains("not a checkpoint of this run"), "{other}");
+    assert!(workspace.read("model.checkpoint") == checkpoint);
+
+    fs::write(workspace.path("model.checkpoint"), "damaged").unwrap();
+    fs::write(workspace.path("model.checkpoint.3"), checkpoint).unwrap();
     assert!(said(workspace.run(&line).success()).contains("resuming after epoch"));
     assert!(workspace.read("model") == whole);
+    assert_eq!(workspace.read("model.checkpoint"), b"damaged");
+    assert!(!workspace.path("model.checkpoint.3").exists());
+}
 
-    let other = format!("{TRAIN} --epochs 2");
-    workspace.run(&other).success();
-    let fresh = workspace.read("model");
-    for stale in [checkpoint, b"damaged".to_vec()] {
-        fs::write(workspace.path("model.checkpoint"), stale).unwrap();
-        assert!(said(workspace.run(&other).success()).contains("starting afresh"));
-        assert!(workspace.read("model") == fresh);
+#[test]
+fn scores_on_nothing_but_training_data_are_called_so() {
+    let workspace = Workspace::new();
+    let train = || said(workspace.run(&format!("{TRAIN} --epochs 1")).success());
+    assert!(!train().contains("is empty"));
+    let evaluate = |data| {
+        said(
+            workspace
+                .run(&format!("evaluate {data} --model model"))
+                .success(),
+        )
+    };
+    let text = evaluate("data");
+    assert!(
+        text.contains(" of these 20 files are the model's own training data"),
+        "{text}"
+    );
+
+    fs::create_dir(workspace.path("new")).unwrap();
+    fs::rename(
+        workspace.path("data/10_reno.csv"),
+        workspace.path("new/10_reno.csv"),
+    )
+    .unwrap();
+    for mbps in 12..20 {
+        for cca in ["reno", "vegas"] {
+            fs::remove_file(workspace.path(&format!("data/{mbps}_{cca}.csv"))).unwrap();
+        }
     }
+    let text = train();
+    assert!(
+        text.contains("validation set is empty") && text.contains("test set is empty"),
+        "{text}"
+    );
+    assert!(!evaluate("new").contains("training data"));
+}
+
+#[test]
+fn no_output_replaces_the_model_or_another_output() {
+    let workspace = Workspace::new();
+    workspace.run(&format!("{TRAIN} --epochs 1")).success();
+    let model = workspace.read("model");
+    for line in [
+        "data --model model -o ./model",
+        "report data --model model -o model",
+        "evaluate data --model model -o model",
+        "evaluate data --model model --report model",
+        "evaluate data --model model -o new --report data/../new",
+        "train data --from model -o model",
+        "train data -o new --report new",
+    ] {
+        let text = said(workspace.run(line).code(2));
+        assert!(text.contains("would overwrite"), "{line}: {text}");
+    }
+    assert!(workspace.read("model") == model && !workspace.path("new").exists());
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Safetensors files with a versioned JSON header: what models and checkpoints share.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use whichcca_table::AtomicFile;
 
 use crate::error::ensure;
 use crate::network::Network;
@@ -153,22 +154,8 @@ pub fn read(path: &Path, parameters: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file beside `path` with ordinary permissions, which is removed unless it is persisted.
-pub fn temporary(path: &Path) -> Result<tempfile::NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    Ok(builder.tempfile_in(path.parent().unwrap_or(path))?)
-}
-
 /// Replaces a file in one step, so that an interruption leaves the old one.
 pub fn write(path: &Path, bytes: Result<Vec<u8>>) -> Result<()> {
-    let write = || -> Result<()> {
-        let mut file = temporary(path)?;
-        file.write_all(&bytes?)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
-    };
-    write().map_err(|error| error.in_file("write", path))
+    let written = bytes.and_then(|bytes| Ok(AtomicFile::write(path, bytes)?));
+    written.map_err(|error| error.in_file("write", path))
 }

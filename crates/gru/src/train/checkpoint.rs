@@ -4,13 +4,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use whichcca_table::AtomicFile;
 
 use super::data::draw;
 use crate::error::ensure;
 use crate::file::container;
 use crate::math::Buffer;
 use crate::network::mix;
-use crate::{Dataset, Epoch, FitOptions, Keep, Result, Shape, Tensor, Trainer};
+use crate::{Dataset, Epoch, Error, FitOptions, Keep, Result, Shape, Tensor, Trainer};
 
 const KEY: &str = "whichcca-checkpoint";
 /// The prefixes of the tensors' names: the weights, Adam's two moments, the best weights.
@@ -53,7 +54,7 @@ impl<'a> Checkpoint<'a> {
             return Ok(None);
         };
         // Found out now, not after the first epoch.
-        container::temporary(path).map_err(|error| error.in_file("write", path))?;
+        AtomicFile::create(path).map_err(|cause| Error::from(cause).in_file("write", path))?;
         let model = run.trainer.model();
         let mut samples = 0;
         for data in data {

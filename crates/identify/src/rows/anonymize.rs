@@ -1,6 +1,4 @@
-//! Replaces addresses in results that will be shared.
-
-use std::net::IpAddr;
+//! Replaces addresses and file names in results that will be shared.
 
 use ipcrypt_rs::IpcryptPfx;
 use sha2::{Digest, Sha256};
@@ -8,53 +6,49 @@ use whichcca_capture::Address;
 
 use crate::{Error, Result};
 
-/// The longest way to write an IPv6 address.
-const MAX_ADDRESS_CHARS: usize = 45;
-
 /// A keyed, one-to-one map of addresses (ipcrypt-pfx). Two addresses share as long a prefix after
 /// it as before, and IPv4 stays IPv4.
-pub struct Anonymizer(IpcryptPfx);
+pub struct Anonymizer {
+    addresses: IpcryptPfx,
+    /// Has taken in the key. A digest is cut to a quarter, so it cannot be extended.
+    names: Sha256,
+}
 
 impl Anonymizer {
+    fn new(key: [u8; IpcryptPfx::KEY_BYTES]) -> Self {
+        Self {
+            addresses: IpcryptPfx::new(key),
+            names: Sha256::new_with_prefix("whichcca name").chain_update(key),
+        }
+    }
+
     /// With a new key that is never stored.
     pub fn random() -> Result<Self> {
         let mut key = [0; IpcryptPfx::KEY_BYTES];
         getrandom::fill(&mut key)
             .map_err(|cause| Error::Setting(format!("no random key: {cause}")))?;
-        Ok(Self(IpcryptPfx::new(key)))
+        Ok(Self::new(key))
     }
 
     /// With the same map for the same `secret`, whatever white space surrounds it.
     pub fn keyed(secret: &[u8]) -> Result<Self> {
         match secret.trim_ascii() {
             [] => Err(Error::Setting("the key is empty".into())),
-            secret => Ok(Self(IpcryptPfx::new(Sha256::digest(secret).into()))),
+            secret => Ok(Self::new(Sha256::digest(secret).into())),
         }
     }
 
     /// What stands for `address`.
     pub fn address(&self, address: Address) -> Address {
-        self.0.encrypt_ipaddr(address.into()).into()
+        self.addresses.encrypt_ipaddr(address.into()).into()
     }
 
-    /// `text` with each address in it replaced, as captures are often named after their hosts.
-    pub fn text(&self, text: &str) -> String {
-        let mut replaced = String::new();
-        let mut rest = text;
-        while let Some(first) = rest.chars().next() {
-            let in_number = replaced.ends_with(|last: char| last.is_ascii_digit());
-            let found = (2..=rest.len().min(MAX_ADDRESS_CHARS))
-                .rev()
-                .filter(|_| !in_number)
-                .find_map(|len| Some((rest.get(..len)?.parse::<IpAddr>().ok()?, len)));
-            let (part, len) = match found {
-                Some((address, len)) => (self.address(address.into()).to_string(), len),
-                None => (first.to_string(), first.len_utf8()),
-            };
-            replaced += &part;
-            rest = &rest[len..];
-        }
-        replaced
+    /// What stands for the name of a capture or an interface, such as `capture-3f9a0c71d2e4b856`.
+    /// Nothing of the name is kept, since people and tools spell addresses in names in many ways.
+    pub fn name(&self, name: &str) -> String {
+        let digest = self.names.clone().chain_update(name).finalize();
+        let digits = digest[..8].iter().map(|byte| format!("{byte:02x}"));
+        format!("capture-{}", digits.collect::<String>())
     }
 }
 
@@ -69,7 +63,11 @@ mod tests {
     use super::*;
 
     fn hide(secret: &str, text: &str) -> String {
-        Anonymizer::keyed(secret.as_bytes()).unwrap().text(text)
+        let address = text.parse::<std::net::IpAddr>().unwrap().into();
+        Anonymizer::keyed(secret.as_bytes())
+            .unwrap()
+            .address(address)
+            .to_string()
     }
 
     #[test]
@@ -87,11 +85,10 @@ mod tests {
     }
 
     #[test]
-    fn addresses_in_a_file_name_are_replaced() {
-        let [v4, v6] = ["192.0.2.1", "2001:db8::1"].map(|address| hide("k", address));
-        assert_eq!(
-            hide("k", "é/12:30_192.0.2.1.443-2001:db8::1.pcap"),
-            format!("é/12:30_{v4}.443-{v6}.pcap")
-        );
+    fn a_name_gets_a_token_that_depends_on_the_key_and_on_all_of_the_name() {
+        let token = |secret, name| Anonymizer::keyed(secret).unwrap().name(name);
+        assert_eq!(token(b"k", "a/1.pcap"), token(b"k", "a/1.pcap"));
+        assert_ne!(token(b"k", "a/1.pcap"), token(b"k", "b/1.pcap"));
+        assert_ne!(token(b"k", "a/1.pcap"), token(b"l", "a/1.pcap"));
     }
 }

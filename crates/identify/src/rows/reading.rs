@@ -44,7 +44,7 @@ impl<'a, A: Analysis> Reading<'a, A> {
         stop: &'a AtomicBool,
     ) -> Self {
         let file = match &batch.anonymizer {
-            Some(anonymizer) => anonymizer.text(&input.name).into(),
+            Some(anonymizer) => anonymizer.name(&input.name).into(),
             None => input.name.as_str().into(),
         };
         Self {

@@ -6,11 +6,13 @@ mod corpus;
 mod examples;
 mod recipe;
 mod split;
+mod training_files;
 
 use std::ops::ControlFlow;
 
 pub use corpus::{ClassSummary, Corpus};
 pub use recipe::{Recipe, Split};
+pub use training_files::TrainingFiles;
 use whichcca_gru::{Dataset as _, Epoch, Model, Progress, Scaling, Score};
 
 use whichcca_error::{Error, Result};

@@ -82,12 +82,9 @@ impl PathArgs {
 impl Probe {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let classifier = self.model.classifier()?;
-        let mut output = (self.output).open(
-            Format::Table,
-            &self.save,
-            &SenderRow::columns(),
-            views::senders,
-        )?;
+        let interrupted = interrupt::flag()?;
+        let mut output =
+            (self.output).open(Format::Table, [], &SenderRow::columns(), views::senders)?;
         let saved = self.save.as_ref().map(|path| {
             AtomicFile::create(path).with_context(|| format!("cannot write to {}", path.display()))
         });
@@ -99,7 +96,6 @@ impl Probe {
             bottleneck: self.path.bottleneck(),
             repeat_from_bytes: Some(REPEAT_FROM_BYTES),
         };
-        let interrupted = interrupt::flag()?;
         let download = Download::start(&self.url, &options)?;
         self.wait_until_settled(&download, &classifier, &interrupted);
         let finished = download.finish()?;

@@ -1,4 +1,4 @@
-//! Standard output, or a file that appears whole or not at all.
+//! Standard output, a file that appears whole or not at all, or one that grows.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -6,13 +6,30 @@ use std::path::{Path, PathBuf};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
 use whichcca_identify::capture::{first_packet_time, is_stdin};
-use whichcca_table::AtomicFile;
+use whichcca_table::{AtomicFile, Earlier, StreamFile};
 
 use super::table::Screen;
+use crate::interrupt;
+use crate::named_files::is_same_file;
 use crate::outcome::Usage;
 
-/// Writes are not buffered. Errors say what could not be written.
-pub struct Destination(Option<(AtomicFile, PathBuf)>);
+/// Errors say what could not be written.
+pub struct Destination(Option<(OutputFile, PathBuf)>);
+
+enum OutputFile {
+    /// Its writes are not buffered.
+    Whole(AtomicFile),
+    Stream(StreamFile),
+}
+
+impl OutputFile {
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Whole(file) => file,
+            Self::Stream(file) => file,
+        }
+    }
+}
 
 impl Destination {
     pub fn stdout() -> Self {
@@ -25,18 +42,33 @@ impl Destination {
         path: Option<&Path>,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
     ) -> anyhow::Result<Self> {
+        Self::checked(path, inputs, |path| {
+            AtomicFile::create(path).map(OutputFile::Whole)
+        })
+    }
+
+    /// The same, but a file is appended to at each flush.
+    pub fn stream(path: Option<&Path>) -> anyhow::Result<Self> {
+        Self::checked(path, [], |path| {
+            StreamFile::open(path, Earlier::Continue).map(OutputFile::Stream)
+        })
+    }
+
+    fn checked<'a>(
+        path: Option<&Path>,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        open: fn(&Path) -> io::Result<OutputFile>,
+    ) -> anyhow::Result<Self> {
         let Some(path) = path.filter(|path| !is_stdin(path)) else {
             return Ok(Self::stdout());
         };
-        if let Ok(target) = path.canonicalize()
-            && target.is_file()
-        {
-            let is_target = |input: &PathBuf| input.canonicalize().is_ok_and(|it| it == target);
+        if path.is_file() {
+            let is_target = |input: &PathBuf| is_same_file(path, input);
             let refusal = |what| Usage(format!("-o {} would overwrite {what}", path.display()));
             ensure!(!inputs.into_iter().any(is_target), refusal("an input"));
             ensure!(first_packet_time(path).is_err(), refusal("a capture"));
         }
-        let file = AtomicFile::create(path).with_context(|| cannot_write(path))?;
+        let file = open(path).with_context(|| cannot_write(path))?;
         Ok(Self(Some((file, path.into()))))
     }
 
@@ -56,10 +88,14 @@ impl Destination {
     }
 
     /// Puts a file in its place.
-    pub fn commit(self) -> io::Result<()> {
+    pub fn commit(mut self) -> io::Result<()> {
+        // Ctrl-C also ends the program that feeds this one, and half a result must not pass for all.
+        interrupt::honour();
         match self.0 {
-            Some((file, path)) => file.commit().map_err(|cause| explain(cause, &path)),
-            None => io::stdout().flush(),
+            Some((OutputFile::Whole(file), path)) => {
+                file.commit().map_err(|cause| explain(cause, &path))
+            }
+            _ => self.flush(),
         }
     }
 }
@@ -67,15 +103,15 @@ impl Destination {
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (written, path) = match &mut self.0 {
-            Some((file, path)) => (file.write(bytes), path.as_path()),
+            Some((file, path)) => (file.writer().write(bytes), path.as_path()),
             None => (io::stdout().write(bytes), Path::new("standard output")),
         };
         written.map_err(|cause| explain(cause, path))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        match self.0 {
-            Some(_) => Ok(()),
+        match &mut self.0 {
+            Some((file, path)) => file.writer().flush().map_err(|cause| explain(cause, path)),
             None => io::stdout().flush(),
         }
     }

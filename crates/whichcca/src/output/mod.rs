@@ -10,11 +10,9 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use crate::interrupt::Interruption;
 use anyhow::ensure;
 pub use destination::{Destination, is_closed_pipe};
 use table::{Screen, Table, View};
-use whichcca_identify::capture::is_stdin;
 use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};
 use whichcca_table::{Column, Writer};
 
@@ -67,7 +65,42 @@ impl OutputArgs {
         view: impl FnOnce(Screen) -> View<R>,
     ) -> anyhow::Result<Output<R>> {
         let destination = Destination::open(self.output.as_deref(), inputs)?;
-        let format = match self.format(default) {
+        Output::start(destination, self.format(default), columns, view)
+    }
+
+    /// Opens the output of a stream, whose rows reach a file at each flush. Parquet cannot be
+    /// appended to, and appears at the end.
+    pub fn open_stream<R>(
+        &self,
+        default: Format,
+        columns: &[Column<R>],
+        view: impl FnOnce(Screen) -> View<R>,
+    ) -> anyhow::Result<Output<R>> {
+        let (path, format) = (self.output.as_deref(), self.format(default));
+        let destination = match format {
+            Format::Parquet => Destination::open(path, [])?,
+            _ => Destination::stream(path)?,
+        };
+        let mut output = Output::start(destination, format, columns, view)?;
+        output.flush_all()?;
+        Ok(output)
+    }
+}
+
+/// An open output for rows of `R`. Unless it is a stream, a file appears only on [`Self::finish`].
+pub enum Output<R> {
+    Table(Table<R, Destination>),
+    Data(Writer<R, Destination>),
+}
+
+impl<R> Output<R> {
+    fn start(
+        destination: Destination,
+        format: Format,
+        columns: &[Column<R>],
+        view: impl FnOnce(Screen) -> View<R>,
+    ) -> anyhow::Result<Self> {
+        let format = match format {
             Format::Table => {
                 let screen = destination.screen();
                 return Ok(Output::Table(Table::new(destination, view(screen), screen)));
@@ -82,15 +115,7 @@ impl OutputArgs {
         );
         Ok(Output::Data(Writer::new(destination, format, columns)?))
     }
-}
 
-/// An open output for rows of `R`. A file appears only on [`Self::finish`].
-pub enum Output<R> {
-    Table(Table<R, Destination>),
-    Data(Writer<R, Destination>),
-}
-
-impl<R> Output<R> {
     pub fn write(&mut self, row: &R) -> io::Result<()> {
         match self {
             Self::Table(table) => table.push(row),
@@ -102,6 +127,14 @@ impl<R> Output<R> {
     pub fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::Table(_) => Ok(()),
+            Self::Data(writer) => writer.flush(),
+        }
+    }
+
+    /// Sends on the rows so far, and a table's too.
+    pub fn flush_all(&mut self) -> io::Result<()> {
+        match self {
+            Self::Table(table) => table.flush(),
             Self::Data(writer) => writer.flush(),
         }
     }
@@ -154,12 +187,6 @@ impl ListingArgs {
         footer: impl FnOnce(&Totals, usize) -> Vec<String>,
     ) -> anyhow::Result<Outcome> {
         let query = Sorted::new(query, self.sort.as_deref()).map_err(Usage::of)?;
-        let interruption = Interruption::default();
-        // A write to a pipe can block for ever, and leaves nothing to remove.
-        let is_file = |path: &PathBuf| !is_stdin(path) && (path.is_file() || !path.exists());
-        if self.output.output.as_ref().is_some_and(is_file) {
-            interruption.defer()?;
-        }
         let mut output = (self.output).open(default, batch.paths(), &query.columns(), view)?;
         if let Output::Table(table) = &mut output
             && batch.len() > 1
@@ -168,18 +195,13 @@ impl ListingArgs {
         }
         let on_terminal = self.output.output.is_none() && Destination::stdout().is_terminal();
         let mut progress = Progress::new(batch);
-        let (mut output, mut written, mut listed) = (Some(output), Ok(()), 0);
+        let (mut written, mut listed) = (Ok(()), 0);
         let totals = query.run(batch, &mut |event| {
             progress.observe(&event);
             if let Event::Rows(rows) = &event {
                 listed += rows.len();
             }
-            let mut write = || {
-                interruption.honour(&mut output)?;
-                output
-                    .as_mut()
-                    .map_or(Ok(()), |output| output.take(&event, on_terminal))
-            };
+            let mut write = || output.take(&event, on_terminal);
             written = if on_terminal {
                 progress.aside(write)
             } else {
@@ -193,7 +215,7 @@ impl ListingArgs {
         written?;
         let totals = totals.unwrap_or_default();
         // If nothing could be read, an earlier result is worth more than an empty one.
-        if let Some(output) = output.filter(|_| listed > 0 || totals.failures < totals.captures) {
+        if listed > 0 || totals.failures < totals.captures {
             output.finish(&footer(&totals, listed))?;
         }
         Ok(conclude(&totals))

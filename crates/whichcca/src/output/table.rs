@@ -170,6 +170,12 @@ impl<R, W: Write> Table<R, W> {
         Ok(())
     }
 
+    /// Writes the rows so far, without waiting for their page to fill.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.write_page()?;
+        self.out.flush()
+    }
+
     /// Ends the table with the lines of `footer`, and returns the output.
     pub fn finish(mut self, footer: &[String]) -> io::Result<W> {
         self.write_page()?;

@@ -2,11 +2,14 @@
 
 mod fields;
 mod grouping;
+mod hints;
 mod inputs;
 mod outputs;
 mod peers;
 mod rewritten;
 mod selection;
+#[cfg(unix)]
+mod streams;
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::ControlFlow;

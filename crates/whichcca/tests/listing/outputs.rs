@@ -166,3 +166,21 @@ fn help_reads_as_reviewed() {
         );
     }
 }
+
+#[test]
+fn no_output_replaces_the_key_or_the_saved_capture() {
+    let desk = Desk::new()
+        .pcap("a.pcap", &chatter(1))
+        .file("key", "secret");
+    std::fs::hard_link(desk.path("key"), desk.path("link")).unwrap();
+    for line in [
+        "a.pcap --key-file key -o key",
+        "flows a.pcap --key-file key -o link",
+        "report a.pcap --key-file key -o key",
+        "watch -i lo -w new -o ./new",
+    ] {
+        assert!(desk.run(line, 2).1.contains("would overwrite"), "{line}");
+    }
+    assert_eq!(std::fs::read(desk.path("key")).unwrap(), b"secret");
+    assert!(!desk.path("new").exists());
+}

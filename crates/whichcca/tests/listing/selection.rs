@@ -74,3 +74,29 @@ fn anonymized_addresses_agree_within_a_run_and_across_runs_only_by_key() {
     assert_ne!(once, servers("--anonymize"));
     assert_eq!(servers("--key-file key"), servers("--key-file key"));
 }
+
+#[test]
+fn anonymized_results_hold_nothing_of_a_files_name() {
+    let names = [
+        "192_0_2_1.pcap",
+        "192.000.002.001.05000-x",
+        "eth0.192.0.2.1.pcap",
+    ];
+    let desk = names.iter().fold(Desk::new(), |desk, name| {
+        desk.pcap(&format!("site/{name}"), &download())
+    });
+    let mut files = column(&desk.rows("site --anonymize"), "file");
+    files.dedup();
+    assert_eq!(files.len(), 3);
+    for file in files {
+        let digits = file.as_str().unwrap().strip_prefix("capture-").unwrap();
+        assert!(u64::from_str_radix(digits, 16).is_ok(), "{file}");
+    }
+    let page = desk.run("report site --anonymize -o -", 0).0;
+    assert!(
+        page.contains("capture-")
+            && !["site/", "192_0", "192.000", "eth0"]
+                .iter()
+                .any(|it| page.contains(it))
+    );
+}

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use whichcca_identify::algorithm::UNKNOWN;
 use whichcca_identify::evaluate::{breakdown, evaluate, telling_columns};
+use whichcca_identify::train::TrainingFiles;
 use whichcca_identify::{Classifier, Prior};
 use whichcca_report::Evaluation;
 
@@ -64,6 +65,14 @@ impl Evaluate {
         for label in BTreeSet::from_iter(strangers) {
             warn(format_args!(
                 "the model does not know the label {label:?}, so it cannot get those right"
+            ));
+        }
+
+        let seen = TrainingFiles::of(&classifier).count_among(&dataset.items);
+        if seen > 0 {
+            warn(format_args!(
+                "at least {seen} of these {} files are the model's own training data, so the scores overstate how it does on new transfers",
+                dataset.items.len()
             ));
         }
 

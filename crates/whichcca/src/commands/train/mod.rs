@@ -6,9 +6,9 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use whichcca_gru::{self as gru, Epoch, Progress};
-use whichcca_identify::train::{Corpus, Recipe, Trained, train};
+use whichcca_identify::train::{Corpus, Recipe, Trained, TrainingFiles, train};
 use whichcca_identify::{Classifier, Error};
 use whichcca_report::Training;
 use whichcca_table::is_table;
@@ -21,6 +21,8 @@ use crate::output::Destination;
 
 /// About this many epochs get a line on standard error.
 const EPOCH_LINES: usize = 30;
+/// So many interrupted runs with one `-o` can wait to be resumed.
+const MAX_CHECKPOINTS: usize = 9;
 
 #[derive(clap::Args)]
 pub struct Train {
@@ -64,11 +66,21 @@ impl Train {
         if self.recipe.fits_epochs() {
             recipe.fit.epochs = corpus.enough_epochs(&recipe)?;
         }
-        recipe.fit.checkpoint =
-            (!output.is_stream()).then(|| self.output.with_added_extension("checkpoint"));
+        let checkpoints = match output.is_stream() {
+            true => Vec::new(),
+            false => checkpoints(&self.output),
+        };
 
-        let trained = resume_or_restart(&corpus, &recipe, start.as_ref())?;
-        output.write(trained.classifier.model().to_bytes()?)?;
+        let trained = resume_or_start(&corpus, &mut recipe, start.as_ref(), checkpoints)?;
+        warn_of_empty_sets(&trained);
+        let [training, ..] = corpus.transfers(&recipe)?;
+        let learnt = dataset
+            .items
+            .iter()
+            .filter(|item| training.contains(&*item.transfer));
+        let mut seen = start.as_ref().map(TrainingFiles::of).unwrap_or_default();
+        seen.add(learnt);
+        output.write(seen.record_in(trained.classifier.model()).to_bytes()?)?;
         let training = Training {
             corpus: &corpus,
             recipe: &recipe,
@@ -91,27 +103,61 @@ impl Train {
     }
 }
 
-/// A checkpoint of other settings or data, or a damaged one, gives way to the new run.
-fn resume_or_restart(
+/// Resumes from whichever of `checkpoints` belongs to this run, or else starts in the first that
+/// is free. Those of other settings or data are left for their own runs.
+fn resume_or_start(
     corpus: &Corpus,
-    recipe: &Recipe,
+    recipe: &mut Recipe,
     start: Option<&Classifier>,
+    checkpoints: Vec<PathBuf>,
 ) -> anyhow::Result<Trained> {
-    match fit(corpus, recipe, start) {
-        Err(Error::Model(gru::Error::File {
-            action: "resume from",
-            path,
-            ..
-        })) if path.is_file() => {
-            warn(format_args!(
-                "{} is not a checkpoint of this run; starting afresh",
-                path.display()
-            ));
-            std::fs::remove_file(path)?;
-            Ok(fit(corpus, recipe, start)?)
+    let is_wanted = !checkpoints.is_empty();
+    let (existing, free): (Vec<_>, Vec<_>) =
+        checkpoints.into_iter().partition(|path| path.is_file());
+    let fresh = free.into_iter().next();
+    let fresh = (fresh.is_some() || !is_wanted).then_some(fresh);
+    for checkpoint in existing.into_iter().map(Some).chain(fresh) {
+        recipe.fit.checkpoint = checkpoint;
+        match fit(corpus, recipe, start) {
+            Err(Error::Model(gru::Error::File {
+                action: "resume from",
+                path,
+                ..
+            })) if path.is_file() => {
+                warn(format_args!(
+                    "{} is not a checkpoint of this run, and is left as it is",
+                    path.display()
+                ));
+            }
+            Err(Error::Model(gru::Error::Invalid(setting))) => return Err(Usage(setting).into()),
+            result => return Ok(result?),
         }
-        Err(Error::Model(gru::Error::Invalid(setting))) => Err(Usage(setting).into()),
-        result => Ok(result?),
+    }
+    bail!(
+        "{MAX_CHECKPOINTS} other runs have left their checkpoints; delete one, or choose another -o"
+    )
+}
+
+/// `MODEL.checkpoint`, `MODEL.checkpoint.2` and so on.
+fn checkpoints(model: &Path) -> Vec<PathBuf> {
+    let first = model.with_added_extension("checkpoint");
+    let others = (2..=MAX_CHECKPOINTS).map(|number| first.with_added_extension(number.to_string()));
+    [first.clone()].into_iter().chain(others).collect()
+}
+
+/// Says which scores of a run rest on nothing but its training data.
+fn warn_of_empty_sets(trained: &Trained) {
+    let advice = "add transfers, or give that set a larger share";
+    let [_, validation, test] = trained.sequences;
+    if validation == 0 {
+        warn(format_args!(
+            "the validation set is empty, so the model's confidence is not calibrated; {advice}"
+        ));
+    }
+    if test == 0 {
+        warn(format_args!(
+            "the test set is empty, so no score says how the model does on new transfers; {advice}"
+        ));
     }
 }
 

@@ -58,14 +58,14 @@ pub struct Watch {
 impl Watch {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let classifier = self.model.classifier()?;
+        let interrupted = interrupt::flag()?;
         let on_terminal = self.output.output.is_none() && io::stdout().is_terminal();
-        let mut output = Outlet::open(&self.output, on_terminal, self.save.as_ref())?;
+        let mut output = Outlet::open(&self.output, on_terminal)?;
 
         let source = match &self.interface {
             Some(interface) => sources::interface(interface, self.save.as_deref())?,
             None => sources::standard_input(),
         };
-        let interrupted = interrupt::flag()?;
         let mut feed = Feed::start(classifier.features().settings(), source)?;
         let name = self.interface.as_deref().unwrap_or("-");
         warn(format_args!(

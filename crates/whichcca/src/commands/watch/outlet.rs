@@ -1,7 +1,6 @@
 //! Where updates go.
 
 use std::io;
-use std::path::PathBuf;
 
 use whichcca_identify::rows::SenderRow;
 
@@ -18,23 +17,19 @@ pub enum Outlet {
 }
 
 impl Outlet {
-    pub fn open(
-        args: &OutputArgs,
-        on_terminal: bool,
-        saved: Option<&PathBuf>,
-    ) -> anyhow::Result<Self> {
+    pub fn open(args: &OutputArgs, on_terminal: bool) -> anyhow::Result<Self> {
         let default = if on_terminal {
             Format::Table
         } else {
             Format::Json
         };
         Ok(if args.format(default) == Format::Table {
-            let output = args.open(default, saved, &[], views::senders)?;
+            let output = args.open_stream(default, &[], views::senders)?;
             Self::People(output, on_terminal.then(LiveTable::default))
         } else {
-            Self::Programs(args.open(default, saved, &Update::columns(), |_| {
-                View::new(Vec::new())
-            })?)
+            Self::Programs(
+                args.open_stream(default, &Update::columns(), |_| View::new(Vec::new()))?,
+            )
         })
     }
 
@@ -46,7 +41,10 @@ impl Outlet {
                     live.iter_mut().try_for_each(LiveTable::erase)?;
                     output.write(&update.row)?;
                 }
-                Ok(())
+                match live {
+                    Some(_) => Ok(()),
+                    None => output.flush_all(),
+                }
             }
             Self::Programs(output) => {
                 updates.iter().try_for_each(|update| output.write(update))?;

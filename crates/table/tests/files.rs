@@ -1,4 +1,4 @@
-//! Output files appear whole or not at all.
+//! Files that appear whole, and files that grow.
 
 use std::fs;
 use std::io::Write;
@@ -63,4 +63,53 @@ fn a_pipe_is_written_directly() {
         .unwrap();
     drop(writer);
     assert_eq!(std::io::read_to_string(reader).unwrap(), "new");
+}
+
+mod stream {
+    use std::fs;
+    use std::io::Write;
+    use std::path::Path;
+
+    use whichcca_table::{Earlier, StreamFile};
+
+    fn start(path: &Path, earlier: Earlier, header: &str) -> StreamFile {
+        let mut stream = StreamFile::open(path, earlier).unwrap();
+        send(&mut stream, header);
+        stream
+    }
+
+    fn send(stream: &mut StreamFile, text: &str) {
+        stream.write_all(text.as_bytes()).unwrap();
+        stream.flush().unwrap();
+    }
+
+    #[test]
+    fn a_rotated_or_emptied_file_starts_again_with_its_header() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, rotated] = ["log", "log.1"].map(|name| folder.path().join(name));
+        let mut stream = start(&path, Earlier::Continue, "a\n");
+        send(&mut stream, "1\n");
+        fs::rename(&path, &rotated).unwrap();
+        send(&mut stream, "2\n");
+        assert_eq!(fs::read_to_string(rotated).unwrap(), "a\n1\n");
+        assert_eq!(fs::read_to_string(&path).unwrap(), "a\n2\n");
+        fs::write(&path, "").unwrap();
+        send(&mut stream, "3\n");
+        assert_eq!(fs::read_to_string(path).unwrap(), "a\n3\n");
+    }
+
+    #[test]
+    fn an_earlier_file_is_continued_or_set_aside_and_never_lost() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        fs::write(&path, "a\ntorn").unwrap();
+        send(&mut start(&path, Earlier::Continue, "a\n"), "1\n");
+        send(&mut start(&path, Earlier::Continue, "b\n"), "2\n");
+        send(&mut start(&path, Earlier::SetAside, "b\n"), "3\n");
+        let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+        assert_eq!(
+            ["log.1", "log.2", "log"].map(read),
+            ["a\ntorn\n1\n", "b\n2\n", "b\n3\n"]
+        );
+    }
 }

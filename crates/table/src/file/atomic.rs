@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::{Temporary, is_irreplaceable};
+
 /// Writes beside its target, and takes the target's place on [`commit`](Self::commit).
 ///
 /// Dropped without a commit, it leaves the target as it was. Devices and pipes cannot be
@@ -13,7 +15,7 @@ use tempfile::TempPath;
 #[derive(Debug)]
 pub struct AtomicFile {
     file: File,
-    rename: Option<(TempPath, PathBuf)>,
+    rename: Option<(TempPath, PathBuf, Temporary)>,
 }
 
 impl AtomicFile {
@@ -21,7 +23,7 @@ impl AtomicFile {
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|it| !it.is_file()) || names_a_descriptor(path) {
+        if is_irreplaceable(path) {
             // Appending respects a shell's `>>`, and what others have written to the descriptor.
             return Ok(Self {
                 file: File::options().append(true).open(path)?,
@@ -33,12 +35,13 @@ impl AtomicFile {
         // Opened like any new file, it gets the umask's permissions, not a temporary file's.
         let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         let (file, temporary_path) = temporary.into_parts();
+        let listed = Temporary::register(&temporary_path);
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }
         Ok(Self {
             file,
-            rename: Some((temporary_path, target)),
+            rename: Some((temporary_path, target, listed)),
         })
     }
 
@@ -46,24 +49,26 @@ impl AtomicFile {
     pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
         let mut file = Self::create(path)?;
         file.write_all(contents.as_ref())?;
+        file.sync()?;
         file.commit()
+    }
+
+    /// Waits until the contents are on the disk, so that a power cut after
+    /// [`commit`](Self::commit) cannot leave an empty file.
+    pub fn sync(&self) -> io::Result<()> {
+        self.rename
+            .as_ref()
+            .map_or(Ok(()), |_| self.file.sync_all())
     }
 
     /// Puts the file in its place.
     pub fn commit(self) -> io::Result<()> {
         drop(self.file);
         match self.rename {
-            Some((temporary, target)) => Ok(temporary.persist(target)?),
+            Some((temporary, target, _listed)) => Ok(temporary.persist(target)?),
             None => Ok(()),
         }
     }
-}
-
-/// Such a path may lead to a regular file, which its opener would lose if it were replaced.
-fn names_a_descriptor(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
-        .iter()
-        .any(|prefix| path.starts_with(prefix))
 }
 
 impl Write for AtomicFile {
