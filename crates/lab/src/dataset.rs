@@ -229,6 +229,7 @@ impl Dataset {
             let Some(transfer) = wanted.remove(row.text(name)) else {
                 continue;
             };
+            let mut edits = Vec::new();
             for (column, now) in settings(transfer)? {
                 let field = columns
                     .get(&*column)
@@ -236,13 +237,17 @@ impl Dataset {
                 let default = defaults.get(&column).map_or("", |it| it);
                 let then = field.map_or(default, |&it| row.text(it));
                 let number = field.and_then(|&it| row.number(it).ok().flatten());
-                ensure!(
-                    then.eq_ignore_ascii_case(&now)
-                        || number.is_some_and(|it| now.parse() == Ok(it)),
-                    "it holds {} with {column} = {then:?}, and the scenario now gives {now:?}; use another folder or --seed",
-                    transfer.name
-                );
+                if !then.eq_ignore_ascii_case(&now) && number.is_none_or(|it| now.parse() != Ok(it))
+                {
+                    edits.push(format!("{column} was {then:?} and is now {now:?}"));
+                }
             }
+            ensure!(
+                edits.is_empty(),
+                "it holds {} from another scenario ({}); use another folder or --seed",
+                transfer.name,
+                edits.join(", ")
+            );
         }
         Ok(())
     }

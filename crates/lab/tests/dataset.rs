@@ -89,9 +89,6 @@ fn transfers_of_an_edited_scenario_do_not_pass_for_done() {
         ),
     ] {
         let refusal = dataset.check(&transfers(suite)).unwrap_err().to_string();
-        assert!(
-            refusal.contains(&format!("a-7-0 with {column} = ")),
-            "{refusal}"
-        );
+        assert!(refusal.contains(&format!("{column} was ")), "{refusal}");
     }
 }

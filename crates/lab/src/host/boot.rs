@@ -12,6 +12,7 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use whichcca_table::Temporary;
 
 use super::Run;
 use crate::guest::{ready_path, report_path};
@@ -22,6 +23,7 @@ use crate::{Transfer, kernel};
 pub(super) struct Workshop<'a> {
     path: PathBuf,
     run: &'a Run,
+    _listed: Temporary,
 }
 
 /// A guest is a group of processes, which spin for ever if it gets stuck.
@@ -70,9 +72,10 @@ impl<'a> Workshop<'a> {
             fs::remove_dir_all(&path)?;
         }
         fs::create_dir(&path)?;
+        let _listed = Temporary::register(&path);
         // A copy, so that an upgrade or a rebuild cannot change the program under a run.
         fs::copy(&run.program, path.join("init")).context("cannot copy the guest's program")?;
-        Ok(Self { path, run })
+        Ok(Self { path, run, _listed })
     }
 }
 

@@ -56,6 +56,7 @@ impl Run {
     /// Runs those transfers that the dataset lacks, and returns how many were lost.
     pub fn run(&self, transfers: Vec<Transfer>, tell: impl Fn(Event<'_>) + Sync) -> Result<usize> {
         let dataset = Dataset::open(&self.folder, &self.recording)
+            .and_then(|dataset| dataset.check(&transfers).map(|()| dataset))
             .with_context(|| format!("cannot use {} as the dataset", self.folder.display()))?;
         let total = transfers.len();
         let waiting: VecDeque<_> = transfers
