@@ -43,7 +43,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 ..Digest::default()
             },
         );
-        let result = reader.read_borrowed_into(bytes, &mut sink);
+        let result = reader.read_bytes_into(bytes, &mut sink);
         (
             sink.hasher.finish(),
             reader.finish(),

@@ -1,10 +1,11 @@
 //! From one captured frame to its TCP segment.
 
+use std::mem;
 use std::ops::ControlFlow;
 
-use crate::fragments::Reassembly;
+use crate::fragments::{HEAD_BYTES, Reassembly};
 use crate::wire::plain::Payload;
-use crate::wire::{self, Found, Layer, Packet};
+use crate::wire::{self, Found, Layer, Packet, wifi};
 use crate::{Count, LinkType, Nanos, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
@@ -46,7 +47,8 @@ impl Decoder {
         Self::default()
     }
 
-    /// Calls `on_segment` if `record` holds or completes a TCP segment, and returns its answer.
+    /// Calls `on_segment` for each TCP segment that `record` holds or completes, and returns its
+    /// answer. Only a Wi-Fi aggregate holds several.
     #[inline]
     pub fn decode(
         &mut self,
@@ -99,9 +101,33 @@ impl Decoder {
                 Err(reason) => *reason,
             },
             Ok(Found::Fragment(fragment)) => return self.join(packet, fragment, count, sink),
+            Ok(Found::WifiAggregate) => return self.unpack(packet, count, sink),
             Err(reason) => reason,
         };
         self.summary.skip(reason, count);
+        if let Some(number) = packet.skipped_number {
+            self.summary.name_skipped(reason, number, count.packets);
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Decodes each packet of a Wi-Fi aggregate. The record is counted as its first packet is.
+    #[inline(never)]
+    fn unpack(
+        &mut self,
+        aggregate: &mut Packet,
+        mut count: Count,
+        sink: &mut impl Sink,
+    ) -> ControlFlow<()> {
+        while let Some((subframe, layer)) = wifi::next_subframe(aggregate) {
+            // Live capture saves a record up to the end of a TCP header that lies within it. Here
+            // that would take in the payload of earlier packets, so the headers are copied out.
+            let mut head = [0; HEAD_BYTES];
+            let len = subframe.bytes.len().min(HEAD_BYTES);
+            head[..len].copy_from_slice(&subframe.bytes[..len]);
+            let mut packet = subframe.with_payload(&head[..len], subframe.len);
+            self.descend(&mut packet, layer, mem::take(&mut count), sink)?;
+        }
         ControlFlow::Continue(())
     }
 

@@ -12,7 +12,7 @@ pub const MAX_PENDING_DATAGRAMS: usize = 4096;
 /// A datagram waits at least this long, as in Linux (`ipfrag_time`).
 const TIMEOUT: Nanos = 30_000_000_000;
 /// Enough for the deepest tunnels met in practice and a TCP header.
-const HEAD_BYTES: usize = 512;
+pub(crate) const HEAD_BYTES: usize = 512;
 /// Offsets are in units of 8 bytes, and have 13 bits (RFC 791).
 const UNITS: usize = 1 << 13;
 

@@ -1,8 +1,9 @@
 //! Reads packet captures down to TCP segment headers.
 //!
 //! Bytes flow from `input` (files, pipes, decompression) through `container` (pcap, pcapng) and
-//! `wire` (link layers, IP, tunnels, TCP) to a callback or a [`Sink`]. No input can make them panic, and none
-//! of them allocates for a packet.
+//! `wire` (link layers, IP, tunnels, TCP) to a callback or a [`Sink`]. On the way, `order` puts
+//! late packets back in time order. No input can make them panic, and none of them allocates for a
+//! packet that comes in order.
 //!
 //! ```no_run
 //! use std::ops::ControlFlow;
@@ -24,9 +25,12 @@ mod error;
 mod fragments;
 mod input;
 mod link_type;
+mod merge;
+mod order;
 mod reader;
 mod segment;
 mod sink;
+mod stream;
 mod summary;
 mod syn_options;
 mod usual;
@@ -41,8 +45,10 @@ pub use input::paths::{
     Expansion, expand, first_packet_time, is_cheap_to_read, is_stdin, sort_by_first_packet,
 };
 pub use link_type::LinkType;
+pub use merge::MAX_OPEN_FILES;
+pub use order::{MAX_DISORDER, MAX_HELD_SEGMENTS};
 pub use reader::Reader;
-pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, SackBlocks, Segment, Timestamps};
+pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, Repairs, SackBlocks, Segment, Timestamps};
 pub use sink::Sink;
 pub use summary::{Count, Skip, Summary};
 pub use syn_options::{OptionOrder, SynOptions};

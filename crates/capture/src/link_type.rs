@@ -31,14 +31,30 @@ impl LinkType {
     pub const LOOP: Self = Self(108);
     /// Linux cooked capture (`tcpdump -i any`).
     pub const LINUX_SLL: Self = Self(113);
+    /// The log of pf, the firewall of OpenBSD, FreeBSD and pfSense.
+    pub const PFLOG: Self = Self(117);
+    /// 802.11 after a Prism header.
+    pub const PRISM: Self = Self(119);
     /// 802.11 after a radiotap header.
     pub const RADIOTAP: Self = Self(127);
+    /// [`Self::PKTAP`] under the number that macOS writes, which elsewhere is for private use.
+    pub const PKTAP_APPLE: Self = Self(149);
+    /// 802.11 after an AVS header.
+    pub const AVS: Self = Self(163);
+    /// Ethernet after the header that Junos adds.
+    pub const JUNIPER_ETHERNET: Self = Self(178);
+    /// Any link type after a Per-Packet Information header.
+    pub const PPI: Self = Self(192);
+    /// The records of Endace's capture cards.
+    pub const ERF: Self = Self(197);
     /// IPv4 with no link header.
     pub const IPV4: Self = Self(228);
     /// IPv6 with no link header.
     pub const IPV6: Self = Self(229);
     /// Linux netfilter log messages.
     pub const NFLOG: Self = Self(239);
+    /// Any link type after the header that macOS adds for `tcpdump -i any` or `-i pktap`.
+    pub const PKTAP: Self = Self(258);
     /// Linux cooked capture, version 2.
     pub const LINUX_SLL2: Self = Self(276);
 
@@ -50,22 +66,16 @@ impl LinkType {
             10 => "FDDI",
             100 => "ATM_RFC1483",
             107 => "FRELAY",
-            117 => "PFLOG",
-            119 => "IEEE802_11_PRISM",
             123 => "SUNATM",
             143 => "DOCSIS",
             147..=162 => "USER",
-            163 => "IEEE802_11_AVS",
             187 | 201 => "BLUETOOTH_HCI_H4",
             189 | 220 => "USB_LINUX",
-            192 => "PPI",
             195 | 230 => "IEEE802_15_4",
-            197 => "ERF",
             227 => "CAN_SOCKETCAN",
             249 => "USBPCAP",
             252 => "WIRESHARK_UPPER_PDU",
             253 => "NETLINK",
-            258 => "PKTAP",
             _ => return None,
         })
     }

@@ -125,6 +125,53 @@ impl SackBlocks<'_> {
     }
 }
 
+/// A set of faults that the reader found in a segment's record, and what it did about each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Repairs(u8);
+
+impl Repairs {
+    /// It was written after later packets, and was put back in time order.
+    pub const REORDERED: Self = Self(1);
+    /// Its time was wild, and was replaced with one between those of its neighbours.
+    pub const RESTAMPED: Self = Self(2);
+    /// Neither IP nor the record gave its length, which was taken from the next sequence number.
+    pub const LENGTH_INFERRED: Self = Self(4);
+    /// Nothing gave its length, so `payload` is only what was captured.
+    pub const LENGTH_UNKNOWN: Self = Self(8);
+
+    /// Whether there is none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Whether any of `repairs` is in the set.
+    #[inline]
+    pub fn any(self, repairs: Self) -> bool {
+        self.0 & repairs.0 != 0
+    }
+
+    pub(crate) fn remove(&mut self, repairs: Self) {
+        self.0 &= !repairs.0;
+    }
+}
+
+impl std::ops::BitOr for Repairs {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl std::ops::BitOrAssign for Repairs {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
 /// The headers of one TCP packet. With offload, one packet stands for many on the wire.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Segment<'a> {
@@ -142,12 +189,16 @@ pub struct Segment<'a> {
     pub ack: u32,
     /// The flags.
     pub flags: Flags,
+    /// The ninth flag, which Accurate ECN (RFC 9768) uses beside CWR and ECE.
+    pub ae: bool,
     /// The window field, unscaled.
     pub window: u16,
     /// Bytes of payload on the wire, however few were captured.
     pub payload: u32,
     /// The IPv4 identification; `None` in IPv6.
     pub ip_id: Option<u16>,
+    /// The innermost IP header's time to live, or hop limit.
+    pub hop_limit: u8,
     /// The IP header's ECN field.
     pub ecn: Ecn,
     /// The timestamps option, if present and captured.
@@ -158,4 +209,6 @@ pub struct Segment<'a> {
     pub options: &'a [u8],
     /// The length of the options on the wire. Above `options.len()`, the rest are unknown, not absent.
     pub options_len: u8,
+    /// What was wrong with its record. Nearly always nothing.
+    pub repairs: Repairs,
 }

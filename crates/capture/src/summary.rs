@@ -1,5 +1,6 @@
 //! What a capture held: every packet is counted once, as TCP or by why it was skipped.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::AddAssign;
@@ -31,13 +32,13 @@ pub enum Skip {
     Quic,
     /// Other UDP that is no known tunnel.
     Udp,
-    /// IPsec ESP, or a protected 802.11 frame.
+    /// IPsec ESP, MACsec, CAPWAP in DTLS, or a protected 802.11 frame.
     Encrypted,
     /// IP with another protocol. ICMP is here even when it quotes a TCP header.
     OtherProtocol,
     /// ARP, spanning tree, 802.11 beacons and the like.
     NotIp,
-    /// An 802.11 frame that holds several packets (A-MSDU).
+    /// An 802.11 frame that claims to hold several packets (A-MSDU), but cannot be taken apart.
     WifiAggregate,
     /// The link layer is not understood.
     UnknownLink(LinkType),
@@ -56,10 +57,10 @@ impl fmt::Display for Skip {
         f.write_str(match self {
             Self::Quic => "of UDP on port 443 (probably QUIC, which hides its acknowledgments)",
             Self::Udp => "of UDP",
-            Self::Encrypted => "encrypted by IPsec or Wi-Fi",
+            Self::Encrypted => "encrypted by IPsec, MACsec or Wi-Fi",
             Self::OtherProtocol => "of other IP protocols",
             Self::NotIp => "that are not IP",
-            Self::WifiAggregate => "that are Wi-Fi aggregates (A-MSDU)",
+            Self::WifiAggregate => "that are unreadable Wi-Fi aggregates (A-MSDU)",
             Self::UnknownLink(link) => return write!(f, "of the unsupported link type {link}"),
             Self::HeaderCut => "cut short within their headers (raise the snap length)",
             Self::Malformed => "with malformed headers",
@@ -71,11 +72,14 @@ impl fmt::Display for Skip {
 
 /// The counts of everything read so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Summary {
     /// The packets that gave segments.
     pub tcp: Count,
     /// The packets that did not, by reason.
     pub skipped: BTreeMap<Skip, Count>,
+    /// How many of the skipped packets had each UDP port, IP protocol or EtherType.
+    pub skipped_numbers: BTreeMap<(Skip, u16), u64>,
     /// Packets stored without a time (pcapng's simple packet block). Each got the time before it.
     pub untimed_packets: u64,
     /// An input ended within a record or a compressed stream. Every whole record was read.
@@ -99,6 +103,33 @@ impl Summary {
         sum
     }
 
+    /// The words of `reason`, and the ports, IP protocols or EtherTypes that most packets skipped
+    /// for it had, as in "of UDP (90 on port 53, 8 on port 123)".
+    pub fn describe(&self, reason: Skip) -> String {
+        const NAMED: usize = 3;
+        let numbers = self.skipped_numbers.range((reason, 0)..=(reason, u16::MAX));
+        let mut numbers: Vec<_> = numbers.map(|(key, &packets)| (packets, key.1)).collect();
+        numbers.sort_by_key(|&(packets, _)| Reverse(packets));
+        numbers.truncate(NAMED);
+        if numbers.is_empty() {
+            return reason.to_string();
+        }
+        let name = |&(packets, number): &(u64, u16)| match reason {
+            Skip::Udp => format!("{packets} on port {number}"),
+            Skip::NotIp => format!("{packets} with EtherType {number:#06x}"),
+            _ => format!("{packets} with protocol {number}"),
+        };
+        let names: Vec<_> = numbers.iter().map(name).collect();
+        format!("{reason} ({})", names.join(", "))
+    }
+
+    #[inline(never)]
+    pub(crate) fn name_skipped(&mut self, reason: Skip, number: u16, packets: u64) {
+        if packets > 0 {
+            *self.skipped_numbers.entry((reason, number)).or_default() += packets;
+        }
+    }
+
     #[inline]
     pub(crate) fn skip(&mut self, reason: Skip, count: Count) {
         if count.packets > 0 {
@@ -112,6 +143,9 @@ impl AddAssign<&Summary> for Summary {
         self.tcp += other.tcp;
         for (&reason, &count) in &other.skipped {
             self.skip(reason, count);
+        }
+        for (&(reason, number), &packets) in &other.skipped_numbers {
+            self.name_skipped(reason, number, packets);
         }
         self.untimed_packets += other.untimed_packets;
         self.cut_short |= other.cut_short;

@@ -33,6 +33,7 @@ impl UsualPath {
             bytes,
             split,
             sink,
+            summary,
             #[inline(always)]
             |record, sink| Payload::offer_most_usual(record, sink),
         );
@@ -40,6 +41,7 @@ impl UsualPath {
             bytes,
             split,
             sink,
+            summary,
             #[inline(always)]
             |record, sink| Payload::offer_any(record, sink),
         );
@@ -55,20 +57,29 @@ impl UsualPath {
     }
 }
 
-/// Gives the count of each [`Usual`] kind, in its order. It stands alone and calls nothing, so that
-/// its values stay in registers.
+/// Gives the count of each [`Usual`] kind, in its order. It stands alone and calls nothing for TCP
+/// and QUIC, so that its values stay in registers.
 #[inline(never)]
 fn offer_while<'a, S>(
     bytes: &mut &'a [u8],
     split: impl Fn(&'a [u8]) -> Option<Split<'a>>,
     sink: &mut S,
+    summary: &mut Summary,
     offer: impl Fn(Record<'a>, &mut S) -> Option<Usual>,
 ) -> [Count; 3] {
     let (mut unread, mut counts) = (*bytes, [Count::default(); 3]);
     while let Some((record, rest)) = split(unread)
         && let Some(usual) = offer(record, sink)
     {
-        counts[usual as usize] += record.count();
+        let kind = match usual {
+            Usual::Tcp => 0,
+            Usual::Quic => 1,
+            Usual::Udp(port) => {
+                summary.name_skipped(Skip::Udp, port, 1);
+                2
+            }
+        };
+        counts[kind] += record.count();
         unread = rest;
     }
     *bytes = unread;

@@ -5,6 +5,8 @@
 #[cfg(target_os = "linux")]
 pub mod filter;
 mod headers;
+#[cfg(target_os = "linux")]
+mod link_header;
 mod pcap;
 #[cfg(target_os = "linux")]
 mod ring;

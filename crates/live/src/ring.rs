@@ -11,16 +11,16 @@ use libc::{c_int, sockaddr_ll, tpacket_block_desc, tpacket3_hdr};
 use socket2::{Domain, Socket, Type};
 
 use crate::filter::Filter;
+use crate::link_header::{rebuild, vlan_tag};
 use crate::{LinkType, Packet};
 
 /// Holds the largest packet that offload makes by default, 64 KB, with room to spare.
 const BLOCK_BYTES: usize = 1 << 18;
-const SLL2_BYTES: usize = 20;
 
 /// How to capture.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Bytes to keep of each packet, not counting a cooked header.
+    /// Bytes to keep of each packet, not counting a cooked header or an outer VLAN tag.
     pub snap_length: u32,
     /// Which packets to take.
     pub filter: Filter,
@@ -59,7 +59,8 @@ pub struct Ring {
     link_type: LinkType,
     snap_length: u32,
     counts: Counts,
-    cooked: Vec<u8>,
+    /// The last packet that had a header or a tag put back.
+    rebuilt: Vec<u8>,
 }
 
 // SAFETY: the mapping belongs to this value alone and is tied to no thread.
@@ -160,7 +161,7 @@ impl Ring {
             link_type,
             snap_length: options.snap_length,
             counts: Counts::default(),
-            cooked: Vec::new(),
+            rebuilt: Vec::new(),
         };
         // User-Mode Linux 6.12 corrupts its page tables when a process forks with a ring mapped.
         // SAFETY: the range is the mapping just made.
@@ -243,10 +244,11 @@ impl Ring {
                     length: frame.tp_len,
                     data,
                 };
-                if self.link_type == LinkType::LinuxSll2 {
-                    cook(&mut self.cooked, address, data);
-                    packet.data = &self.cooked;
-                    packet.length += SLL2_BYTES as u32;
+                let tag = vlan_tag(frame);
+                if self.link_type == LinkType::LinuxSll2 || tag.is_some() {
+                    rebuild(&mut self.rebuilt, self.link_type, address, tag, data);
+                    packet.length += (self.rebuilt.len() - data.len()) as u32;
+                    packet.data = &self.rebuilt;
                 }
                 each(packet);
             }
@@ -279,18 +281,6 @@ impl Ring {
         self.counts.dropped += u64::from(new.tp_drops);
         Ok(self.counts)
     }
-}
-
-/// Puts a `LINKTYPE_LINUX_SLL2` header before a network-layer packet.
-fn cook(out: &mut Vec<u8>, address: &sockaddr_ll, data: &[u8]) {
-    out.clear();
-    out.extend(address.sll_protocol.to_ne_bytes());
-    out.extend([0, 0]);
-    out.extend(address.sll_ifindex.to_be_bytes());
-    out.extend(address.sll_hatype.to_be_bytes());
-    out.extend([address.sll_pkttype, address.sll_halen]);
-    out.extend(address.sll_addr);
-    out.extend(data);
 }
 
 impl Drop for Ring {

@@ -3,10 +3,13 @@
 
 use std::io::Write;
 use std::net::{TcpListener, TcpStream, UdpSocket};
+use std::ops::ControlFlow;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nix::sched::{CloneFlags, unshare};
+use whichcca_capture::build::Frame;
+use whichcca_capture::{Decoder, Segment};
 use whichcca_live::filter::Filter;
 use whichcca_live::{LinkType, Options, PcapWriter, Ring};
 
@@ -97,4 +100,42 @@ fn a_full_ring_counts_what_it_drops() {
         counts.dropped > 10_000 && counts.received > counts.dropped,
         "{counts:?}"
     );
+}
+
+#[test]
+#[ignore = "system test: needs root, ip and python3"]
+fn the_vlan_tag_that_the_kernel_takes_off_is_put_back() {
+    const SEND_ON_LOOPBACK: &str = "import socket, sys
+socket.socket(socket.AF_PACKET, socket.SOCK_RAW).sendto(sys.stdin.buffer.read(), ('lo', 0))";
+    let frame = Frame::tcp(&Segment::default()).vlan(7);
+    let mut tagged_domain = 0;
+    let _ = Decoder::new().decode(frame.record(), |segment| {
+        tagged_domain = segment.domain;
+        ControlFlow::Continue(())
+    });
+    for interface in ["lo", "any"] {
+        let mut ring = open_in_new_namespace(interface, Filter::All, 4 << 20);
+        let mut sender = Command::new("python3")
+            .args(["-c", SEND_ON_LOOPBACK])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        sender
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(&frame.bytes)
+            .unwrap();
+        assert!(sender.wait().unwrap().success());
+
+        let (link_type, mut domains) = (ring.link_type(), Vec::new());
+        while ring.wait(Duration::from_millis(300)).unwrap() {
+            ring.drain(|packet| {
+                packet.decode(link_type, &mut Decoder::new(), |segment, _| {
+                    domains.push(segment.domain)
+                });
+            });
+        }
+        assert_eq!(domains, [tagged_domain], "{interface}");
+    }
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::wire::tcp::{TIMESTAMPS_PREFIX, kind};
-use crate::wire::{ether_type, protocol};
+use crate::wire::{IpFields, ether_type, protocol};
 use crate::{Address, Ecn, LinkType, Nanos, Record, Segment};
 
 pub(super) const ETHERNET_LEN: usize = 14;
@@ -34,7 +34,10 @@ impl Frame {
             &segment.dst.port.to_be_bytes(),
             &segment.seq.to_be_bytes(),
             &segment.ack.to_be_bytes(),
-            &[(header_len as u8 / 4) << 4, segment.flags.0],
+            &[
+                (header_len as u8 / 4) << 4 | u8::from(segment.ae),
+                segment.flags.0,
+            ],
             &segment.window.to_be_bytes(),
             &[0; 4],
             &options,
@@ -46,8 +49,14 @@ impl Frame {
             wire_len,
             bytes: tcp.concat(),
         };
-        let ends = [segment.src.address, segment.dst.address];
-        frame.in_ip(ends, protocol::TCP, segment.ip_id.unwrap_or(0), segment.ecn)
+        let ip = IpFields {
+            src: segment.src.address,
+            dst: segment.dst.address,
+            id: segment.ip_id,
+            hop_limit: segment.hop_limit,
+            ecn: segment.ecn,
+        };
+        frame.in_ip(ip, protocol::TCP)
     }
 
     /// With the whole payload, as zeros.
@@ -140,8 +149,9 @@ impl Frame {
     }
 
     /// These bytes as the payload of an IP packet in an Ethernet frame.
-    pub(super) fn in_ip(self, ends: [Address; 2], protocol: u8, id: u16, ecn: Ecn) -> Self {
-        let ecn = match ecn {
+    pub(super) fn in_ip(self, ip: IpFields, protocol: u8) -> Self {
+        let (ends, id, hop_limit) = ([ip.src, ip.dst], ip.id.unwrap_or(0), ip.hop_limit);
+        let ecn = match ip.ecn {
             Ecn::NotCapable => 0,
             Ecn::Capable => 2,
             Ecn::Congested => 3,
@@ -159,7 +169,7 @@ impl Frame {
                     len(20),
                     id.to_be_bytes(),
                     [0x40, 0],
-                    [64, protocol],
+                    [hop_limit, protocol],
                     [0, 0],
                 ];
                 let mut header = [start.as_flattened(), &src.octets(), &dst.octets()].concat();
@@ -167,7 +177,7 @@ impl Frame {
                 (ether_type::IPV4, header)
             }
             _ => {
-                let start = [[0x60, ecn << 4], [0, 0], len(0), [protocol, 64]];
+                let start = [[0x60, ecn << 4], [0, 0], len(0), [protocol, hop_limit]];
                 (
                     ether_type::IPV6,
                     [start.as_flattened(), &ends[0].0, &ends[1].0].concat(),

@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use super::frame::{ETHERNET_LEN, Frame};
-use crate::wire::{ether_type, protocol};
+use crate::wire::{IpFields, ether_type, protocol};
 use crate::{Address, Ecn};
 
 /// A tunnel, with its identifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Tunnel {
     /// IP directly in IP.
     IpInIp,
@@ -21,6 +22,10 @@ pub enum Tunnel {
     Geneve(u32),
     /// GTP-U, with a TEID.
     GtpU(u32),
+    /// TZSP, with no tags.
+    Tzsp,
+    /// CAPWAP's data channel, with an Ethernet frame.
+    Capwap,
 }
 
 impl Frame {
@@ -66,6 +71,8 @@ impl Frame {
                 self.splice(0, 0, &words(&[ether_type::BRIDGED.into(), vni << 8])),
                 6081,
             ),
+            Tunnel::Tzsp => udp(self.splice(0, 0, &[1, 0, 0, 1, 1]), 37008),
+            Tunnel::Capwap => udp(self.splice(0, 0, &words(&[2 << 19 | 1 << 9, 0])), 5247),
             Tunnel::GtpU(teid) => {
                 let len = (self.wire_len - ETHERNET_LEN as u32) & 0xffff;
                 udp(
@@ -74,7 +81,13 @@ impl Frame {
                 )
             }
         };
-        let id = (payload.time / 1000) as u16;
-        payload.in_ip(ends, protocol, id, Ecn::NotCapable)
+        let ip = IpFields {
+            src: ends[0],
+            dst: ends[1],
+            id: Some((payload.time / 1000) as u16),
+            hop_limit: 64,
+            ecn: Ecn::NotCapable,
+        };
+        payload.in_ip(ip, protocol)
     }
 }

@@ -3,8 +3,8 @@
 mod pcap;
 mod pcapng;
 
-use std::mem;
 use std::ops::ControlFlow;
+use std::{io, mem};
 
 use crate::{Error, ErrorKind, Record};
 
@@ -26,15 +26,18 @@ pub(crate) trait RecordSink {
     ) -> u64 {
         0
     }
-
-    /// Every whole record read so far has been passed on.
-    fn caught_up(&mut self) -> ControlFlow<()> {
-        ControlFlow::Continue(())
-    }
 }
 
 /// A record, and the bytes after it.
 pub(crate) type Split<'a> = (Record<'a>, &'a [u8]);
+
+/// How an input ended.
+pub(crate) enum End {
+    Whole,
+    CutShort,
+    /// The sink broke.
+    Stopped,
+}
 
 /// Why a parser returned.
 enum Pause {
@@ -95,6 +98,26 @@ pub(crate) struct Container {
 }
 
 impl Container {
+    /// Passes on the records of one read, in which no bytes mean the end of the input.
+    pub fn feed_read(
+        &mut self,
+        read: io::Result<&[u8]>,
+        sink: &mut impl RecordSink,
+    ) -> Result<Option<End>, Error> {
+        let stream_is_cut = match read {
+            Ok([]) => false,
+            Ok(chunk) => return Ok(self.feed(chunk, sink)?.is_break().then_some(End::Stopped)),
+            // How every decompressor reports a stream that lacks its end.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => true,
+            Err(error) => return Err(self.error(error.into())),
+        };
+        match self.offset {
+            0 => Err(ErrorKind::TooShort.into()),
+            _ if stream_is_cut || !self.partial.is_empty() => Ok(Some(End::CutShort)),
+            _ => Ok(Some(End::Whole)),
+        }
+    }
+
     /// Passes on every record that `chunk` holds or completes.
     pub fn feed(
         &mut self,
@@ -123,14 +146,6 @@ impl Container {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// At the end of the input: whether it ended within a record.
-    pub fn is_cut_short(&self) -> Result<bool, Error> {
-        match self.offset {
-            0 => Err(ErrorKind::TooShort.into()),
-            _ => Ok(!self.partial.is_empty()),
-        }
-    }
-
     pub fn untimed_packets(&self) -> u64 {
         match &self.format {
             Format::Pcapng(pcapng) => pcapng.untimed_packets,
@@ -139,7 +154,7 @@ impl Container {
     }
 
     /// Places a fault at the first record not yet read.
-    pub fn error(&self, kind: ErrorKind) -> Error {
+    fn error(&self, kind: ErrorKind) -> Error {
         Error {
             kind,
             offset: self.offset,

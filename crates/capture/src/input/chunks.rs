@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
 use std::{mem, thread};
 
 use super::Source;
@@ -61,23 +62,26 @@ enum Origin<'a> {
     Thread {
         filled: Receiver<io::Result<Buffer>>,
         spent: Sender<Buffer>,
+        /// What came during [`Chunks::wait`].
+        arrived: Option<io::Result<Buffer>>,
     },
 }
 
 impl<'a> Chunks<'a> {
-    pub fn here(source: Source<'a>, chunk_bytes: usize) -> Self {
+    /// `position` is the number of bytes that were read from `source` before.
+    pub fn here(source: Source<'a>, chunk_bytes: usize, position: usize) -> Self {
         Self {
             buffer: Buffer::new(chunk_bytes),
-            origin: Origin::Here(Cursor(source, 0)),
+            origin: Origin::Here(Cursor(source, position)),
         }
     }
 
     /// The thread is never joined, since it may be blocked on a silent pipe. It ends at its next
     /// chunk once this is dropped.
-    pub fn ahead(source: Source<'static>) -> io::Result<Self> {
+    pub fn ahead(source: Source<'static>, position: usize) -> io::Result<Self> {
         let (send_filled, filled) = mpsc::channel();
         let (spent, receive_spent) = mpsc::channel();
-        let mut cursor = Cursor(source, 0);
+        let mut cursor = Cursor(source, position);
         thread::Builder::new()
             .name("read-ahead".into())
             .spawn(move || {
@@ -92,18 +96,46 @@ impl<'a> Chunks<'a> {
             })?;
         Ok(Self {
             buffer: Buffer::new(AHEAD_CHUNK_BYTES),
-            origin: Origin::Thread { filled, spent },
+            origin: Origin::Thread {
+                filled,
+                spent,
+                arrived: None,
+            },
         })
+    }
+
+    /// Waits up to `timeout` for the next bytes, and tells whether it is time to call
+    /// [`Self::next`]. Without a thread it always is.
+    pub fn wait(&mut self, timeout: Duration) -> bool {
+        if let Origin::Thread {
+            filled,
+            arrived: arrived @ None,
+            ..
+        } = &mut self.origin
+        {
+            match filled.recv_timeout(timeout) {
+                Ok(result) => *arrived = Some(result),
+                Err(error) => return error == RecvTimeoutError::Disconnected,
+            }
+        }
+        true
     }
 
     /// The next bytes, as soon as there are any; empty at the end.
     pub fn next(&mut self) -> io::Result<&[u8]> {
         match &mut self.origin {
             Origin::Here(cursor) => cursor.fill(&mut self.buffer)?,
-            Origin::Thread { filled, spent } => {
+            Origin::Thread {
+                filled,
+                spent,
+                arrived,
+            } => {
                 // The thread has gone if it has sent its last chunk.
                 let _ = spent.send(mem::take(&mut self.buffer));
-                self.buffer = filled.recv().map_err(io::Error::other)??;
+                self.buffer = match arrived.take() {
+                    Some(result) => result?,
+                    None => filled.recv().map_err(io::Error::other)??,
+                };
             }
         }
         Ok(&self.buffer.bytes[self.buffer.filled.clone()])

@@ -1,20 +1,15 @@
 //! Where the bytes come from: files, pipes and decompressors, read in chunks.
 
 pub(crate) mod chunks;
+mod decompress;
+pub(crate) mod opening;
 pub(crate) mod paths;
 
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use liblzma::read::XzDecoder;
-use liblzma::stream::{CONCATENATED, Stream};
-use niffler::send::compression::Format as Compression;
-
-use crate::ErrorKind;
-
-/// The memory that an xz stream may ask for. `xz -9` needs 65 MiB.
-const MAX_XZ_BYTES: u64 = 256 << 20;
+pub(crate) use decompress::decompress;
 
 /// Counts the bytes taken from inputs, before decompression. Clones share the count.
 #[derive(Clone, Debug, Default)]
@@ -38,27 +33,3 @@ impl<R: Read> Read for Counted<R> {
 }
 
 pub(crate) type Source<'a> = Box<dyn Read + Send + 'a>;
-
-/// The decompressed bytes of `input`, and whether it was compressed.
-pub(crate) fn decompress<'a>(
-    input: impl Read + Send + 'a,
-    progress: Progress,
-) -> Result<(Source<'a>, bool), ErrorKind> {
-    let opened =
-        niffler::send::sniff(Box::new(Counted(input, progress))).and_then(
-            |sniffed| match sniffed {
-                (source, Compression::No) => Ok((source, false)),
-                // niffler's own decoder ends without a word after the first of several xz streams.
-                (source, Compression::Lzma) => {
-                    let stream = Stream::new_stream_decoder(MAX_XZ_BYTES, CONCATENATED)
-                        .map_err(io::Error::from)?;
-                    Ok((Box::new(XzDecoder::new_stream(source, stream)), true))
-                }
-                (source, _) => Ok((niffler::send::get_reader(source)?.0, true)),
-            },
-        );
-    opened.map_err(|error| match error {
-        niffler::Error::FileTooShort => ErrorKind::TooShort,
-        other => io::Error::other(other).into(),
-    })
-}

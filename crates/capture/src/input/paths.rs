@@ -10,7 +10,6 @@ use walkdir::{DirEntry, WalkDir};
 use super::chunks::Chunks;
 use super::{Progress, decompress};
 use crate::container::{Container, RecordSink};
-use crate::reader::drain;
 use crate::{Error, ErrorKind, Nanos, Record};
 
 /// Whether `path` is `-`, which stands for standard input.
@@ -20,19 +19,49 @@ pub fn is_stdin(path: &Path) -> bool {
 
 /// What a CAPTURE argument names.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Expansion {
     /// The captures, sorted by name within each folder.
     pub files: Vec<PathBuf>,
     /// The files of a folder that are plainly not captures.
     pub left_out: Vec<PathBuf>,
+    /// Hidden folders, and hidden files with a capture's content. They are read only if named.
+    pub hidden: Vec<PathBuf>,
     /// The parts of a folder that could not be listed.
     pub errors: Vec<(PathBuf, io::Error)>,
+}
+
+impl Expansion {
+    /// A line on each kind of entry that will not be read, for the user.
+    pub fn warnings(&self) -> Vec<String> {
+        let line = |paths: &[PathBuf], why: &str| {
+            const NAMED: usize = 3;
+            let names = paths
+                .iter()
+                .take(NAMED)
+                .map(|path| path.display().to_string());
+            let names = names.collect::<Vec<_>>().join(", ");
+            match paths.len() {
+                0 => None,
+                1..=NAMED => Some(format!("passed over {names}: {why}")),
+                all => Some(format!(
+                    "passed over {names} and {} more: {why}",
+                    all - NAMED
+                )),
+            }
+        };
+        let lines = [
+            line(&self.left_out, "not pcap or pcapng"),
+            line(&self.hidden, "hidden, and read only if named"),
+        ];
+        lines.into_iter().flatten().collect()
+    }
 }
 
 /// Lists the captures in a folder and below it. Any other argument stands for itself.
 ///
 /// A file is left out only if neither its name nor its content is a capture's, so a damaged
-/// `.pcap` is reported when it is read. Hidden files and folders are passed over.
+/// `.pcap` is reported when it is read.
 pub fn expand(argument: &Path) -> Expansion {
     let mut found = Expansion::default();
     if is_stdin(argument) || !argument.is_dir() {
@@ -40,7 +69,13 @@ pub fn expand(argument: &Path) -> Expansion {
         return found;
     }
     let is_visible = |entry: &DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+        let kind = entry.file_type();
+        if is_hidden && (kind.is_dir() || kind.is_file() && first_packet_time(entry.path()).is_ok())
+        {
+            found.hidden.push(entry.path().into());
+        }
+        !is_hidden
     };
     let walk = WalkDir::new(argument)
         .follow_links(true)
@@ -68,7 +103,7 @@ fn may_be_capture(path: &Path) -> bool {
         .to_lowercase();
     let mut extensions = name
         .rsplit('.')
-        .skip_while(|part| ["gz", "zst", "xz", "bz2"].contains(part));
+        .skip_while(|part| ["gz", "zst", "xz", "bz2", "lz4"].contains(part));
     // `tcpdump -C` appends a number.
     let extension = extensions
         .next()
@@ -95,12 +130,10 @@ fn peek(path: &Path, take: impl FnMut(Record<'_>) -> ControlFlow<()>) -> Result<
     }
 
     let file = File::open(path).map_err(ErrorKind::Io)?;
-    let (source, is_compressed) = decompress(file, Progress::default())?;
-    drain(
-        Chunks::here(source, 4096),
-        &mut Container::default(),
-        &mut Peek(take),
-    )?;
+    let (source, is_compressed) = decompress(file, Progress::default()).map_err(ErrorKind::Io)?;
+    let (mut chunks, mut container) = (Chunks::here(source, 4096, 0), Container::default());
+    let mut sink = Peek(take);
+    while container.feed_read(chunks.next(), &mut sink)?.is_none() {}
     Ok(is_compressed)
 }
 
@@ -129,8 +162,11 @@ fn can_peek(path: &Path) -> bool {
 ///
 /// Files that are empty or unreadable go last, as do pipes, which cannot be read twice.
 pub fn sort_by_first_packet(paths: &mut [PathBuf]) {
-    paths.sort_by_cached_key(|path| {
-        let time = can_peek(path).then(|| first_packet_time(path).ok().flatten());
-        time.flatten().unwrap_or(Nanos::MAX)
-    });
+    paths.sort_by_cached_key(|path| start_time(path));
+}
+
+/// The time of a file's first packet, or `Nanos::MAX` if it has none or cannot be looked into.
+pub(crate) fn start_time(path: &Path) -> Nanos {
+    let time = can_peek(path).then(|| first_packet_time(path).ok().flatten());
+    time.flatten().unwrap_or(Nanos::MAX)
 }

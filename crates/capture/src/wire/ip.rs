@@ -1,7 +1,7 @@
 //! IPv4 (RFC 791), and IPv6 with its extension headers (RFC 8200).
 
 use super::{
-    Fragment, IpFields, Layer, Next, Packet, be16, be32, ether_type, field, protocol, tunnel,
+    Fragment, IpFields, Layer, Next, Packet, be16, be32, ether_type, field, protocol, tunnel, udp,
 };
 use crate::{Address, Ecn, Skip};
 
@@ -34,6 +34,7 @@ pub(super) fn v4_fields(header: &[u8; 20]) -> IpFields {
         src: address(12),
         dst: address(16),
         id: Some(be16(header, 4)),
+        hop_limit: header[8],
         ecn: ecn(header[1]),
     }
 }
@@ -44,6 +45,7 @@ pub(super) fn v6_fields(header: &[u8; 40]) -> IpFields {
         src: Address(field(header, 8)),
         dst: Address(field(header, 24)),
         id: None,
+        hop_limit: header[7],
         ecn: ecn(header[1] >> 4),
     }
 }
@@ -131,12 +133,12 @@ pub(super) fn payload(packet: &mut Packet, number: u8) -> Next {
                 }
             })
         }
-        protocol::UDP => tunnel::udp(packet),
+        protocol::UDP => udp::udp(packet),
         protocol::GRE => tunnel::gre(packet),
         protocol::IPV4 | protocol::IPV6 => tunnel::enter(packet, Layer::Ip),
         protocol::MPLS => tunnel::enter(packet, Layer::EtherType(ether_type::MPLS)),
         protocol::ETHERNET => tunnel::enter(packet, Layer::ETHERNET),
         protocol::ESP => Err(Skip::Encrypted),
-        _ => Err(Skip::OtherProtocol),
+        other => Err(packet.skip_as(Skip::OtherProtocol, other.into())),
     }
 }

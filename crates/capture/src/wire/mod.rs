@@ -5,17 +5,22 @@
 
 mod ip;
 mod link;
+mod metadata;
 pub(crate) mod plain;
+mod tags;
 pub(crate) mod tcp;
 mod tunnel;
-mod wifi;
+mod udp;
+pub(crate) mod wifi;
 
-use crate::{Address, Ecn, LinkType, Nanos, Segment, Skip};
+use crate::{Address, Ecn, LinkType, Nanos, Repairs, Segment, Skip};
 
 /// The most tunnels that a packet may be inside.
 pub const MAX_TUNNEL_DEPTH: u8 = 8;
 /// Bounds the work on a frame made of nothing but tags or extension headers.
 const MAX_LAYERS: u8 = 128;
+/// TCP's default MSS (RFC 9293, section 3.7.1). A packet that offload has yet to split is longer.
+const SMALLEST_MSS: u32 = 536;
 
 pub(crate) mod ether_type {
     pub const IPV4: u16 = 0x0800;
@@ -28,6 +33,7 @@ pub(crate) mod ether_type {
     pub const BRIDGED: u16 = 0x6558;
     pub const ERSPAN: u16 = 0x88be;
     pub const ERSPAN_3: u16 = 0x22eb;
+    pub const NSH: u16 = 0x894f;
 }
 
 pub(crate) mod protocol {
@@ -56,6 +62,8 @@ pub(crate) enum Layer {
     Protocol(u8),
     /// Part of a datagram, which [`Packet::fragment`] describes.
     Fragment,
+    /// Several packets, which [`wifi::next_subframe`] takes apart.
+    WifiAggregate,
 }
 
 impl Layer {
@@ -66,6 +74,7 @@ impl Layer {
 pub(crate) enum Found {
     Tcp,
     Fragment(Fragment),
+    WifiAggregate,
 }
 
 /// A fragment's place in its datagram.
@@ -85,6 +94,7 @@ pub(crate) struct IpFields {
     pub src: Address,
     pub dst: Address,
     pub id: Option<u16>,
+    pub hop_limit: u8,
     pub ecn: Ecn,
 }
 
@@ -113,7 +123,9 @@ pub(crate) struct Packet<'a> {
     pub ip: IpFields,
     pub domain: u64,
     fragment: Fragment,
-    /// Inside ERSPAN, where switches tag only the direction that came in on a trunk.
+    /// The port, EtherType or IP protocol that is the reason for skipping it.
+    pub skipped_number: Option<u16>,
+    /// Inside ERSPAN or TZSP, where switches tag only the direction that came in on a trunk.
     is_mirrored: bool,
     tunnels: u8,
     layers: u8,
@@ -131,6 +143,7 @@ impl<'a> Packet<'a> {
             ip: IpFields::default(),
             domain: 0,
             fragment: Fragment::default(),
+            skipped_number: None,
             is_mirrored: false,
             tunnels: 0,
             layers: 0,
@@ -147,18 +160,19 @@ impl<'a> Packet<'a> {
         }
     }
 
-    /// Peels layers, starting with `layer`, down to a TCP header or a fragment.
+    /// Peels layers, starting with `layer`, down to a TCP header, a fragment or an aggregate.
     #[inline(always)]
     pub fn descend(&mut self, mut layer: Layer) -> Result<Found, Skip> {
         while self.layers < MAX_LAYERS {
             self.layers += 1;
             layer = match layer {
                 Layer::Link(link) => link::link(self, link),
-                Layer::EtherType(ether_type) => link::ether_type(self, ether_type),
+                Layer::EtherType(ether_type) => tags::ether_type(self, ether_type),
                 Layer::Ip => ip::header(self),
                 Layer::Protocol(protocol::TCP) => return Ok(Found::Tcp),
                 Layer::Protocol(protocol) => ip::payload(self, protocol),
                 Layer::Fragment => return Ok(Found::Fragment(self.fragment)),
+                Layer::WifiAggregate => return Ok(Found::WifiAggregate),
             }?;
         }
         Err(Skip::Malformed)
@@ -168,7 +182,7 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
         self.peek::<20>()?;
-        Carried {
+        let mut segment = Carried {
             bytes: self.bytes,
             len: self.len,
             ip: || self.ip,
@@ -176,7 +190,18 @@ impl<'a> Packet<'a> {
             time: self.time,
         }
         .segment()
-        .ok_or(Skip::Malformed)
+        .ok_or(Skip::Malformed)?;
+        // IP gave no length, and the record's is only that of what was captured.
+        if !self.len_is_declared && self.len <= self.bytes.len() && segment.payload < SMALLEST_MSS {
+            segment.repairs = Repairs::LENGTH_UNKNOWN;
+        }
+        Ok(segment)
+    }
+
+    /// Gives `reason`, and notes the port, EtherType or IP protocol behind it.
+    fn skip_as(&mut self, reason: Skip, number: u16) -> Skip {
+        self.skipped_number = Some(number);
+        reason
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use super::ether_type::{IPV4, IPV6, VLAN};
 use super::protocol::{TCP, UDP};
-use super::{Carried, IpFields, be16, ip, mix_domain, tunnel};
+use super::{Carried, IpFields, be16, ip, mix_domain, udp};
 use crate::{LinkType, Nanos, Record, Segment, Sink, Skip};
 
 /// What nearly every packet is.
@@ -12,7 +12,8 @@ use crate::{LinkType, Nanos, Record, Segment, Sink, Skip};
 pub(crate) enum Usual {
     Tcp,
     Quic,
-    Udp,
+    /// With the port of its service.
+    Udp(u16),
 }
 
 /// What follows a link header of fixed length.
@@ -54,14 +55,15 @@ impl<'a> Payload<'a> {
         } else if let Some(tcp) = payload.in_v6(TCP) {
             return tcp.offer(sink).then_some(Usual::Tcp);
         }
-        let udp = match payload.in_v4(UDP) {
-            Some(udp) => udp.bytes,
+        let datagram = match payload.in_v4(UDP) {
+            Some(datagram) => datagram.bytes,
             None => payload.in_v6(UDP)?.bytes,
         };
-        match tunnel::over_udp(udp.first_chunk()?) {
+        let (header, rest) = datagram.split_first_chunk()?;
+        match udp::tunnel_in(header, rest) {
             Ok(_) => None,
             Err(Skip::Quic) => Some(Usual::Quic),
-            Err(_) => Some(Usual::Udp),
+            Err(_) => Some(Usual::Udp(udp::service_port(header))),
         }
     }
 

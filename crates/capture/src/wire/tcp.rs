@@ -1,7 +1,7 @@
 //! The TCP header and its options (RFC 9293).
 
 use super::{Carried, IpFields, be16, be32};
-use crate::{Endpoint, Flags, SackBlocks, Segment, Sink, Timestamps};
+use crate::{Endpoint, Flags, Repairs, SackBlocks, Segment, Sink, Timestamps};
 
 /// Option kinds, from IANA's registry.
 pub(crate) mod kind {
@@ -96,14 +96,17 @@ impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
             seq: be32(header, 4),
             ack: be32(header, 8),
             flags: Flags(header[13]),
+            ae: header[12] & 1 != 0,
             window: be16(header, 14),
             payload: self.len.saturating_sub(20 + usize::from(options_len)) as u32,
             ip_id: ip.id,
+            hop_limit: ip.hop_limit,
             ecn: ip.ecn,
             timestamps: None,
             sack: SackBlocks::default(),
             options,
             options_len,
+            repairs: Repairs::default(),
         }
     }
 }

@@ -1,6 +1,6 @@
-//! 802.11 data frames, and the radiotap header that monitor mode puts before them.
+//! 802.11 data frames, and the headers that monitor mode puts before them.
 
-use super::{Next, Packet, field, link};
+use super::{Layer, Next, Packet, be16, field, link};
 use crate::Skip;
 
 pub(super) fn radiotap(packet: &mut Packet) -> Next {
@@ -23,11 +23,37 @@ pub(super) fn radiotap(packet: &mut Packet) -> Next {
     frame(packet, flags.is_some_and(|flags| flags & FLAG_PADDED != 0))
 }
 
+/// Older drivers' headers, either of which may come under either link type. Each gives its length.
+pub(super) fn prism_or_avs(packet: &mut Packet) -> Next {
+    let header = packet.peek::<8>()?;
+    let len = match header {
+        [0x80, 0x21, ..] | [_, _, _, _, 0, 0, ..] => u32::from_be_bytes(field(header, 4)),
+        _ => u32::from_le_bytes(field(header, 4)),
+    };
+    packet.advance(len as usize)?;
+    frame(packet, false)
+}
+
 /// IEEE 802.11-2020, section 9.3.2. If `padded`, the body is aligned to 4 bytes.
 pub(super) fn frame(packet: &mut Packet, padded: bool) -> Next {
-    let &[kind, flags] = packet.peek()?;
-    let is_data_with_body = kind & 0x4f == 0x08;
-    if !is_data_with_body {
+    frame_with_control(packet, *packet.peek()?, padded)
+}
+
+/// A frame inside CAPWAP, where Cisco swaps the two bytes of the frame control field.
+pub(super) fn tunnelled_frame(packet: &mut Packet) -> Next {
+    let control = match *packet.peek()? {
+        [flags, kind] if !is_data_with_body(flags) => [kind, flags],
+        standard => standard,
+    };
+    frame_with_control(packet, control, false)
+}
+
+fn is_data_with_body(kind: u8) -> bool {
+    kind & 0x4f == 0x08
+}
+
+fn frame_with_control(packet: &mut Packet, [kind, flags]: [u8; 2], padded: bool) -> Next {
+    if !is_data_with_body(kind) {
         return Err(Skip::NotIp);
     }
     let has_four_addresses = flags & 3 == 3;
@@ -40,11 +66,30 @@ pub(super) fn frame(packet: &mut Packet, padded: bool) -> Next {
         len += if has_ht_control { 6 } else { 2 };
     }
     packet.advance(if padded { len.next_multiple_of(4) } else { len })?;
-    // Some drivers decrypt the body and leave the flag set, so the body is tried first.
+    // Some drivers decrypt or unpack the body and leave its flag set, so the body is tried first.
+    let body = *packet;
     let is_protected = flags & 0x40 != 0;
-    link::snap(packet).map_err(|reason| match (is_protected, is_aggregate) {
-        (true, _) => Skip::Encrypted,
-        (false, true) => Skip::WifiAggregate,
-        (false, false) => reason,
+    link::snap(packet).or_else(|reason| {
+        *packet = body;
+        if is_aggregate && next_subframe(&mut { body }).is_some() {
+            return Ok(Layer::WifiAggregate);
+        }
+        Err(match (is_protected, is_aggregate) {
+            (true, _) => Skip::Encrypted,
+            (false, true) => Skip::WifiAggregate,
+            (false, false) => reason,
+        })
     })
+}
+
+/// Takes the next packet off an A-MSDU (IEEE 802.11-2020, section 9.3.2.2), and gives its first
+/// layer. Each has two addresses and a length before it, and is padded to 4 bytes.
+pub(crate) fn next_subframe<'a>(aggregate: &mut Packet<'a>) -> Option<(Packet<'a>, Layer)> {
+    let len = usize::from(be16(aggregate.take::<14>().ok()?, 12));
+    let captured = &aggregate.bytes[..aggregate.bytes.len().min(len)];
+    let mut subframe = aggregate.with_payload(captured, len);
+    let rest = aggregate.bytes.get((14 + len).next_multiple_of(4) - 14..);
+    aggregate.bytes = rest.unwrap_or_default();
+    let layer = link::snap(&mut subframe).ok()?;
+    Some((subframe, layer))
 }

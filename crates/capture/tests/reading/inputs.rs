@@ -1,29 +1,61 @@
 //! Compression, pipes and folders.
 
 use std::fs;
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
-use niffler::compression::Format as Compression;
 use whichcca_capture::build::{Format, capture};
 use whichcca_capture::{Progress, expand, sort_by_first_packet};
 
 use super::*;
 
-const COMPRESSIONS: [Compression; 4] = [
+#[derive(Clone, Copy, Debug)]
+enum Compression {
+    Gzip,
+    Zstd,
+    Xz,
+    Bzip2,
+    Lz4,
+}
+
+const COMPRESSIONS: [Compression; 5] = [
     Compression::Gzip,
     Compression::Zstd,
-    Compression::Lzma,
-    Compression::Bzip,
+    Compression::Xz,
+    Compression::Bzip2,
+    Compression::Lz4,
 ];
 
 fn compressed(compression: Compression, bytes: &[u8]) -> Vec<u8> {
+    let mut encoder: Box<dyn Read> = match compression {
+        Compression::Gzip => Box::new(flate2::read::GzEncoder::new(bytes, Default::default())),
+        Compression::Zstd => Box::new(zstd::stream::read::Encoder::new(bytes, 1).unwrap()),
+        Compression::Xz => Box::new(liblzma::read::XzEncoder::new(bytes, 1)),
+        Compression::Bzip2 => Box::new(bzip2::read::BzEncoder::new(
+            bytes,
+            bzip2::Compression::fast(),
+        )),
+        Compression::Lz4 => {
+            let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
+            bytes
+                .chunks(10_000)
+                .for_each(|part| encoder.write_all(part).unwrap());
+            return encoder.finish().unwrap();
+        }
+    };
     let mut out = Vec::new();
-    let mut writer =
-        niffler::get_writer(Box::new(&mut out), compression, niffler::Level::One).unwrap();
-    writer.write_all(bytes).unwrap();
-    drop(writer);
+    encoder.read_to_end(&mut out).unwrap();
     out
+}
+
+#[test]
+fn zstd_may_start_with_a_skippable_frame() {
+    let skippable = [0x50, 0x2a, 0x4d, 0x18, 4, 0, 0, 0, 1, 2, 3, 4];
+    let file = capture(Format::Pcap, transfer(10));
+    let parts = file
+        .chunks(300)
+        .map(|part| [&skippable[..], &compressed(Compression::Zstd, part)].concat());
+    assert_eq!(read(&parts.flatten().collect::<Vec<_>>()).times.len(), 10);
 }
 
 #[test]
@@ -124,6 +156,7 @@ fn a_folder_gives_its_captures_by_name_or_by_time() {
         ("damaged.PCAP.gz", b"not a capture".to_vec()),
         ("labels.csv", b"file,cca\n".to_vec()),
         ("._ring.pcap", Vec::new()),
+        (".hidden", pcap(0)),
     ] {
         fs::write(folder.path().join(name), bytes).unwrap();
     }
@@ -134,6 +167,9 @@ fn a_folder_gives_its_captures_by_name_or_by_time() {
         paths(["damaged.PCAP.gz", "ring.pcap10", "ring.pcap2", "sub/trace"])
     );
     assert_eq!(found.left_out, [folder.path().join("labels.csv")]);
+    assert_eq!(found.hidden, [folder.path().join(".hidden")]);
+    let warnings = found.warnings();
+    assert!(warnings[0].contains("labels.csv") && warnings[1].contains(".hidden"));
     sort_by_first_packet(&mut found.files);
     assert_eq!(
         found.files,

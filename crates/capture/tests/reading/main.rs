@@ -5,6 +5,7 @@ mod fragments;
 mod headers;
 mod inputs;
 mod links;
+mod order;
 mod properties;
 mod tunnels;
 
@@ -38,6 +39,8 @@ fn data() -> Segment<'static> {
         window: 500,
         payload: 1448,
         ip_id: Some(7),
+        hop_limit: 57,
+        ae: true,
         timestamps: Some(Timestamps { value: 3, echo: 4 }),
         options: &[1, 1, 8, 10, 0, 0, 0, 3, 0, 0, 0, 4],
         options_len: 12,

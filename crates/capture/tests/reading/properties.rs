@@ -141,7 +141,7 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
                 offers_taken: 0,
             };
             let mut reader = Reader::new();
-            let result = reader.read_borrowed_into(&file[..], &mut sink);
+            let result = reader.read_bytes_into(&file, &mut sink);
             offers_taken += sink.offers_taken;
             (
                 sink.segments,

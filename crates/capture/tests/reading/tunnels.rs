@@ -7,13 +7,15 @@ use whichcca_capture::{Ecn, MAX_TUNNEL_DEPTH};
 
 use super::*;
 
-pub const TUNNELS: [Tunnel; 6] = [
+pub const TUNNELS: [Tunnel; 8] = [
     Tunnel::IpInIp,
     Tunnel::Gre,
     Tunnel::Erspan(1),
     Tunnel::Vxlan(1),
     Tunnel::Geneve(1),
     Tunnel::GtpU(1),
+    Tunnel::Tzsp,
+    Tunnel::Capwap,
 ];
 
 fn frame() -> Frame {
@@ -108,4 +110,67 @@ fn tunnels_nest_up_to_the_limit() {
         payload(deepest.tunnel(Tunnel::Gre)),
         Err(Skip::TunnelTooDeep)
     );
+}
+
+/// Where the UDP header, and what it carries, start in a tunnel over IPv4.
+const UDP: usize = 34;
+const UDP_PAYLOAD: usize = UDP + 8;
+
+#[test]
+fn vxlan_is_recognised_on_any_port() {
+    let moved = patched(frame().tunnel(Tunnel::Vxlan(1)), UDP + 2, &[0x12, 0xc0]);
+    assert_eq!(
+        domain(moved.clone()),
+        domain(frame().tunnel(Tunnel::Vxlan(1)))
+    );
+    assert_eq!(
+        payload(patched(moved, UDP_PAYLOAD + 7, &[1])),
+        Err(Skip::Udp)
+    );
+}
+
+#[test]
+fn a_packet_that_a_mirror_cut_keeps_its_length() {
+    for tunnel in TUNNELS {
+        let cut = Frame {
+            wire_len: 100,
+            ..frame().with_payload().snap(100)
+        };
+        assert_holds(cut.tunnel(tunnel), &data());
+    }
+}
+
+#[test]
+fn tzsp_tags_are_stepped_over() {
+    let tags = [0, 41, 2, 5, 0xea, 60, 6, 1, 1, 1, 1, 1, 1];
+    assert_holds(
+        frame()
+            .tunnel(Tunnel::Tzsp)
+            .splice(UDP_PAYLOAD + 4, 0, &tags),
+        &data(),
+    );
+}
+
+#[test]
+fn capwap_may_hold_a_wifi_frame_in_either_byte_order() {
+    for control in [[0x08, 1], [1, 0x08]] {
+        let wifi = [&control[..], &[0; 22], &links::SNAP].concat();
+        let capwap = frame().splice(0, 14, &wifi).tunnel(Tunnel::Capwap);
+        assert_holds(patched(capwap, UDP_PAYLOAD + 2, &[3]), &data());
+    }
+}
+
+#[test]
+fn of_capwap_fragments_only_the_first_is_a_segment() {
+    let fragment = |offset| {
+        patched(
+            frame().tunnel(Tunnel::Capwap),
+            UDP_PAYLOAD + 3,
+            &[0x80, 0, 1, offset, 0],
+        )
+    };
+    assert_holds(fragment(0), &data());
+    assert_eq!(payload(fragment(5)), Err(Skip::Udp));
+    let dtls = patched(fragment(0), UDP_PAYLOAD, &[1]);
+    assert_eq!(payload(dtls), Err(Skip::Encrypted));
 }

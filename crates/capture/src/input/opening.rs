@@ -1,0 +1,70 @@
+//! A look at the start of a file, to see whether its packets were written in time order.
+
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+
+use super::Source;
+use crate::container::{Container, RecordSink, Split};
+use crate::order::JITTER;
+use crate::{Nanos, Record};
+
+/// About 20,000 packets that are cut to their headers.
+pub(crate) const OPENING_BYTES: usize = 2 << 20;
+
+/// The first bytes of a file, after decompression.
+pub(crate) struct Opening {
+    pub bytes: Vec<u8>,
+    /// How the file ended, if it ended within these bytes.
+    pub end: Option<io::Result<()>>,
+}
+
+impl Opening {
+    pub fn read(source: &mut Source) -> Self {
+        let mut bytes = Vec::with_capacity(OPENING_BYTES);
+        let end = match source.take(OPENING_BYTES as u64).read_to_end(&mut bytes) {
+            Ok(OPENING_BYTES) => None,
+            result => Some(result.map(drop)),
+        };
+        Self { bytes, end }
+    }
+
+    /// Whether no record's time goes back by more than the jitter of an ordinary capture.
+    pub fn is_in_order(&self) -> bool {
+        // Damage is reported when the records are read in earnest.
+        let flow = Container::default().feed(&self.bytes, &mut Scout { last: 0 });
+        !matches!(flow, Ok(ControlFlow::Break(())))
+    }
+}
+
+/// Reads only the records' times, and breaks at the first that goes back.
+struct Scout {
+    last: Nanos,
+}
+
+impl RecordSink for Scout {
+    fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
+        if record.time + JITTER < self.last {
+            return ControlFlow::Break(());
+        }
+        self.last = record.time;
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn usual_records<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
+    ) -> u64 {
+        let (mut unread, mut last, mut taken) = (*bytes, self.last, 0);
+        while let Some((record, rest)) = split(unread)
+            && record.time + JITTER >= last
+            // The header of a second file looks like an empty record.
+            && !record.bytes.is_empty()
+        {
+            (unread, last, taken) = (rest, record.time, taken + 1);
+        }
+        (*bytes, self.last) = (unread, last);
+        taken
+    }
+}

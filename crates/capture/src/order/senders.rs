@@ -1,0 +1,123 @@
+//! What each sender last sent, which tells a clock step from a late packet.
+//!
+//! After both, the time goes back. A late packet is older than what its sender was last seen to
+//! send, or it has another sender. After a clock step the same sender carries on.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+use super::{JITTER, behind};
+use crate::{Flags, Nanos, Repairs, Segment};
+
+/// Senders that share a slot evict each other. A step shows in any one that stays.
+const SLOTS: usize = 1024;
+/// The longest packet that offload makes, with BIG TCP.
+const MAX_OFFLOAD_BYTES: u32 = 512 << 10;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Sender {
+    /// A hash of its addresses, ports and domain.
+    id: u64,
+    /// The time of its last segment that differed from its highest in `seq` or `ack`.
+    time: Nanos,
+    /// The place of its last segment.
+    place: Nanos,
+    highest_seq: u32,
+    highest_ack: u32,
+    /// The number of the held segment at `highest_seq`, if its length is unknown.
+    without_length: Option<u64>,
+}
+
+/// What a segment shows beside its sender's earlier ones.
+pub(super) struct Evidence {
+    /// The place to sort it by. Jitter never changes the order of one sender's segments.
+    pub place: Nanos,
+    /// It is its sender's newest, yet its time is earlier.
+    pub clock_went_back: bool,
+    /// The number of a held segment of unknown length, which ends where this one starts.
+    pub ends_segment: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Senders {
+    slots: Vec<Sender>,
+}
+
+impl Senders {
+    /// Takes note of the held segment with this number, which would by itself be sorted by `place`.
+    pub fn note(&mut self, segment: &Segment<'_>, number: u64, place: Nanos) -> Evidence {
+        self.slots.resize(SLOTS, Sender::default());
+        let id = sender_id(segment);
+        let slot = &mut self.slots[id as usize % SLOTS];
+        let this = Sender {
+            id,
+            time: segment.time,
+            place,
+            highest_seq: segment.seq,
+            highest_ack: segment.ack,
+            without_length: segment
+                .repairs
+                .any(Repairs::LENGTH_UNKNOWN)
+                .then_some(number),
+        };
+        if slot.id != id || segment.flags.any(Flags::SYN) {
+            *slot = this;
+            return Evidence {
+                place,
+                clock_went_back: false,
+                ends_segment: None,
+            };
+        }
+        let [seq, ack] = progress([slot.highest_seq, slot.highest_ack], segment);
+        slot.place = behind(slot.place, place);
+        let mut evidence = Evidence {
+            place: slot.place,
+            clock_went_back: is_progress([seq, ack]) && segment.time + JITTER < slot.time,
+            ends_segment: None,
+        };
+        if [seq, ack] != [0, 0] {
+            slot.time = segment.time;
+        }
+        if seq >= 0 {
+            slot.highest_seq = segment.seq;
+            evidence.ends_segment =
+                std::mem::replace(&mut slot.without_length, this.without_length);
+        }
+        if ack > 0 {
+            slot.highest_ack = segment.ack;
+        }
+        evidence
+    }
+}
+
+fn sender_id(segment: &Segment<'_>) -> u64 {
+    FixedState::default().hash_one((segment.src, segment.dst, segment.domain))
+}
+
+/// How far a segment's `seq` and `ack` lie past these, in a space that wraps (RFC 1982).
+fn progress([seq, ack]: [u32; 2], segment: &Segment<'_>) -> [i32; 2] {
+    [segment.seq.wrapping_sub(seq), segment.ack.wrapping_sub(ack)].map(u32::cast_signed)
+}
+
+fn is_progress([seq, ack]: [i32; 2]) -> bool {
+    seq.min(ack) >= 0 && seq.max(ack) > 0
+}
+
+/// Whether one sender sent `first` and then `second`.
+pub(super) fn was_sent_before(first: &Segment<'_>, second: &Segment<'_>) -> bool {
+    sender_id(first) == sender_id(second) && is_progress(progress([first.seq, first.ack], second))
+}
+
+/// Gives a segment of unknown length the one that its sender's next sequence number implies.
+pub(super) fn infer_length(segment: &mut Segment<'_>, next_seq: u32) {
+    let control = u32::from(segment.flags.any(Flags::SYN | Flags::FIN));
+    let len = next_seq.wrapping_sub(segment.seq).wrapping_sub(control);
+    if (segment.payload..=MAX_OFFLOAD_BYTES).contains(&len) {
+        segment.repairs.remove(Repairs::LENGTH_UNKNOWN);
+        if len > segment.payload {
+            segment.repairs |= Repairs::LENGTH_INFERRED;
+            segment.payload = len;
+        }
+    }
+}

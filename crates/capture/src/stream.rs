@@ -1,0 +1,180 @@
+//! One input that is being read: its bytes, their parser, and the order of its segments.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Instant;
+
+use crate::container::{Container, End, RecordSink, Split};
+use crate::input::chunks::{CHUNK_BYTES, Chunks};
+use crate::input::opening::Opening;
+use crate::input::{Source, decompress};
+use crate::order::{Deadlines, Order, Ordered};
+use crate::usual::UsualPath;
+use crate::{Decoder, Error, ErrorKind, Progress, Record, Sink, is_stdin};
+
+pub(crate) struct Stream<'a> {
+    /// A file's first bytes, until they have been parsed.
+    opening: Vec<u8>,
+    rest: Rest<'a>,
+    container: Container,
+    usual: UsualPath,
+    pub order: Order,
+    /// Only for an input that may fall silent.
+    deadlines: Option<Deadlines>,
+}
+
+enum Rest<'a> {
+    Chunks(Chunks<'a>),
+    /// The file ended within its opening, in this way.
+    Ended(io::Result<()>),
+}
+
+impl Stream<'static> {
+    /// A file, a named pipe, or standard input if `path` is `-`.
+    pub fn open(path: &Path, read_ahead: bool, progress: Progress) -> Result<Self, ErrorKind> {
+        if is_stdin(path) {
+            return Self::live(io::stdin(), progress);
+        }
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(ErrorKind::Io(io::ErrorKind::IsADirectory.into()));
+        } else if !metadata.is_file() {
+            return Self::live(file, progress);
+        }
+        Self::stored(file, progress, |source, position| match read_ahead {
+            true => Chunks::ahead(source, position),
+            false => Ok(Chunks::here(source, CHUNK_BYTES, position)),
+        })
+    }
+
+    /// An input that may fall silent. Another thread reads it, so that held segments leave on time.
+    pub fn live(input: impl Read + Send + 'static, progress: Progress) -> Result<Self, ErrorKind> {
+        let (source, _) = decompress(input, progress)?;
+        Ok(Self {
+            deadlines: Some(Deadlines::default()),
+            ..Self::new(Rest::Chunks(Chunks::ahead(source, 0)?), Order::holding())
+        })
+    }
+}
+
+impl<'a> Stream<'a> {
+    /// A capture in memory.
+    pub fn in_memory(bytes: &'a [u8], progress: Progress) -> Result<Self, ErrorKind> {
+        Self::stored(bytes, progress, |source, position| {
+            Ok(Chunks::here(source, CHUNK_BYTES / 2, position))
+        })
+    }
+
+    /// An input that must be read on the calling thread, and cannot be waited for.
+    pub fn borrowed(input: impl Read + Send + 'a, progress: Progress) -> Result<Self, ErrorKind> {
+        let (source, _) = decompress(input, progress)?;
+        let chunks = Chunks::here(source, CHUNK_BYTES / 2, 0);
+        Ok(Self::new(Rest::Chunks(chunks), Order::holding()))
+    }
+
+    /// An input whose bytes are all there, so that a look at its start costs no wait.
+    fn stored(
+        input: impl Read + Send + 'a,
+        progress: Progress,
+        chunks: impl FnOnce(Source<'a>, usize) -> io::Result<Chunks<'a>>,
+    ) -> Result<Self, ErrorKind> {
+        let (mut source, _) = decompress(input, progress)?;
+        let mut opening = Opening::read(&mut source);
+        let rest = match opening.end.take() {
+            Some(end) => Rest::Ended(end),
+            None => Rest::Chunks(chunks(source, opening.bytes.len())?),
+        };
+        let order = match opening.is_in_order() {
+            true => Order::passing(),
+            false => Order::holding(),
+        };
+        Ok(Self {
+            opening: opening.bytes,
+            ..Self::new(rest, order)
+        })
+    }
+
+    fn new(rest: Rest<'a>, order: Order) -> Self {
+        Self {
+            opening: Vec::new(),
+            rest,
+            container: Container::default(),
+            usual: UsualPath::default(),
+            order,
+            deadlines: None,
+        }
+    }
+
+    /// Reads a little further, and tells whether there is more. At the end, also one that is an
+    /// error, every held segment has been passed on and the decoder's summary is up to date.
+    pub fn advance(&mut self, decoder: &mut Decoder, sink: &mut impl Sink) -> Result<bool, Error> {
+        let end = match self.read(decoder, sink).transpose() {
+            None if sink.caught_up().is_continue() => return Ok(true),
+            None | Some(Ok(End::Stopped)) => Ok(End::Stopped),
+            Some(end) if self.order.flush(sink).is_break() => end.and(Ok(End::Stopped)),
+            Some(end) if sink.caught_up().is_break() => end.and(Ok(End::Stopped)),
+            Some(end) => end,
+        };
+        let summary = &mut decoder.summary;
+        summary.untimed_packets += self.container.untimed_packets();
+        match end? {
+            End::Whole => {}
+            End::CutShort => summary.cut_short = true,
+            End::Stopped => summary.stopped = true,
+        }
+        Ok(false)
+    }
+
+    fn read(&mut self, decoder: &mut Decoder, sink: &mut impl Sink) -> Result<Option<End>, Error> {
+        if let (Some(deadlines), Rest::Chunks(chunks)) = (&mut self.deadlines, &mut self.rest) {
+            let start = Instant::now();
+            let has_bytes = chunks.wait(Deadlines::TICK);
+            if deadlines
+                .release_overdue(start.elapsed(), &mut self.order, sink)
+                .is_break()
+            {
+                return Ok(Some(End::Stopped));
+            } else if !has_bytes {
+                return Ok(None);
+            }
+        }
+        let opening = std::mem::take(&mut self.opening);
+        let read = match &mut self.rest {
+            _ if !opening.is_empty() => Ok(&opening[..]),
+            Rest::Chunks(chunks) => chunks.next(),
+            Rest::Ended(end) => std::mem::replace(end, Ok(())).map(|()| &[][..]),
+        };
+        let mut decoding = Decoding {
+            decoder,
+            usual: &mut self.usual,
+            sink: Ordered::new(&mut self.order, sink),
+        };
+        self.container.feed_read(read, &mut decoding)
+    }
+}
+
+struct Decoding<'a, S> {
+    decoder: &'a mut Decoder,
+    usual: &'a mut UsualPath,
+    sink: Ordered<'a, S>,
+}
+
+impl<S: Sink> RecordSink for Decoding<'_, S> {
+    #[inline(always)]
+    fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
+        self.decoder.decode_into(record, &mut self.sink)
+    }
+
+    #[inline(always)]
+    fn usual_records<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
+    ) -> u64 {
+        self.usual
+            .take(bytes, split, &mut self.sink, &mut self.decoder.summary)
+    }
+}
