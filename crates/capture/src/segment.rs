@@ -136,7 +136,7 @@ impl Repairs {
     pub const RESTAMPED: Self = Self(2);
     /// Neither IP nor the record gave its length, which was taken from the next sequence number.
     pub const LENGTH_INFERRED: Self = Self(4);
-    /// Nothing gave its length, so `payload` is only what was captured.
+    /// Nothing gave its length, so `payload` is about the least that it can have been.
     pub const LENGTH_UNKNOWN: Self = Self(8);
 
     /// Whether there is none.

@@ -45,8 +45,9 @@ pub(crate) fn start(ends: Ends) -> io::Result<(Pcap, Worker<io::Result<u64>>)> {
         let mut pcap = growing.lock().unwrap();
         ring.drain(|packet| {
             packet.decode(link_type, &mut decoder, |segment, headers| {
-                let is_ours =
-                    [(client, server), (server, client)].contains(&(segment.src, segment.dst));
+                // On a VLAN, each packet is also seen with its tag, on the parent interface.
+                let is_ours = segment.domain == 0
+                    && [(client, server), (server, client)].contains(&(segment.src, segment.dst));
                 if let Some(headers) = headers.filter(|it| is_ours && it.data[mark] != RELAYED) {
                     pcap.write(&headers).expect("a vector takes any write");
                 }

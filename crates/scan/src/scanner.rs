@@ -25,7 +25,7 @@ const NAPS: (usize, Duration) = (if cfg!(unix) { 4 } else { 0 }, Duration::from_
 pub enum Source<'a> {
     /// A file or a named pipe; `-` is standard input.
     Path(&'a Path),
-    /// Files that continue one another, in this order.
+    /// Files that continue one another or overlap. They are read in time order.
     Rotated(&'a [PathBuf]),
     /// A capture in memory.
     Bytes {
@@ -187,11 +187,11 @@ impl Scanner {
         match source {
             Source::Path(path) => note(&path.display(), reader.read_path_into(path, sink)),
             Source::Rotated(paths) => {
-                for path in paths {
-                    note(&path.display(), reader.read_path_into(path, sink));
+                for (path, error) in reader.read_merged_into(paths, sink) {
+                    note(&path.display(), Err(error));
                 }
             }
-            Source::Bytes { name, bytes } => note(&name, reader.read_borrowed_into(bytes, sink)),
+            Source::Bytes { name, bytes } => note(&name, reader.read_bytes_into(bytes, sink)),
         }
         Scan {
             summary: reader.finish(),

@@ -87,9 +87,13 @@ pub fn expand(argument: &Path) -> Expansion {
                 found.files.push(entry.into_path());
             }
             Ok(entry) => found.left_out.push(entry.into_path()),
-            Err(error) => found
-                .errors
-                .push((error.path().unwrap_or(argument).into(), error.into())),
+            Err(error) => {
+                let path = error.path().unwrap_or(argument).into();
+                // walkdir's own message repeats the path.
+                let cause = error.into_io_error();
+                let link_loop = || io::Error::other("a link leads back to a folder above it");
+                found.errors.push((path, cause.unwrap_or_else(link_loop)));
+            }
         }
     }
     found

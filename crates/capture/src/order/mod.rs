@@ -206,7 +206,10 @@ impl Order {
             place: evidence.place,
             number: self.number,
             is_far_behind: false,
-            segment: OwnedSegment::new(segment),
+            segment: OwnedSegment::new(&Segment {
+                payload: evidence.payload,
+                ..*segment
+            }),
         });
         self.number += 1;
         ControlFlow::Continue(())

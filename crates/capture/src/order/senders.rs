@@ -25,6 +25,8 @@ struct Sender {
     place: Nanos,
     highest_seq: u32,
     highest_ack: u32,
+    /// Its longest payload of known length, which offload did not have to split.
+    full_payload: u32,
     /// The number of the held segment at `highest_seq`, if its length is unknown.
     without_length: Option<u64>,
 }
@@ -37,6 +39,9 @@ pub(super) struct Evidence {
     pub clock_went_back: bool,
     /// The number of a held segment of unknown length, which ends where this one starts.
     pub ends_segment: Option<u64>,
+    /// Its payload. A retransmission of unknown length is taken for two full segments, the least
+    /// that offload is used for.
+    pub payload: u32,
 }
 
 #[derive(Debug, Default)]
@@ -50,16 +55,15 @@ impl Senders {
         self.slots.resize(SLOTS, Sender::default());
         let id = sender_id(segment);
         let slot = &mut self.slots[id as usize % SLOTS];
+        let is_unknown = segment.repairs.any(Repairs::LENGTH_UNKNOWN);
         let this = Sender {
             id,
             time: segment.time,
             place,
             highest_seq: segment.seq,
             highest_ack: segment.ack,
-            without_length: segment
-                .repairs
-                .any(Repairs::LENGTH_UNKNOWN)
-                .then_some(number),
+            full_payload: if is_unknown { 0 } else { segment.payload },
+            without_length: is_unknown.then_some(number),
         };
         if slot.id != id || segment.flags.any(Flags::SYN) {
             *slot = this;
@@ -67,6 +71,7 @@ impl Senders {
                 place,
                 clock_went_back: false,
                 ends_segment: None,
+                payload: segment.payload,
             };
         }
         let [seq, ack] = progress([slot.highest_seq, slot.highest_ack], segment);
@@ -75,9 +80,14 @@ impl Senders {
             place: slot.place,
             clock_went_back: is_progress([seq, ack]) && segment.time + JITTER < slot.time,
             ends_segment: None,
+            payload: segment.payload,
         };
         if [seq, ack] != [0, 0] {
             slot.time = segment.time;
+        }
+        slot.full_payload = slot.full_payload.max(this.full_payload);
+        if seq < 0 && is_unknown {
+            evidence.payload = segment.payload.max(slot.full_payload.saturating_mul(2));
         }
         if seq >= 0 {
             slot.highest_seq = segment.seq;

@@ -58,6 +58,8 @@ pub struct Totals {
     pub left_out_bytes: u64,
     /// How often a full table of hosts was written out and begun again.
     pub restarts: u64,
+    /// Lines on the entries of folders that were not read.
+    pub passed_over: Vec<String>,
 }
 
 impl Totals {
@@ -69,7 +71,11 @@ impl Totals {
         };
         let skipped = self.summary.skipped.iter();
         let mut lines: Vec<_> = skipped
-            .map(|(why, skipped)| format!("skipped {} {why}", count(skipped.packets, "packet")))
+            .map(|(&why, skipped)| {
+                let packets = count(skipped.packets, "packet");
+                format!("skipped {packets} {}", self.summary.describe(why))
+            })
+            .chain(self.passed_over.iter().cloned())
             .collect();
         let mut note = |number, noun, what: &str| {
             lines.extend((number > 0).then(|| format!("{} {what}", count(number, noun))));
@@ -108,5 +114,6 @@ impl AddAssign<&Totals> for Totals {
         self.left_out += other.left_out;
         self.left_out_bytes = self.left_out_bytes.saturating_add(other.left_out_bytes);
         self.restarts += other.restarts;
+        self.passed_over.extend_from_slice(&other.passed_over);
     }
 }

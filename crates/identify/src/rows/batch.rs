@@ -38,7 +38,7 @@ pub(super) struct Input<'a> {
 
 #[derive(Debug)]
 pub(super) enum Content<'a> {
-    /// One file, or the parts of a rotated capture in order.
+    /// One file, or the parts of a merged capture.
     Files(Vec<PathBuf>),
     Bytes(&'a [u8]),
     /// A saved table of the paper's features.
@@ -51,6 +51,8 @@ pub(super) enum Content<'a> {
 #[derive(Debug, Default)]
 pub struct Batch<'a> {
     pub(super) inputs: Vec<Input<'a>>,
+    /// Lines on the entries of folders that will not be read.
+    passed_over: Vec<String>,
     /// What to list.
     pub filter: Filter,
     /// Replaces addresses, after the filter has seen the true ones.
@@ -62,7 +64,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Lists the folders among `captures`. With `merge`, all the files are one rotated capture.
+    /// Lists the folders among `captures`. With `merge`, all the files are one capture.
     ///
     /// An error means wrong usage. A capture that cannot be read is reported when its turn comes.
     pub fn new(captures: Vec<Capture<'a>>, merge: bool) -> Result<Self> {
@@ -91,13 +93,13 @@ impl<'a> Batch<'a> {
 
     fn add(&mut self, argument: &Path) {
         let mut found = expand(argument);
+        let is_labels = |path: &Path| path.file_stem().is_some_and(|stem| stem == "labels");
+        found.left_out.retain(|path| !is_labels(path));
         if found.files.is_empty() {
-            let is_labels = |path: &Path| path.file_stem().is_some_and(|stem| stem == "labels");
-            found.files = found.left_out;
-            found
-                .files
-                .retain(|path| is_table(path) && !is_labels(path));
+            let tables = found.left_out.extract_if(.., |path| is_table(path));
+            found.files = tables.collect();
         }
+        self.passed_over.extend(found.warnings());
         let mut push = |path: &Path, content| {
             let name = path.display().to_string();
             self.inputs.push(Input { name, content });
@@ -141,6 +143,16 @@ impl<'a> Batch<'a> {
             });
         }
         Ok(())
+    }
+
+    /// Lines on the entries of folders that will not be read, with no names if those are secret.
+    pub(super) fn passed_over(&self) -> Vec<String> {
+        match &self.anonymizer {
+            Some(_) if !self.passed_over.is_empty() => {
+                vec!["passed over files that are hidden, or not pcap or pcapng".into()]
+            }
+            _ => self.passed_over.clone(),
+        }
     }
 
     /// The number of independent captures.

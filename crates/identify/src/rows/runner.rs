@@ -50,7 +50,10 @@ impl Batch<'_> {
         let mut delivery = Delivery {
             sink,
             capture: Account::default(),
-            totals: Totals::default(),
+            totals: Totals {
+                passed_over: self.passed_over(),
+                ..Totals::default()
+            },
             stop: &stop,
         };
         let flow = match readings.len() {

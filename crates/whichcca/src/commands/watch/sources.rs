@@ -1,6 +1,5 @@
 //! Where live packets come from.
 
-use std::io;
 use std::path::Path;
 
 use anyhow::Context;
@@ -14,7 +13,7 @@ pub fn standard_input() -> Source {
         may_block: true,
         run: Box::new(|inlet| {
             let mut reader = Reader::new();
-            let read = reader.read_borrowed_into(io::stdin(), inlet);
+            let read = reader.read_path_into(Path::new("-"), inlet);
             read.context("standard input")?;
             Ok(reader.finish())
         }),
@@ -29,6 +28,7 @@ pub fn interface(name: &str, _: Option<&Path>) -> anyhow::Result<Source> {
 /// The packets of an interface, with their headers saved to a file if there is one.
 #[cfg(target_os = "linux")]
 pub fn interface(name: &str, save: Option<&Path>) -> anyhow::Result<Source> {
+    use std::io;
     use std::time::Duration;
 
     use whichcca_identify::capture::Decoder;
