@@ -3,12 +3,13 @@
 //! The file with the earliest packets passes them straight on, so rotated files are read as fast
 //! as one. Only what a file holds beyond another's next packet is queued.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use crate::input::paths::start_time;
-use crate::order::{MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedSegment};
+use crate::order::{MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedSegment, causal_order};
 use crate::stream::Stream;
 use crate::{Decoder, Error, ErrorKind, Nanos, Segment, Sink};
 
@@ -26,6 +27,14 @@ impl OpenFile<'_> {
     /// When its next segment was captured. While that is not known, it may be the earliest of all.
     fn next_time(&self) -> Nanos {
         self.queue.front().map_or(Nanos::MIN, OwnedSegment::time)
+    }
+
+    fn cmp_next(&self, other: &Self) -> Ordering {
+        let by_cause = || match (self.queue.front(), other.queue.front()) {
+            (Some(a), Some(b)) => causal_order(&a.get(), &b.get()),
+            _ => Ordering::Equal,
+        };
+        self.next_time().cmp(&other.next_time()).then_with(by_cause)
     }
 }
 
@@ -50,7 +59,7 @@ pub(crate) fn read<'p>(
             Some(&(due, _)) if files.len() < MAX_OPEN_FILES => due,
             _ => Nanos::MAX,
         };
-        let earliest = (0..files.len()).min_by_key(|&index| files[index].next_time());
+        let earliest = (0..files.len()).min_by(|&a, &b| files[a].cmp_next(&files[b]));
         let Some(index) = earliest.filter(|&index| files[index].next_time() <= next_due) else {
             let Some((_, path)) = waiting.pop_front() else {
                 break;
@@ -92,7 +101,7 @@ pub(crate) fn read<'p>(
     errors
 }
 
-/// Passes a file's segments on up to a time, and queues all from the first later one.
+/// Passes a file's segments on until a time, and queues the rest.
 struct Gate<'a, S> {
     until: Nanos,
     sink: &'a mut S,
@@ -101,7 +110,7 @@ struct Gate<'a, S> {
 
 impl<S: Sink> Sink for Gate<'_, S> {
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
-        if segment.time <= self.until {
+        if segment.time < self.until {
             return self.sink.take(segment);
         }
         self.until = Nanos::MIN;
@@ -111,7 +120,7 @@ impl<S: Sink> Sink for Gate<'_, S> {
 
     #[inline(always)]
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
-        segment.time <= self.until && self.sink.try_take(segment)
+        segment.time < self.until && self.sink.try_take(segment)
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {

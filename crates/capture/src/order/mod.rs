@@ -9,6 +9,7 @@ mod owned;
 mod queue;
 mod senders;
 mod stamps;
+mod ties;
 
 use std::ops::ControlFlow;
 
@@ -16,6 +17,7 @@ pub(crate) use deadlines::Deadlines;
 pub(crate) use owned::OwnedSegment;
 use queue::{Held, Queue};
 use senders::Senders;
+pub(crate) use ties::causal_order;
 
 use crate::{Nanos, Repairs, Segment, Sink};
 

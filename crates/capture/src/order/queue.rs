@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::{JITTER, OwnedSegment};
+use super::{JITTER, OwnedSegment, causal_order};
 use crate::{Nanos, Repairs, Segment};
 
 #[derive(Debug)]
@@ -15,6 +15,14 @@ pub(super) struct Held {
     /// Whether more than jitter made it late.
     pub is_far_behind: bool,
     pub segment: OwnedSegment,
+}
+
+impl Held {
+    fn goes_before(&self, other: &Self) -> bool {
+        let by_cause = || causal_order(&self.segment.get(), &other.segment.get());
+        let order = self.place.cmp(&other.place).then_with(by_cause);
+        order.then(self.number.cmp(&other.number)).is_lt()
+    }
 }
 
 impl Ord for Held {
@@ -51,7 +59,11 @@ impl Queue {
 
     pub fn push(&mut self, mut held: Held) {
         match self.in_order.back() {
-            Some(newest) if held.place < newest.place => {
+            // Within one interface, the file's order breaks ties.
+            Some(newest)
+                if held.place < newest.place
+                    || !self.late.is_empty() && held.goes_before(newest) =>
+            {
                 held.is_far_behind = held.place + JITTER < newest.place;
                 self.late.push(Reverse(held));
             }
@@ -61,10 +73,9 @@ impl Queue {
 
     /// Takes out the earliest segment, if its place is `latest` or before.
     pub fn pop_through(&mut self, latest: Nanos) -> Option<OwnedSegment> {
-        // A late segment is earlier than one that came in order, so the deque empties last.
-        let first = self.in_order.front()?;
+        let first = self.in_order.front();
         match self.late.peek() {
-            Some(Reverse(late)) if late < first => {
+            Some(Reverse(late)) if first.is_none_or(|first| late.goes_before(first)) => {
                 let Reverse(mut late) = (late.place <= latest).then(|| self.late.pop())??;
                 if late.is_far_behind {
                     late.segment.fields.repairs |= Repairs::REORDERED;

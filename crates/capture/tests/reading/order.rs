@@ -298,3 +298,42 @@ fn a_damaged_file_and_files_beyond_the_limit_lose_no_other_packets() {
     let (found, errors) = merged(&files);
     assert_eq!((found.len(), errors), (segments.len(), vec!["0".into()]));
 }
+
+#[test]
+fn data_and_acks_with_one_time_are_put_in_the_order_of_cause_and_effect() {
+    // Every ACK has the time of the data that it acknowledges, or of the data that it lets out.
+    for delay in [0, 10 * MILLISECOND] {
+        let round = |number: u16| {
+            let time = START + 10 * MILLISECOND * Nanos::from(number);
+            let seq = 1448 * u32::from(number);
+            let sent = Segment {
+                time,
+                seq,
+                window: 2 * number,
+                ..data()
+            };
+            let (src, dst, window) = (sent.dst, sent.src, sent.window + 1);
+            let ack = Segment {
+                src,
+                dst,
+                window,
+                seq: sent.ack,
+                ack: seq + 1448,
+                ..sent
+            };
+            (
+                sent,
+                Segment {
+                    time: time + delay,
+                    payload: 0,
+                    ..ack
+                },
+            )
+        };
+        let (sent, acks): (Vec<_>, Vec<_>) = (0..20).map(round).unzip();
+        for parts in [[&sent[..], &acks], [&acks, &sent]] {
+            assert!(is_in_true_order(&merged(&parts.map(file)).0, 40));
+            assert!(is_in_true_order(&read_all(&file(&parts.concat())), 40));
+        }
+    }
+}
