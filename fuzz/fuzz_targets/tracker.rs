@@ -17,12 +17,10 @@ fn spread(byte: u8, shift: u8) -> i64 {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut tracker = Tracker::new(Settings {
-        max_connections: 3,
-        max_steps: 512,
-        intervals: true,
-        ..Settings::default()
-    });
+    let mut settings = Settings::default();
+    (settings.max_connections, settings.max_steps) = (3, 8);
+    (settings.intervals, settings.trace) = (true, true);
+    let mut tracker = Tracker::new(settings);
     let (mut time, mut next, mut clocks) = (0_i64, [0_u32; 2], [0_u32; 2]);
     let (mut given, mut counted) = (0, 0);
     let mut done = |connection: Connection| counted += check(&connection);
@@ -73,6 +71,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             sack: SackBlocks(if kind & 8 != 0 { &block } else { &[] }),
             options: if kind & 16 != 0 { &options } else { &[] },
             options_len: 8,
+            domain: u64::from(line[14] >> 6),
+            hop_limit: line[15] >> 7,
+            ae: kind & 32 != 0,
             ..Segment::default()
         };
         next[side] = segment.seq.wrapping_add(segment.payload);

@@ -28,6 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let busiest = senders.iter().max_by_key(|sender| sender.payload_bytes);
     let sender = busiest.ok_or("the capture holds no TCP")?;
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    writeln!(out, "{} connections", senders.len() / 2)?;
     writeln!(out, "{:?}", sender.without_steps())?;
     for step in &sender.steps {
         writeln!(out, "{step:?}")?;

@@ -6,7 +6,8 @@ use crate::time::seconds;
 use crate::{Basis, CaptureFaults, Interval, Limit, Step, TraceEntry};
 
 /// One TCP connection.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Connection {
     /// Counts the tracker's connections in the order of their first packets.
     pub id: u64,
@@ -14,6 +15,8 @@ pub struct Connection {
     pub client: Endpoint,
     /// The other end.
     pub server: Endpoint,
+    /// A digest of the VLANs and virtual networks around its first packet; 0 if there were none.
+    pub scope: u32,
     /// The time of the first packet.
     pub start: Nanos,
     /// The time of the last packet.
@@ -36,6 +39,7 @@ impl Connection {
 
 /// What one end sent, and how the path treated it. What the capture cannot show is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Direction {
     /// Packets as captured, with retransmissions and duplicates.
     pub packets: u64,
@@ -73,7 +77,8 @@ pub struct Direction {
     pub segment_size: Option<u32>,
     /// The options of this end's SYN.
     pub syn: Option<SynOptions>,
-    /// The shift of the windows that this end advertises.
+    /// The shift of the windows that this end advertises: from the handshake, or else as the other
+    /// end's flight proves it.
     pub window_scale: Option<u8>,
     /// Whether the receive window's scale had to be guessed, so that steps show the least it can be.
     pub window_guessed: bool,

@@ -1,5 +1,7 @@
 //! What was wrong with the capture of a direction, as opposed to its transfer.
 
+use whichcca_capture::Repairs;
+
 use crate::Direction;
 
 /// One way in which a capture differs from what was on the wire.
@@ -20,10 +22,16 @@ pub enum CaptureFault {
     InvalidAcks,
     /// The timestamp echoes are stuck or echo nothing. The ACKs' times stand in for them.
     InvalidTimestamps,
+    /// Packets were written out of the order of their times. They are put back in order.
+    OutOfOrder,
+    /// Some packets' times were wild, or the capture's clock was set. The times are corrected.
+    WrongTimes,
+    /// Offloaded packets were cut and bore no length. It is taken from the sequence numbers.
+    MissingLengths,
 }
 
 impl CaptureFault {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 10] = [
         Self::MissingData,
         Self::MissingAcks,
         Self::OneDirection,
@@ -31,7 +39,25 @@ impl CaptureFault {
         Self::ClockSkew,
         Self::InvalidAcks,
         Self::InvalidTimestamps,
+        Self::OutOfOrder,
+        Self::WrongTimes,
+        Self::MissingLengths,
     ];
+
+    /// The faults that the reader met in packets with these `repairs`.
+    pub(crate) fn of_repairs(repairs: Repairs) -> impl Iterator<Item = Self> {
+        let faults = [
+            (Repairs::REORDERED, Self::OutOfOrder),
+            (Repairs::RESTAMPED, Self::WrongTimes),
+            (
+                Repairs::LENGTH_INFERRED | Repairs::LENGTH_UNKNOWN,
+                Self::MissingLengths,
+            ),
+        ];
+        faults
+            .into_iter()
+            .filter_map(move |(repair, fault)| repairs.any(repair).then_some(fault))
+    }
 
     /// The name in output.
     pub fn name(self) -> &'static str {
@@ -43,6 +69,9 @@ impl CaptureFault {
             Self::ClockSkew => "clock_skew",
             Self::InvalidAcks => "invalid_acks",
             Self::InvalidTimestamps => "invalid_timestamps",
+            Self::OutOfOrder => "out_of_order",
+            Self::WrongTimes => "wrong_times",
+            Self::MissingLengths => "missing_lengths",
         }
     }
 
@@ -62,6 +91,9 @@ impl CaptureFault {
             Self::ClockSkew => "the two directions' clocks disagreed, which is corrected".into(),
             Self::InvalidAcks => "ACKs or SACK blocks for data never sent are left out".into(),
             Self::InvalidTimestamps => "the timestamp echoes are false, and are left out".into(),
+            Self::OutOfOrder => "packets were written out of order, which is corrected".into(),
+            Self::WrongTimes => "some packets bore wrong times, which are corrected".into(),
+            Self::MissingLengths => "offloaded packets were cut and bore no length".into(),
         }
     }
 }
@@ -103,10 +135,16 @@ impl CaptureFaults {
     }
 }
 
+impl Extend<CaptureFault> for CaptureFaults {
+    fn extend<I: IntoIterator<Item = CaptureFault>>(&mut self, faults: I) {
+        faults.into_iter().for_each(|fault| self.insert(fault));
+    }
+}
+
 impl FromIterator<CaptureFault> for CaptureFaults {
     fn from_iter<I: IntoIterator<Item = CaptureFault>>(faults: I) -> Self {
         let mut set = Self::default();
-        faults.into_iter().for_each(|fault| set.insert(fault));
+        set.extend(faults);
         set
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Queue<T> {
     items: Vec<T>,
     /// The items before this one have left.
     head: usize,
+    /// At least this many items stay in [`Self::with_remembered`] after they have left.
+    pub remembered: usize,
 }
 
 impl<T> Default for Queue<T> {
@@ -19,6 +21,7 @@ impl<T> Default for Queue<T> {
         Self {
             items: Vec::new(),
             head: 0,
+            remembered: 0,
         }
     }
 }
@@ -53,11 +56,18 @@ impl<T: Copy> Queue<T> {
     #[cold]
     #[inline(never)]
     fn make_room(&mut self) {
-        self.items.drain(..std::mem::take(&mut self.head));
+        let forgotten = self.head.saturating_sub(self.remembered);
+        self.items.drain(..forgotten);
+        self.head -= forgotten;
         let (len, capacity) = (self.items.len(), self.items.capacity());
         if capacity < SHORT || 3 * len > 2 * capacity {
             self.items.reserve_exact((2 * capacity).max(4) - len);
         }
+    }
+
+    /// The items, after some that have left.
+    pub fn with_remembered(&self) -> &[T] {
+        &self.items
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -4,7 +4,7 @@ mod script;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use script::{MSS, Script, endpoint};
+use script::{MSS, Script, endpoint, settings};
 use whichcca_capture::{Flags, Segment};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 
@@ -27,19 +27,10 @@ fn half_open_connections_go_first_and_are_counted() {
         script.client = endpoint(1, port);
         script.syn(f64::from(port));
     }
-    let (ports, evictions) = early(
-        &script,
-        Settings {
-            max_connections: 20,
-            ..Settings::default()
-        },
-    );
+    let (ports, evictions) = early(&script, settings(|it| it.max_connections = 20));
     assert_eq!(
-        evictions,
-        Evictions {
-            half_open: ports.len() as u64,
-            idle: 0
-        }
+        (evictions.half_open, evictions.idle),
+        (ports.len() as u64, 0)
     );
     assert!(ports.len() >= 81 && !ports.contains(&40_000));
 }
@@ -51,14 +42,36 @@ fn past_the_memory_limit_the_longest_idle_go() {
         script.client = endpoint(1, 1000 + (packet / 100) as u16);
         script.data(f64::from(packet), packet % 100 * MSS, MSS);
     }
-    let (ports, evictions) = early(
-        &script,
-        Settings {
-            max_bytes: 1 << 20,
-            ..Settings::default()
-        },
-    );
+    let (ports, evictions) = early(&script, settings(|it| it.max_bytes = 1 << 20));
     assert!(evictions.idle > 300 && ports.is_sorted() && ports[0] == 1000);
+}
+
+#[test]
+fn small_connections_go_before_a_bulk_one_that_paused() {
+    let mut script = Script::bulk(0.0, 50.0, &[20; 10], false);
+    for port in 1000..1100 {
+        script.client = endpoint(1, port);
+        script.data(f64::from(port), 0, MSS);
+    }
+    let (ports, _) = early(&script, settings(|it| it.max_connections = 20));
+    assert!(ports.len() >= 81 && !ports.contains(&40_000));
+}
+
+#[test]
+fn steps_are_thinned_before_a_live_connection_is_split() {
+    let mut script = Script::default();
+    for round in 0..2000 {
+        for port in 1000..1040 {
+            script.client = endpoint(1, port);
+            script.data(f64::from(round) * 20.0, round * MSS, MSS);
+            script.ack(f64::from(round) * 20.0 + 19.9, (round + 1) * MSS);
+        }
+    }
+    let connections = script.run_with(settings(|it| it.max_bytes = 2 << 20));
+    assert_eq!(connections.len(), 40);
+    let sender = &connections[0].s2c;
+    assert!(sender.rounds == 1999 && (128..=256).contains(&sender.steps.len()));
+    assert!(sender.steps.last().unwrap().index > 1000);
 }
 
 #[test]

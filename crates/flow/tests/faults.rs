@@ -70,13 +70,8 @@ fn packets_captured_twice_change_only_the_counts() {
         );
         assert!(twice.duplicates >= once.packets - 1);
         assert_eq!(
-            Direction {
-                packets: once.packets,
-                payload_bytes: once.payload_bytes,
-                duplicates: 0,
-                ..twice
-            },
-            once
+            (twice.rtt, twice.retransmissions, twice.steps),
+            (once.rtt, 0, once.steps)
         );
     }
 }
@@ -147,13 +142,6 @@ fn only_a_new_sequence_number_starts_a_new_connection() {
     assert_eq!(script.run().len(), 1);
     script.client_isn = 77_000_000;
     script.syn(7_300_000.0);
-    assert_eq!(script.run().len(), 2);
-}
-
-#[test]
-fn the_same_ports_in_another_vlan_are_another_connection() {
-    let mut script = Script::opened(1.0, 1.0);
-    script.data(5.0, 0, 10).segment.domain = 7;
     assert_eq!(script.run().len(), 2);
 }
 

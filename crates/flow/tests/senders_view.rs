@@ -2,9 +2,9 @@
 
 mod script;
 
-use script::{MSS, Script};
+use script::{MSS, Script, settings};
 use whichcca_capture::Flags;
-use whichcca_flow::{Basis, Direction, Limit, Settings, Vantage, cuts};
+use whichcca_flow::{Basis, Direction, Limit, Vantage, cuts};
 
 fn flights(sender: &Direction) -> Vec<u32> {
     sender
@@ -130,8 +130,9 @@ fn a_full_receive_window_is_the_receivers_limit() {
     };
     assert_eq!(limit(125, true), Some(Limit::Receiver));
     assert_eq!(limit(1250, true), Some(Limit::Network));
-    // Without the scale, the field may or may not be the whole window.
-    assert_eq!(limit(125, false), None);
+    // Without the handshake, a flight that stops right at a multiple of the field proves its scale.
+    assert_eq!(limit(125, false), Some(Limit::Receiver));
+    assert_eq!(limit(135, false), None);
     assert_eq!(limit(60_000, false), Some(Limit::Network));
 }
 
@@ -190,10 +191,7 @@ fn a_cut_is_measured_across_recovery_with_or_without_sack() {
 fn a_long_flow_keeps_a_bounded_number_of_steps_over_its_whole_length() {
     let script = Script::bulk(0.0, 10.0, &[2; 3000], false);
     let sender = script
-        .run_with(Settings {
-            max_steps: 1024,
-            ..Settings::default()
-        })
+        .run_with(settings(|it| it.max_steps = 1024))
         .remove(0)
         .s2c;
     assert!(sender.rounds >= 2990 && sender.steps.len() <= 1024);
@@ -204,10 +202,7 @@ fn a_long_flow_keeps_a_bounded_number_of_steps_over_its_whole_length() {
 fn intervals_add_up_to_the_payload() {
     let script = Script::bulk(49.9, 0.1, &[10; 20], true);
     let sender = script
-        .run_with(Settings {
-            intervals: true,
-            ..Settings::default()
-        })
+        .run_with(settings(|it| it.intervals = true))
         .remove(0)
         .s2c;
     assert_eq!(

@@ -5,6 +5,7 @@ use std::hint::cold_path;
 
 use whichcca_capture::Nanos;
 
+use super::limits::LimitTimes;
 use super::rtt::StepRtt;
 use super::step::WINDOW_FULL;
 use crate::thinned::Thinned;
@@ -60,6 +61,7 @@ struct Sums {
     pushes: u32,
     sent: i64,
     resent: i64,
+    missed: i64,
     /// Each packet's length times its nanoseconds since `start`.
     offsets: f32,
     flight_max: i64,
@@ -74,10 +76,13 @@ struct Sums {
     clocked: u32,
     starved: Nanos,
     prompted: Nanos,
+    /// The part of `starved` in which the sender's own data kept a queue filled.
+    queued: Nanos,
     idle: Nanos,
     recovering: u32,
     loss: bool,
     timeout: bool,
+    missing: bool,
     lost_at: Nanos,
     lost_byte: i64,
     repair_delay: Nanos,
@@ -87,9 +92,8 @@ struct Sums {
 #[derive(Clone, Debug)]
 pub(crate) struct StepBuilder {
     open: Sums,
-    steps: Thinned<Step, RUN>,
-    /// Seconds under each [`Limit`].
-    limited: [f64; 3],
+    steps: Thinned<Step>,
+    limited: LimitTimes,
     flight_max: Option<i64>,
     /// Whether receive windows come in bytes, and not in units of an unknown scale.
     rwnd_known: bool,
@@ -99,8 +103,8 @@ impl StepBuilder {
     pub fn new(max_steps: usize, rwnd_known: bool) -> Self {
         Self {
             open: Sums::default(),
-            steps: Thinned::new(max_steps),
-            limited: [0.0; 3],
+            steps: Thinned::new(max_steps, RUN),
+            limited: LimitTimes::default(),
             flight_max: None,
             rwnd_known,
         }
@@ -144,6 +148,11 @@ impl StepBuilder {
         self.open.prompted += if prompted { starved } else { 0 };
         self.open.starved += starved;
         self.open.idle += idle;
+    }
+
+    /// For this much of the time in which the sender was starved, the path was not.
+    pub fn on_standing_queue(&mut self, span: Nanos) {
+        self.open.queued += span;
     }
 
     /// Any data packet. It is `pushed` if it ends one of the application's writes.
@@ -219,11 +228,42 @@ impl StepBuilder {
         self.open.timeout = true;
     }
 
+    /// The step of this `index` sent `bytes` that the capture lacks.
+    pub fn on_missed(&mut self, index: u32, bytes: i64) {
+        if index == self.count() as u32 {
+            self.open.missed += bytes;
+        } else if let Some(step) = self.kept(index) {
+            step.missed += bytes as f32;
+            step.sent += bytes as f32;
+        }
+    }
+
+    /// The last `count` steps, with the one in progress, rest on what the capture lacks.
+    pub fn mark_missing(&mut self, count: usize) {
+        self.open.missing = true;
+        for index in self.count().saturating_sub(count - 1)..self.count() {
+            if let Some(step) = self.kept(index as u32) {
+                step.missing = true;
+            }
+        }
+    }
+
+    fn kept(&mut self, index: u32) -> Option<&mut Step> {
+        let steps = self.steps.kept_mut();
+        let place = steps.binary_search_by_key(&index, |step| step.index).ok()?;
+        steps.get_mut(place)
+    }
+
+    /// Keeps at most `max_steps` from now on.
+    pub fn thin_to(&mut self, max_steps: usize) {
+        self.steps.shrink_to(max_steps);
+    }
+
     /// Ends the step in progress at `now`.
     pub fn close(&mut self, now: Nanos, delivery: Delivery, rtt: StepRtt, basis: Basis) {
         self.flight_max = self.flight_max();
-        let limit = self.limit(now - self.open.start);
-        self.limited[limit as usize] += seconds(now - self.open.start);
+        let limit = self.limit(now - self.open.start, &delivery);
+        self.limited.add(limit, seconds(now - self.open.start));
         self.steps.push(Step {
             index: self.steps.offered() as u32,
             basis,
@@ -232,13 +272,13 @@ impl StepBuilder {
         });
     }
 
-    fn limit(&self, span: Nanos) -> Limit {
+    fn limit(&self, span: Nanos, delivery: &Delivery) -> Limit {
         let (open, span) = (&self.open, span as f32);
         if open.idle as f32 > span / 2.0 {
             Limit::Application
-        } else if self.rwnd_known && open.rwnd_used >= WINDOW_FULL {
+        } else if delivery.rwnd_low == 0 || self.rwnd_known && open.rwnd_used >= WINDOW_FULL {
             Limit::Receiver
-        } else if open.starved as f32 > span * STARVED {
+        } else if (open.starved - open.queued) as f32 > span * STARVED {
             Limit::Application
         } else {
             Limit::Network
@@ -261,7 +301,7 @@ impl StepBuilder {
 
     /// The whole steps, and the seconds under each [`Limit`]. The last step is cut short by the
     /// end of the data or of the capture, and is left out.
-    pub fn finish(self) -> (Vec<Step>, [f64; 3]) {
+    pub fn finish(self) -> (Vec<Step>, LimitTimes) {
         (self.steps.into_vec(), self.limited)
     }
 }
@@ -287,7 +327,9 @@ impl Sums {
             flight_low: flight(self.flight_low as f32),
             flight_seen,
             outstanding: self.outstanding as f32,
-            sent: self.sent as f32,
+            sent: (self.sent + self.missed) as f32,
+            missed: self.missed as f32,
+            missing: self.missing,
             resent: self.resent as f32,
             delivered: delivery.delivered as f32,
             marked: (delivery.marked as f32 / delivery.delivered.max(1) as f32).min(1.0),

@@ -5,18 +5,21 @@
 
 use whichcca_capture::Nanos;
 
-use crate::thinned::Thinned;
-use crate::time::{MICROSECOND, MILLISECOND, seconds};
-use crate::{Basis, Rtt, Vantage};
+use super::reactions::Reactions;
+use super::samples::Samples;
+use crate::time::{MICROSECOND, MILLISECOND};
+use crate::{Basis, Direction, Step, Vantage};
 
-/// Quantiles are exact up to this many samples, and from an even subset beyond.
-const SAMPLES: usize = 2_048;
 /// The RTT assumed when nothing shows it: a usual Internet path's.
 const GUESS: Nanos = 40 * MILLISECOND;
 /// A shorter downstream leg is a local network's, and says nothing of the whole path.
 const LOCAL: Nanos = 2 * MILLISECOND;
 /// A host answers an ACK within this time, unless it paces.
 pub(crate) const REACTION: Nanos = 250 * MICROSECOND;
+/// The capture is at an end if the leg to that end is under this fraction of the other leg.
+const NEAR: Nanos = 9;
+/// Scheduling and Wi-Fi add up to about this much delay without a queue.
+const MIN_QUEUE: Nanos = 5 * MILLISECOND;
 const NONE: Nanos = Nanos::MAX;
 
 /// The lowest sample of each leg.
@@ -68,10 +71,9 @@ pub(crate) struct RttEstimator {
 
     /// The mean of the last step.
     usual: Nanos,
-    min: Nanos,
-    previous: Nanos,
-    variation: f64,
-    samples: Thinned<f32, 1>,
+    /// Until the upstream leg is measured, these are of the downstream leg alone.
+    samples: Samples,
+    reactions: Reactions,
 }
 
 impl RttEstimator {
@@ -86,10 +88,8 @@ impl RttEstimator {
             step: NO_SAMPLES,
             step_samples: (0, 0, 0),
             usual: 0,
-            min: NONE,
-            previous: 0,
-            variation: 0.0,
-            samples: Thinned::new(SAMPLES),
+            samples: Samples::new(),
+            reactions: Reactions::default(),
         };
         if let Some(leg) = handshake.upstream {
             estimator.on_reverse_leg(leg);
@@ -99,7 +99,7 @@ impl RttEstimator {
         } else if let (Basis::Guess, Some(whole)) = (estimator.basis, handshake.whole) {
             // With one direction alone the legs cannot be told apart.
             (estimator.basis, estimator.up) = (Basis::Fixed, whole);
-            estimator.record(whole);
+            estimator.samples.push(whole);
         }
         estimator
     }
@@ -107,8 +107,64 @@ impl RttEstimator {
     /// The other direction's downstream leg is this one's upstream leg, less this one's queue.
     pub fn on_reverse_leg(&mut self, leg: Nanos) {
         if self.basis != Basis::Timestamps && (leg < self.lowest.up || self.from_repairs) {
-            (self.basis, self.up, self.from_repairs) = (Basis::Fixed, leg, false);
-            self.lowest.up = leg;
+            self.measure_upstream(Basis::Fixed, leg);
+            (self.up, self.lowest.up) = (leg, leg);
+        }
+    }
+
+    fn is_measured(&self) -> bool {
+        self.basis != Basis::Guess && !self.from_repairs
+    }
+
+    /// The samples so far stay only if the upstream leg that they lack is negligible.
+    #[inline]
+    fn measure_upstream(&mut self, basis: Basis, leg: Nanos) {
+        if !self.is_measured() && leg > self.lowest.down / (10 * NEAR) {
+            self.samples = Samples::new();
+        }
+        (self.basis, self.from_repairs) = (basis, false);
+    }
+
+    /// Whether the times of packets may yet show that the capture is beside the sender.
+    #[inline(always)]
+    pub fn seeks_sender(&self) -> bool {
+        let is_found = self.is_measured() && self.is_beside_sender();
+        self.basis != Basis::Timestamps
+            && !is_found
+            && self.reactions.is_open()
+            && self.down.is_some()
+    }
+
+    /// Data resumed after `pause`, and `delay` after the first ACK in it, if there was one.
+    pub fn on_resumed(&mut self, pause: Nanos, delay: Option<Nanos>) {
+        self.reactions
+            .on_resumed(pause, delay, self.lowest.down / NEAR);
+        self.take_reaction(self.reactions.proven());
+    }
+
+    /// A fast retransmit came `delay` after the first duplicate ACK.
+    pub fn on_fast_retransmit(&mut self, delay: Nanos) {
+        if self.seeks_sender() {
+            self.reactions
+                .on_fast_retransmit(delay, self.lowest.down / NEAR);
+            self.take_reaction(self.reactions.proven());
+        }
+    }
+
+    fn take_reaction(&mut self, leg: Option<Nanos>) {
+        if let Some(leg) = leg.filter(|&leg| leg <= self.lowest.down / NEAR) {
+            if !self.is_measured() {
+                // These samples are within a tenth of the truth, and may be all that there are.
+                (self.basis, self.from_repairs) = (Basis::Fixed, false);
+            }
+            self.on_reverse_leg(leg);
+        }
+    }
+
+    /// The timestamps that gave the upstream leg are no longer believed.
+    pub fn on_false_echoes(&mut self) {
+        if self.basis == Basis::Timestamps {
+            (self.basis, self.up) = (Basis::Fixed, self.lowest.up);
         }
     }
 
@@ -127,7 +183,7 @@ impl RttEstimator {
         if !eager && (self.basis == Basis::Guess || leg > self.up) {
             return;
         }
-        (self.basis, self.from_repairs) = (Basis::Timestamps, false);
+        self.measure_upstream(Basis::Timestamps, leg);
         self.recent_up = [leg, self.recent_up[0], self.recent_up[1]];
         self.up = leg.min(self.recent_up[1]).min(self.recent_up[2]);
         self.step.up = self.step.up.min(leg);
@@ -146,18 +202,9 @@ impl RttEstimator {
         let rtt = leg + self.up;
         let (sum, count, high) = self.step_samples;
         self.step_samples = (sum.saturating_add(rtt as u64), count + 1, high.max(rtt));
-        (self.basis != Basis::Guess && !self.from_repairs).then(|| self.record(rtt))
-    }
-
-    #[inline(always)]
-    fn record(&mut self, rtt: Nanos) -> Nanos {
-        if self.min != NONE {
-            self.variation += (rtt - self.previous).abs() as f64;
-        }
-        self.previous = rtt;
-        self.min = self.min.min(rtt);
-        self.samples.push(rtt as f32);
-        rtt
+        let is_measured = self.is_measured();
+        self.samples.push(if is_measured { rtt } else { leg });
+        is_measured.then_some(rtt)
     }
 
     pub fn basis(&self) -> Basis {
@@ -175,6 +222,27 @@ impl RttEstimator {
         self.up <= REACTION && self.down.is_some_and(|down| self.up * 4 <= down)
     }
 
+    /// Whether the upstream leg is a small part of the RTT.
+    pub fn is_near_sender(&self) -> bool {
+        self.down.is_some_and(|down| self.up <= down / NEAR)
+    }
+
+    /// Whether the receiver has each packet practically as soon as the capture does.
+    pub fn is_beside_receiver(&self) -> bool {
+        self.lowest.down <= REACTION && self.lowest.down <= self.up / NEAR
+    }
+
+    /// Whether the RTT is far above the lowest, so that packets wait in a queue.
+    pub fn shows_queue(&self) -> bool {
+        self.floor()
+            .is_some_and(|floor| (self.current() - MIN_QUEUE) / 2 > floor)
+    }
+
+    /// The least time in which data that passes the capture point can be acknowledged there.
+    pub fn lowest_downstream(&self) -> Option<Nanos> {
+        self.down.map(|_| self.lowest.down)
+    }
+
     /// The latest RTT, or the best guess at it.
     #[inline]
     pub fn current(&self) -> Nanos {
@@ -189,15 +257,8 @@ impl RttEstimator {
 
     /// The lowest RTT, if any was measured.
     pub fn floor(&self) -> Option<Nanos> {
-        let far = self
-            .down
-            .map(|_| self.lowest.down)
-            .filter(|&down| down >= LOCAL);
-        if self.min == NONE {
-            far
-        } else {
-            Some(self.min)
-        }
+        let min = self.samples.min();
+        min.filter(|&min| self.is_measured() || min >= LOCAL)
     }
 
     pub fn end_step(&mut self) -> StepRtt {
@@ -216,14 +277,14 @@ impl RttEstimator {
         }
     }
 
-    pub fn vantage(&self) -> Option<Vantage> {
+    fn vantage(&self) -> Option<Vantage> {
         let Legs { down, up } = self.lowest;
         if down == NONE || up == NONE || down == 0 && up == 0 {
             return None;
         }
         Some(match (down, up) {
-            _ if up <= down / 9 => Vantage::Sender,
-            _ if down <= up / 9 => Vantage::Receiver,
+            _ if up <= down / NEAR => Vantage::Sender,
+            _ if down <= up / NEAR => Vantage::Receiver,
             _ => Vantage::Middle,
         })
     }
@@ -232,19 +293,39 @@ impl RttEstimator {
         self.samples.heap_bytes()
     }
 
-    pub fn finish(self) -> Option<Rtt> {
-        let changes = self.samples.offered().checked_sub(1)?;
-        let min = seconds(self.min);
-        let mut samples = self.samples.into_vec();
-        let mut quantile = |share: f64| {
-            let rank = ((samples.len() - 1) as f64 * share).round() as usize;
-            (f64::from(*samples.select_nth_unstable_by(rank, f32::total_cmp).1) * 1e-9).max(min)
-        };
-        Some(Rtt {
-            min,
-            median: quantile(0.5),
-            p95: quantile(0.95),
-            jitter: (changes > 0).then(|| self.variation * 1e-9 / changes as f64),
-        })
+    /// Keeps at most `max_samples` from now on.
+    pub fn thin_to(&mut self, max_samples: usize) {
+        self.samples.shrink_to(max_samples);
+    }
+
+    /// Fills in the RTT and the vantage, and withdraws what would rest on a guessed RTT.
+    pub fn finish(mut self, direction: &mut Direction) {
+        self.take_reaction(self.reactions.likely());
+        direction.vantage = self.vantage();
+        if self.basis == Basis::Guess {
+            direction.flight_max = None;
+        } else if direction.vantage == Some(Vantage::Sender) && self.lowest.down >= LOCAL {
+            confirm_first_steps(&mut direction.steps);
+        }
+        if self.is_measured() {
+            direction.rtt = self.samples.finish();
+        }
+    }
+}
+
+/// The steps before the upstream leg was known took it to be negligible, which proved right. Those
+/// before the first ACK take the first RTT measured.
+fn confirm_first_steps(steps: &mut [Step]) {
+    let Some(&timed) = steps.iter().find(|step| step.rtt_high > 0.0) else {
+        return;
+    };
+    for step in steps
+        .iter_mut()
+        .take_while(|step| step.basis == Basis::Guess)
+    {
+        step.basis = Basis::Fixed;
+        if step.index < timed.index {
+            (step.rtt, step.rtt_mean) = (timed.rtt, timed.rtt);
+        }
     }
 }

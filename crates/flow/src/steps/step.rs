@@ -11,7 +11,8 @@ pub(crate) const WINDOW_FULL: f32 = 0.9;
 pub enum Basis {
     /// Echoed timestamps, all the time.
     Timestamps,
-    /// The handshake, a reply or a repaired hole, so a queue before the capture point is unseen.
+    /// The handshake, a reply, the sender's prompt answers or a repaired hole, so a queue
+    /// before the capture point is unseen.
     Fixed,
     /// Nothing did; a step's length is a guess.
     #[default]
@@ -44,6 +45,7 @@ impl Limit {
 /// One round trip of a sender, or 1 ms if that is longer. A step lasts until the next one's first
 /// segment, so it includes any pause. Sizes are in bytes and times in seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Step {
     /// When its first segment was captured.
     pub start: Nanos,
@@ -69,11 +71,14 @@ pub struct Step {
     /// The most data sent and not cumulatively acknowledged, as the sender knew it: what its send
     /// buffer held at least. It is 0 where ACKs do not show it.
     pub outstanding: f32,
-    /// Payload sent, with retransmissions.
+    /// Payload sent, with retransmissions and with `missed`.
     pub sent: f32,
+    /// Payload that was sent but is not in the capture.
+    pub missed: f32,
     /// Payload retransmitted.
     pub resent: f32,
-    /// How far the highest acknowledged or SACKed byte advanced.
+    /// How far the highest acknowledged or SACKed byte advanced. Without SACK, each duplicate ACK
+    /// counts as a segment.
     pub delivered: f32,
     /// The share of `delivered` whose ACKs echoed a congestion mark.
     pub marked: f32,

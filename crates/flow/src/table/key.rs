@@ -1,4 +1,4 @@
-//! What tells one connection's packets from another's.
+//! What tells one connection's packets from another's, within one network.
 
 use std::hash::{Hash, Hasher};
 
@@ -12,7 +12,6 @@ pub(crate) struct FlowKey {
     prefixes: [u64; 2],
     /// The second half, which holds all of an IPv4 address.
     hosts: [u64; 2],
-    domain: u64,
     /// The first four bytes of the TCP header.
     ports: u32,
 }
@@ -25,7 +24,6 @@ impl FlowKey {
         Self {
             prefixes: [src as u64, dst as u64],
             hosts: [(src >> 64) as u64, (dst >> 64) as u64],
-            domain: segment.domain,
             ports: (u32::from(segment.src.port) << 16 | u32::from(segment.dst.port)).to_be(),
         }
     }
@@ -52,7 +50,7 @@ impl FlowKey {
         let fold = |word: u64| (word >> 32) as u32 ^ word as u32;
         let end = |end: usize, port: u32| fold(self.prefixes[end] ^ self.hosts[end]) ^ port;
         let difference = end(0, self.ports & 0xffff).wrapping_sub(end(1, self.ports >> 16));
-        difference.wrapping_mul(0x9e37_79b9 ^ (self.domain as u32) << 1)
+        difference.wrapping_mul(0x9e37_79b9)
     }
 
     #[inline]
@@ -77,10 +75,7 @@ impl PartialEq for FlowKey {
         let differs = |own: [u64; 2], other: [u64; 2]| own[0] ^ other[0] | own[1] ^ other[1];
         differs(self.hosts, other.hosts)
             | differs(self.prefixes, other.prefixes)
-            | differs(
-                [self.domain, self.ports.into()],
-                [other.domain, other.ports.into()],
-            )
+            | u64::from(self.ports ^ other.ports)
             == 0
     }
 }
@@ -88,9 +83,9 @@ impl PartialEq for FlowKey {
 impl Hash for FlowKey {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let rest = [self.domain, self.ports.into()];
-        for word in [self.prefixes, self.hosts, rest].as_flattened() {
+        for word in [self.prefixes, self.hosts].as_flattened() {
             state.write_u64(*word);
         }
+        state.write_u32(self.ports);
     }
 }

@@ -2,20 +2,24 @@
 
 mod batch;
 mod entry;
+mod index;
 mod key;
+mod pressure;
 mod settings;
 
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
 use whichcca_capture::{Flags, Nanos, Segment};
 
 pub use self::batch::Batch;
 use self::entry::Entry;
+use self::index::Index;
 use self::key::FlowKey;
+use self::pressure::AUDIT_PACKETS;
+pub use self::pressure::Evictions;
 pub use self::settings::Settings;
 use crate::Connection;
-use crate::tcp::Packet;
+use crate::tcp::{Packet, Tracking};
 use crate::time::SECOND;
 
 /// A closed connection stays this long for repeated FINs, and longer while there is room.
@@ -24,25 +28,13 @@ const LINGER: Nanos = 10 * SECOND;
 const FEW_CLOSED: usize = 2_048;
 /// Past this many closed connections, the oldest leaves at once.
 const MAX_CLOSED: usize = 16_384;
-/// Memory is added up after at least this many packets.
-const AUDIT_PACKETS: usize = 1 << 16;
-
-/// Connections that were reported early to stay within [`Settings`]. If more of their packets
-/// follow, those make a new connection.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Evictions {
-    /// Those that never got past the handshake, which go first.
-    pub half_open: u64,
-    /// The others, longest idle first.
-    pub idle: u64,
-}
 
 /// Sorts segments into connections, and hands each one over when it is finished.
 pub struct Tracker {
     settings: Settings,
     slots: Vec<Option<Entry>>,
     free: Vec<usize>,
-    index: HashMap<FlowKey, usize>,
+    index: Index,
     /// Reused for segments that come one at a time.
     single: Batch,
     /// Slot and id, in the order of closing.
@@ -59,7 +51,7 @@ impl Tracker {
             settings,
             slots: Vec::new(),
             free: Vec::new(),
-            index: HashMap::default(),
+            index: Index::default(),
             single: Batch::default(),
             closed: VecDeque::new(),
             opened: 0,
@@ -78,15 +70,21 @@ impl Tracker {
 
     /// The same for many segments, and faster. It leaves `batch` empty.
     pub fn push_batch(&mut self, batch: &mut Batch, done: &mut dyn FnMut(Connection)) {
-        batch.drain(|key, packets, syn| {
+        batch.drain(|key, mut packets, mut syn| {
             self.until_audit = self.until_audit.saturating_sub(packets.len());
-            let slot = self.find_or_open(key, &packets[0], done);
-            if let Some(entry) = &mut self.slots[slot]
-                && entry.tcp.push(packets, syn, &self.settings)
-            {
-                let now = entry.tcp.last();
-                self.closed.push_back((slot, entry.id));
-                self.release_closed(now, done);
+            // A run has one pair of ends, which may be several connections in several domains.
+            while let Some(first) = packets.first() {
+                let slot = self.find_or_open(key, first, done);
+                let Some(entry) = &mut self.slots[slot] else {
+                    return;
+                };
+                let own;
+                (own, packets) = packets.split_at_mut(entry.count_own(packets));
+                if entry.tcp.push(own, syn.take(), &self.settings) {
+                    let now = entry.tcp.last();
+                    self.closed.push_back((slot, entry.id));
+                    self.release_closed(now, done);
+                }
             }
         });
         if self.until_audit == 0 {
@@ -102,29 +100,41 @@ impl Tracker {
         packet: &Packet,
         done: &mut dyn FnMut(Connection),
     ) -> usize {
-        if let Some(&slot) = self.index.get(key) {
-            let restarts = |open: &Entry| open.tcp.is_restarted_by(packet);
-            if !(packet.has(Flags::SYN) && self.slots[slot].as_ref().is_some_and(restarts)) {
+        let holds = |slot: usize, test: fn(&Tracking, &Packet) -> bool| {
+            let entry = self.slots[slot].as_ref();
+            entry.is_some_and(|entry| test(&entry.tcp, packet))
+        };
+        let agrees = |slot| holds(slot, Tracking::agrees_with);
+        match self.index.find(key, packet.domain, agrees) {
+            Ok(slot) if packet.has(Flags::SYN) && holds(slot, Tracking::is_restarted_by) => {
+                self.release(slot, done);
+            }
+            Ok(slot) => return slot,
+            Err(Some(slot)) => {
+                let entry = self.slots[slot].as_mut();
+                if entry.is_some_and(|entry| entry.add_domain(packet.domain)) {
+                    self.index.insert(*key, packet.domain, slot);
+                }
                 return slot;
             }
-            self.release(slot, done);
+            Err(None) => {}
         }
-        if self.index.len() >= self.settings.max_connections {
+        if self.len() >= self.settings.max_connections {
             self.evict(done);
         }
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.slots[slot] = Some(Entry::new(self.opened, *key, packet.time));
-        self.index.insert(*key, slot);
+        self.slots[slot] = Some(Entry::new(self.opened, *key, packet));
+        self.index.insert(*key, packet.domain, slot);
         self.opened += 1;
         slot
     }
 
     fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
         if let Some(entry) = self.slots[slot].take() {
-            self.index.remove(&entry.key);
+            self.index.remove(entry.key, entry.domains());
             self.free.push(slot);
             done(entry.finish(&self.settings));
         }
@@ -154,44 +164,8 @@ impl Tracker {
             .filter_map(|(slot, open)| Some((slot, open.as_ref()?)))
     }
 
-    fn bytes(&self) -> usize {
-        self.open().map(|(_, open)| open.bytes()).sum()
-    }
-
-    #[cold]
-    fn audit(&mut self, done: &mut dyn FnMut(Connection)) {
-        self.until_audit = AUDIT_PACKETS.max(self.slots.len());
-        if self.bytes() > self.settings.max_bytes {
-            self.evict(done);
-        }
-    }
-
-    /// Shrinks the table to three quarters of both limits, so that the sort is paid for rarely.
-    #[cold]
-    fn evict(&mut self, done: &mut dyn FnMut(Connection)) {
-        let rank = |(slot, open): (usize, &Entry)| {
-            (
-                !open.tcp.is_closed(),
-                !open.tcp.is_half_open(),
-                open.tcp.last(),
-                slot,
-                open.bytes(),
-            )
-        };
-        let mut order: Vec<_> = self.open().map(rank).collect();
-        order.sort_unstable();
-        let mut total = self.bytes();
-        for (unclosed, established, _, slot, bytes) in order {
-            if total <= self.settings.max_bytes / 4 * 3
-                && self.index.len() <= self.settings.max_connections / 4 * 3
-            {
-                break;
-            }
-            self.evictions.half_open += u64::from(unclosed && !established);
-            self.evictions.idle += u64::from(unclosed && established);
-            total -= bytes;
-            self.release(slot, done);
-        }
+    fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
     }
 
     fn release_where(&mut self, over: impl Fn(&Entry) -> bool, done: &mut dyn FnMut(Connection)) {

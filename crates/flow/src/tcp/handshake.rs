@@ -9,6 +9,8 @@ use crate::time::MILLISECOND;
 
 /// No stack repeats a SYN sooner than this, so a closer twin is a copy.
 const SYN_TIMEOUT: Nanos = 100 * MILLISECOND;
+/// The most data that can follow a SYN before its answer: one unscaled window.
+pub(super) const FIRST_WINDOW: i64 = 1 << 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct End {
@@ -29,8 +31,8 @@ pub(crate) struct End {
 pub(crate) struct Handshake {
     pub ends: [End; 2],
     pub client: Option<usize>,
-    /// The smallest MSS option seen.
-    pub mss: Option<u16>,
+    /// Whether the ends use Accurate ECN (RFC 9768).
+    pub accurate_ecn: bool,
 }
 
 impl Handshake {
@@ -49,12 +51,42 @@ impl Handshake {
             },
             ..sequence_of(packets, side)
         };
-        let mss = syns.iter().flatten().filter_map(|syn| syn.mss).min();
         Self {
             ends: [end(0), end(1)],
             client,
-            mss,
+            accurate_ecn: uses_accurate_ecn(packets),
         }
+    }
+
+    /// Marks the packets that an earlier connection sent before this one's SYN or SYN-ACK, such as
+    /// the ACK with which a socket in TIME-WAIT answers a SYN (RFC 5961, section 4).
+    pub fn mark_foreign(&self, packets: &mut [Packet]) {
+        let is_near = |seq: SeqNumber, end: &End| {
+            !end.from_start || (-1..=FIRST_WINDOW).contains(&(seq - end.origin))
+        };
+        let mut opened = self.ends.map(|end| end.syn.is_none());
+        for packet in packets {
+            let side = packet.side();
+            opened[side] |= packet.has(Flags::SYN);
+            if opened == [true; 2] {
+                return;
+            }
+            packet.is_foreign = !opened[side]
+                && !(is_near(packet.seq, &self.ends[side])
+                    && is_near(packet.ack, &self.ends[1 - side]));
+        }
+    }
+}
+
+/// A SYN-ACK accepts Accurate ECN with one of four codes (RFC 9768, section 3.1.1). Without one,
+/// the AE flag tells: the ACE counter starts at 5, and stays there on the side that sends no data.
+fn uses_accurate_ecn(packets: &[Packet]) -> bool {
+    let mut syns = packets.iter().filter(|packet| packet.has(Flags::SYN));
+    match syns.find(|syn| syn.has(Flags::ACK)) {
+        Some(syn_ack) => matches!(syn_ack.ace(), 0b010 | 0b011 | 0b100 | 0b110),
+        None => packets
+            .iter()
+            .any(|packet| !packet.has(Flags::SYN) && packet.ace() >= 0b100),
     }
 }
 

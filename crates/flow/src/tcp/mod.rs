@@ -6,6 +6,7 @@ mod handshake;
 mod packet;
 mod sender;
 mod seq;
+mod skew;
 mod state;
 mod trace;
 mod tracking;

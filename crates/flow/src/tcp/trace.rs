@@ -13,12 +13,16 @@ pub enum DataKind {
     New,
     /// Data that was sent before.
     Retransmission,
+    /// The last segment again, to draw an ACK before the timeout (RFC 8985, section 7).
+    TailLossProbe,
     /// A first sending that later packets overtook.
     Reordered,
     /// A packet that was sent once and captured again.
     Copy,
     /// The last byte again, to test an idle connection (RFC 9293, section 3.8.4).
     KeepAlive,
+    /// One byte beyond a closed window (RFC 9293, section 3.8.6.1).
+    ZeroWindowProbe,
 }
 
 /// What an acknowledgment tells the sender of the data.
@@ -27,12 +31,18 @@ pub enum DataKind {
 pub enum AckKind {
     /// It acknowledges more data than any before it.
     Advance,
-    /// It repeats the last acknowledgment while data is outstanding, or changes only the window.
+    /// It repeats the last acknowledgment because data arrived above a hole (RFC 5681, section 2).
     Duplicate,
+    /// It only reports data that arrived twice (RFC 2883).
+    DuplicateSack,
+    /// It repeats the last acknowledgment, with another window or with data.
+    Update,
     /// It repeats the last acknowledgment and window, and no data is outstanding.
     Idle,
     /// A later acknowledgment overtook it.
     Stale,
+    /// It acknowledges data that was never sent, as far as the capture shows.
+    Unsent,
 }
 
 /// What a packet is to one direction of a connection.

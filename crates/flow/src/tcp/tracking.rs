@@ -4,7 +4,7 @@ use whichcca_capture::{Flags, Nanos, SynOptions};
 
 use super::Packet;
 use super::duplex::Duplex;
-use super::handshake::Handshake;
+use super::handshake::FIRST_WINDOW;
 use super::seq::SeqNumber;
 use super::state::State;
 use crate::{Direction, Settings};
@@ -12,8 +12,8 @@ use crate::{Direction, Settings};
 /// This many packets are kept before any is analysed. Most connections end sooner and never need
 /// a [`Duplex`] on the heap, and a handshake can be read whole, in whatever order it was captured.
 const OPENING_PACKETS: usize = 48;
-/// The most data that can follow a SYN before its answer: one unscaled window.
-const FIRST_WINDOW: i64 = 1 << 16;
+/// No usual window is larger, so two sightings of one connection lie within this of each other.
+const LARGE_WINDOW: i64 = 1 << 26;
 
 #[derive(Clone)]
 enum Analysis {
@@ -51,6 +51,36 @@ impl Tracking {
         // Data on the SYN moves the acknowledgment on.
         let answers = |origin| (0..FIRST_WINDOW).contains(&(syn.ack - origin));
         is_new && !(syn.has(Flags::ACK) && self.origins[1 - side].is_some_and(answers))
+    }
+
+    /// Whether `packet`, which has the same ends in another domain, belongs to this connection:
+    /// its numbers lie within a window of this one's, and one of them close by.
+    pub fn agrees_with(&self, packet: &Packet) -> bool {
+        let side = packet.side();
+        if packet.has(Flags::SYN) && self.syns[side].is_some() {
+            return self.origins[side] == Some(packet.data_seq());
+        }
+        let distance = |side: usize, seq: SeqNumber| {
+            let origin = self.origins[side]?;
+            let newest = match &self.analysis {
+                Analysis::Waiting(packets) => {
+                    let last = packets.iter().rfind(|packet| packet.side() == side);
+                    last.map_or(origin, Packet::end_seq)
+                }
+                Analysis::Running(duplex) => duplex.next_seq(side),
+            };
+            Some((seq - origin).abs().min((seq - newest).abs()))
+        };
+        let acked = distance(1 - side, packet.ack).filter(|_| packet.has(Flags::ACK));
+        let mut distances = distance(side, packet.data_seq()).into_iter().chain(acked);
+        distances.clone().all(|it| it <= LARGE_WINDOW) && distances.any(|it| it <= FIRST_WINDOW)
+    }
+
+    /// Keeps at most `max_steps` of each direction from now on.
+    pub fn thin_to(&mut self, max_steps: usize) {
+        if let Analysis::Running(duplex) = &mut self.analysis {
+            duplex.thin_to(max_steps);
+        }
     }
 
     /// Takes a run of packets, the first of which is the SYN that `syn` describes, if there is
@@ -99,7 +129,8 @@ impl Tracking {
             }
             packets.push(*packet);
             if packets.len() == OPENING_PACKETS {
-                self.analysis = Analysis::Running(Box::new(replay(packets, self.syns, settings)));
+                self.analysis =
+                    Analysis::Running(Box::new(Duplex::open(packets, self.syns, settings)));
             }
         }
     }
@@ -141,16 +172,9 @@ impl Tracking {
     /// Gives the side that sent the SYN, if that shows, and what each side sent.
     pub fn finish(self, settings: &Settings) -> (Option<usize>, [Direction; 2]) {
         let duplex = match self.analysis {
-            Analysis::Waiting(mut packets) => replay(&mut packets, self.syns, settings),
+            Analysis::Waiting(mut packets) => Duplex::open(&mut packets, self.syns, settings),
             Analysis::Running(duplex) => *duplex,
         };
         (duplex.client(), duplex.finish())
     }
-}
-
-fn replay(packets: &mut [Packet], syns: [Option<SynOptions>; 2], settings: &Settings) -> Duplex {
-    let mut duplex = Duplex::new(Handshake::read(packets, syns), settings);
-    // The connection's own state has had these packets.
-    duplex.push_all(packets, &mut State::default());
-    duplex
 }

@@ -18,6 +18,13 @@ pub fn endpoint(host: u8, port: u16) -> Endpoint {
     }
 }
 
+/// The default settings with one `change`.
+pub fn settings(change: impl Fn(&mut Settings)) -> Settings {
+    let mut settings = Settings::default();
+    change(&mut settings);
+    settings
+}
+
 #[derive(Clone)]
 pub struct Line {
     pub segment: Segment<'static>,
@@ -137,6 +144,15 @@ impl Script {
 
     pub fn ack(&mut self, ms: f64, offset: u32) -> &mut Line {
         self.add(ms, true, offset, 0)
+    }
+
+    /// The place of the first ACK of this many segments.
+    pub fn ack_place(&self, segments: u32) -> usize {
+        let ack = self.server_isn + 1 + segments * MSS;
+        self.lines
+            .iter()
+            .position(|line| line.segment.ack == ack)
+            .unwrap()
     }
 
     /// The line at `index` again, at `ms`.

@@ -4,6 +4,8 @@ use std::hint::cold_path;
 
 use whichcca_capture::{Nanos, Timestamps};
 
+use super::echoes::Echoes;
+use super::ecn;
 use crate::queue::Queue;
 use crate::steps::Delivery;
 use crate::tcp::seq::ticks_between;
@@ -33,7 +35,8 @@ pub(super) struct PendingAck {
     pub timestamps: Option<Timestamps>,
     /// Whether no earlier packet bore its TSval.
     pub first_of_tick: bool,
-    pub ecn_echo: bool,
+    /// The bytes that it reports as marked, or [`ecn::ALL`].
+    pub marked: u16,
 }
 
 impl PendingAck {
@@ -55,6 +58,9 @@ pub(super) struct Feedback {
     pub delivery: Delivery,
     /// The last echo, and the upstream leg as its first segment measured it.
     echo: Option<(u32, Nanos)>,
+    /// The TSval of the receiver's last packet.
+    pub receiver_tsval: Option<u32>,
+    pub echoes: Echoes,
 }
 
 impl Feedback {
@@ -81,16 +87,55 @@ impl Feedback {
             self.delivery.delivered += advance;
             self.delivery.acks += 1;
         }
-        if ack.ecn_echo {
+        if ack.marked > 0 {
             cold_path();
             self.delivery.ecn_echo = true;
-            self.delivery.marked += advance;
+            self.delivery.marked += match ack.marked {
+                ecn::ALL => advance,
+                bytes => bytes.into(),
+            };
         }
         self.delivery.rwnd_low = self.delivery.rwnd_low.min(ack.state.rwnd);
         self.delivery.rwnd_high = self.delivery.rwnd_high.max(ack.state.rwnd);
         self.known = ack.state;
         self.pending.pop();
         true
+    }
+
+    /// Whether a data packet's `tsecr` is to be taken as an echo.
+    #[inline(always)]
+    pub fn believes(&mut self, tsecr: u32) -> bool {
+        self.echo.is_some_and(|(last, _)| last == tsecr)
+            || self.echoes.admit(tsecr, self.receiver_tsval)
+    }
+
+    /// Stops believing the echoes until they move on. Tells whether they were believed.
+    pub fn distrust_echoes(&mut self) -> bool {
+        let stuck = self.echo.take().and(self.receiver_tsval);
+        stuck
+            .inspect(|&tsval| self.echoes.on_stuck(tsval))
+            .is_some()
+    }
+
+    /// When the oldest ACK was captured that the sender has not heard.
+    pub fn oldest_pending(&self) -> Option<Nanos> {
+        self.pending.front().map(|ack| ack.state.time)
+    }
+
+    /// When the first ACK after `time` was captured, of those that the sender has not heard.
+    pub fn first_after(&self, time: Nanos) -> Option<Nanos> {
+        let place = self.pending.partition_point(|ack| ack.state.time <= time);
+        self.pending.get(place).map(|ack| ack.state.time)
+    }
+
+    /// The most that a sender with these `timestamps` may have known to be acknowledged: also by
+    /// the ACKs of the tick that it echoes, if they were captured by `horizon`.
+    pub fn most_acked(&self, timestamps: Option<Timestamps>, horizon: Nanos) -> i64 {
+        let may_have_arrived = |ack: &PendingAck| {
+            ack.state.time <= horizon && timestamps.is_some_and(|it| ack.age(it.echo) >= 0)
+        };
+        let arrived = &self.pending[..self.pending.partition_point(may_have_arrived)];
+        arrived.last().map_or(&self.known, |ack| &ack.state).snd_una
     }
 
     /// Brings the sender up to a data segment with timestamps. Gives the upstream leg if

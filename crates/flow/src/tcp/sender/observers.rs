@@ -2,11 +2,10 @@
 
 use whichcca_capture::Nanos;
 
-use super::feedback::AckState;
 use super::history::Sent;
 use crate::steps::Intervals;
 use crate::tcp::trace::Trace;
-use crate::{DataKind, Direction, PacketKind, Settings};
+use crate::{AckKind, DataKind, Direction, PacketKind, Settings};
 
 #[derive(Clone, Debug)]
 pub(super) struct Observers {
@@ -43,12 +42,14 @@ impl Observers {
 
     #[cold]
     #[inline(never)]
-    pub fn on_ack(&mut self, ack: &AckState, kind: PacketKind) {
+    pub fn on_ack(&mut self, time: Nanos, snd_una: i64, rwnd: u32, kind: AckKind) {
         if let Some(trace) = &mut self.trace {
-            trace.record(ack.time, ack.snd_una, kind);
+            trace.record(time, snd_una, PacketKind::Ack(kind));
         }
-        if let Some(intervals) = &mut self.intervals {
-            intervals.on_ack(ack.time, ack.snd_una, ack.rwnd.into());
+        if let Some(intervals) = &mut self.intervals
+            && kind != AckKind::Unsent
+        {
+            intervals.on_ack(time, snd_una, rwnd.into());
         }
     }
 

@@ -16,6 +16,8 @@ pub(super) struct Recovery {
     disturbed: Nanos,
     /// After a timeout the sender takes all outstanding data as lost, whatever SACKs say.
     pub timed_out: bool,
+    /// The data outstanding when the event began, which the flight does not exceed during it.
+    pub flight: i64,
     pub segments: u64,
     pub bytes: u64,
     pub events: u64,
@@ -31,6 +33,7 @@ impl Recovery {
             end: i64::MIN,
             disturbed: Nanos::MIN,
             timed_out: false,
+            flight: 0,
             segments: 0,
             bytes: 0,
             events: 0,
@@ -57,7 +60,7 @@ impl Recovery {
         self.events += u64::from(begins);
         self.timed_out = timeout || self.timed_out && !begins;
         if begins || timeout {
-            self.recover = snd_max;
+            (self.recover, self.flight) = (snd_max, snd_max - sent.start());
         }
         self.end = self.recover.max(self.high_rxt);
         begins
@@ -66,6 +69,15 @@ impl Recovery {
     pub fn on_reordered(&mut self, time: Nanos) {
         self.reordered += 1;
         self.disturbed = time;
+    }
+
+    pub fn is_above_retransmissions(&self, sent: &Sent) -> bool {
+        sent.start() >= self.high_rxt
+    }
+
+    /// Whether any packet was captured that can have filled a hole at `offset`, `reported` then.
+    pub fn has_repaired(&self, offset: i64, reported: Nanos) -> bool {
+        self.high_rxt > offset || self.disturbed >= reported
     }
 
     #[inline]

@@ -10,30 +10,43 @@ const ETHERNET: u32 = 1460;
 const JUMBO: [u32; 8] = [8948, 8949, 8960, 8961, 8928, 8929, 8940, 8941];
 /// The most bytes of TCP options, which a sender may keep free.
 const MAX_OPTIONS: u32 = 40;
+/// The MSS of a peer that announces none (RFC 9293, section 3.7.1).
+const DEFAULT_MSS: u32 = 536;
+/// The payload of the smallest full segment that the default MSS allows.
+const SMALL_WRITE: u32 = DEFAULT_MSS - MAX_OPTIONS;
 /// How many contrary packets it takes to change a settled size.
 const SETTLED: i8 = 8;
 
 #[derive(Clone, Debug)]
 pub(super) struct SegmentSize {
-    /// The handshake's MSS, which counts TCP options as payload (RFC 6691).
+    /// The MSS in force, which counts TCP options as payload (RFC 6691). The sender's own stands
+    /// in for its link's MTU, until a packet shows otherwise.
     mss: Option<u32>,
+    /// The receiver's MSS, which alone binds the sender.
+    peer_mss: Option<u32>,
+    /// 0 until a packet shows it.
     size: u32,
     votes: i8,
 }
 
 impl SegmentSize {
-    pub fn new(mss: Option<u16>) -> Self {
+    pub fn new(own_mss: Option<u16>, peer_mss: Option<u16>) -> Self {
         Self {
-            mss: mss.map(u32::from),
+            mss: own_mss.into_iter().chain(peer_mss).min().map(u32::from),
+            peer_mss: peer_mss.map(u32::from),
             size: 0,
             votes: 0,
         }
     }
 
-    /// At least 1 once any data was seen.
     #[inline]
     pub fn get(&self) -> u32 {
-        self.size
+        self.known().unwrap_or(DEFAULT_MSS)
+    }
+
+    #[inline]
+    pub fn known(&self) -> Option<u32> {
+        (self.size > 0).then_some(self.size)
     }
 
     /// Takes a packet of new data, and tells whether it ends in a short segment.
@@ -50,10 +63,20 @@ impl SegmentSize {
     #[inline(never)]
     fn reconsider(&mut self, packet: &Packet) -> bool {
         let length = packet.payload;
-        let agreed = self
-            .mss
-            .map(|mss| mss.saturating_sub(u32::from(packet.options_len)).max(1));
+        let payload_of = |mss: u32| mss.saturating_sub(u32::from(packet.options_len)).max(1);
+        if let Some(own) = self.mss.map(payload_of)
+            && length > own
+            && !length.is_multiple_of(own)
+            && length.is_multiple_of(payload_of(self.peer_mss.unwrap_or(ETHERNET)))
+        {
+            (self.mss, self.size) = (self.peer_mss, 0);
+        }
+        let agreed = self.mss.map(payload_of);
         if self.size == 0 {
+            // Without an MSS, a small write says nothing of how large a segment can be.
+            if agreed.is_none() && length < SMALL_WRITE && packet.has(Flags::PSH) {
+                return true;
+            }
             self.size = agreed.unwrap_or_else(|| unit_of(length));
             self.votes = if agreed.is_some() { SETTLED / 2 } else { 0 };
         }
@@ -73,9 +96,10 @@ impl SegmentSize {
         let whole = !packet.has(Flags::PSH | Flags::FIN)
             || length > self.size
                 && unit.saturating_add(MAX_OPTIONS.max(self.size / 8)) >= self.size;
+        let allowed = agreed.map_or(unit >= SMALL_WRITE.min(self.size), |agreed| unit <= agreed);
         let divides =
             unit < length || length <= agreed.unwrap_or(ETHERNET) || JUMBO.contains(&length);
-        if whole && divides && agreed.is_none_or(|agreed| unit <= agreed) {
+        if whole && divides && allowed {
             self.votes -= 1;
             if self.votes <= 0 {
                 (self.size, self.votes) = (unit, 1);
