@@ -79,8 +79,13 @@ impl LabelWriter {
             }
         }
         let layout = match self.layout.take() {
-            Some(layout) if layout.names == names => layout,
-            _ => self.rewrite(names, |_| true)?,
+            Some(layout) if names.iter().all(|name| layout.names.contains(name)) => layout,
+            // Some labels lack a column that others have, so the columns only ever grow.
+            known => {
+                let earlier = known.map_or_else(Vec::new, |layout| layout.names);
+                names.retain(|name| !earlier.contains(name));
+                self.rewrite([earlier, names].concat(), |_| true)?
+            }
         };
         let append = || -> io::Result<()> {
             let mut lines = csv::Writer::from_writer(Vec::new());
