@@ -55,6 +55,8 @@ pub(super) struct Choices {
     pub grows_unused: bool,
     /// Whether a reduction is taken back when timestamps show it was needless (RFC 4015).
     pub undoes: bool,
+    /// Whether a timeout during fast recovery lowers `ssthresh` once more.
+    pub cuts_twice: bool,
     pub loss_probes: bool,
     pub min_rto: Nanos,
     /// The most segments sent for one ACK, by a sender that does not pace.
@@ -86,8 +88,8 @@ pub(super) fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
 }
 
 impl Choices {
-    /// The odds are a judgement of how common each choice is. Only the exit from slow start
-    /// depends on the algorithm, as HyStart is part of most Cubics and of few others.
+    /// The odds are a judgement of how common each choice is. Two depend on the algorithm:
+    /// HyStart is part of most Cubics and of few others, and BBR mostly comes with RACK.
     pub fn draw(algorithm: &str, c: &Conditions, rng: &mut Rng) -> Self {
         use LossDetection::{DupThresh, Fack, Rack};
         use SlowStartExit::{HyStart, HyStartPlusPlus, Loss};
@@ -114,7 +116,11 @@ impl Choices {
                 HyStartPlusPlus,
             ],
         };
-        let loss_detection = pick(rng, &[DupThresh, Fack, Rack]);
+        let detections: &[_] = match algorithm {
+            "bbr" | "bbr3" => &[DupThresh, Fack, Rack, Rack, Rack, Rack, Rack, Rack],
+            _ => &[DupThresh, Fack, Rack],
+        };
+        let loss_detection = pick(rng, detections);
         let paces = c.fq || algorithm == "prague";
         let remembered = (c.bdp_segments * log_uniform(rng, 0.15, 2.0)).max(8.0);
         Self {
@@ -134,6 +140,7 @@ impl Choices {
             moderates_exit: rng.f64() < 0.4,
             grows_unused: rng.f64() < 0.3,
             undoes: rng.bool(),
+            cuts_twice: rng.bool(),
             loss_probes: loss_detection == Rack && rng.f64() < 0.8,
             min_rto: MILLISECOND * pick(rng, &[200, 200, 200, 230, 300, 1000]),
             max_burst: pick(rng, &[4, 10, u32::MAX, u32::MAX, u32::MAX, u32::MAX]),

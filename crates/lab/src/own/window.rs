@@ -59,10 +59,17 @@ impl Window {
         }
     }
 
-    /// Takes a congestion signal. Only the first in a window of data lowers `ssthresh`.
+    /// Takes a congestion signal. Of the losses and marks in one window of data, only the first
+    /// lowers `ssthresh`.
     pub fn on_signal(&mut self, signal: Signal, now: Nanos, snd_max: i64, used: f64) {
         let before = self.cwnd;
-        if self.reduction.is_none() {
+        let cuts = match self.reduction {
+            None => true,
+            // RFC 5681 keeps `ssthresh` when the same segment times out again.
+            Some(_) if signal != Signal::Timeout || before.size <= 1.0 => false,
+            Some(earlier) => earlier.signal == Signal::Timeout || self.choices.cuts_twice,
+        };
+        if cuts {
             // A window that grew unused is no measure of the path, so the flight counts (RFC 5681).
             let size = if self.choices.grows_unused {
                 before.size.min(used.max(2.0))
