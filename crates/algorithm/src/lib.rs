@@ -2,11 +2,72 @@
 
 /// The label, and the verdict, for behaviour that fits no known algorithm.
 pub const UNKNOWN: &str = "unknown";
+/// The verdict for a flow that does not show its algorithm, and the label of such flows in training.
+pub const UNDETERMINED: &str = "undetermined";
+
+/// What an algorithm takes as the sign of congestion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Family {
+    /// Losses or marks: Reno, Cubic and their relatives, and DCTCP.
+    LossBased,
+    /// Queueing delay: Vegas, NV and CDG.
+    DelayBased,
+    /// Its own estimates of the path's rate and RTT: BBR.
+    ModelBased,
+}
+
+impl Family {
+    /// Every family.
+    pub const ALL: [Self; 3] = [Self::LossBased, Self::DelayBased, Self::ModelBased];
+
+    /// The family of an algorithm, if it is one that this crate knows.
+    pub fn of(name: &str) -> Option<Self> {
+        match name {
+            "bbr" | "bbr2" | "bbr3" => Some(Self::ModelBased),
+            "vegas" | "nv" | "cdg" | "lp" => Some(Self::DelayBased),
+            _ if name == "prague" || ALGORITHMS.iter().any(|(known, _)| *known == name) => {
+                Some(Self::LossBased)
+            }
+            _ => None,
+        }
+    }
+
+    /// The name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LossBased => "loss_based",
+            Self::DelayBased => "delay_based",
+            Self::ModelBased => "model_based",
+        }
+    }
+}
+
+/// The version that an algorithm's plain name stands for among a model's classes.
+pub fn first_variant(name: &str) -> Option<&'static str> {
+    (name == "bbr").then_some("bbr1")
+}
+
+/// A model's class for an algorithm in one version: `bbr` for the first, and `bbr/bbr3` for a later one.
+pub fn class_of(name: &str, variant: Option<&str>) -> String {
+    match variant.filter(|&variant| Some(variant) != first_variant(name)) {
+        Some(variant) => format!("{name}/{variant}"),
+        None => name.into(),
+    }
+}
+
+/// The algorithm and the later version that [`class_of`] joined. Any other class is a name as it is.
+pub fn split_class(class: &str) -> (&str, Option<&str>) {
+    let parts = class
+        .split_once('/')
+        .filter(|(name, _)| Family::of(name).is_some());
+    parts.map_or((class, None), |(name, variant)| (name, Some(variant)))
+}
 
 /// Each algorithm of the built-in model, and its default weight: a rough share, in percent, of
 /// bulk senders on the Internet.
-pub const ALGORITHMS: [(&str, f64); 15] = [
-    ("cubic", 52.0),
+pub const ALGORITHMS: [(&str, f64); 16] = [
+    ("cubic", 51.7),
     ("bbr", 31.0),
     ("reno", 11.0),
     ("vegas", 2.4),
@@ -21,11 +82,12 @@ pub const ALGORITHMS: [(&str, f64); 15] = [
     ("hybla", RARE),
     ("nv", RARE),
     ("cdg", RARE),
+    ("dctcp", RARE),
 ];
 const RARE: f64 = 0.3;
 
 /// Names that a file can be labelled with, beyond [`ALGORITHMS`].
-const OTHERS: [&str; 5] = ["bbr2", "bbr3", "dctcp", "lp", "prague"];
+const OTHERS: [&str; 4] = ["bbr2", "bbr3", "lp", "prague"];
 
 /// The default weight of any class. [`UNKNOWN`], and any that the table lacks, counts as rare.
 pub fn internet_weight(name: &str) -> f64 {

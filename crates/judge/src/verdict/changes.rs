@@ -37,24 +37,24 @@ impl Item for Change {
 
 struct Stretch {
     range: Range<usize>,
-    log_likelihoods: Vec<f64>,
     posterior: Vec<f64>,
     class: usize,
 }
 
-/// The log-likelihoods of the flow's first stretch and the changes after it, if there are any.
+/// The steps of the flow's first stretch and the changes after it, if there are any.
 pub(super) fn find(
     classifier: &Classifier,
     series: &Series<'_>,
     outputs: &StepOutputs,
-) -> Option<(Vec<f64>, Vec<Change>)> {
+) -> Option<(Range<usize>, Vec<Change>)> {
     let stretch = |range: Range<usize>| {
-        let log_likelihoods = classifier.log_likelihoods(&outputs.pool(range.clone()), range.len());
+        let log_likelihoods = classifier
+            .classes
+            .fold(&outputs.fit(classifier, range.clone()));
         let posterior = classifier.posterior(&log_likelihoods);
         Stretch {
             class: best(&posterior),
             range,
-            log_likelihoods,
             posterior,
         }
     };
@@ -92,7 +92,7 @@ pub(super) fn find(
     };
     let changes: Vec<_> = stretches[1..].iter().map(change).collect();
     (!changes.is_empty() && stretches.iter().all(stands))
-        .then(|| (stretches.swap_remove(0).log_likelihoods, changes))
+        .then(|| (stretches.swap_remove(0).range, changes))
 }
 
 /// The stretches of the best path through the steps' logits (Viterbi).

@@ -6,14 +6,14 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 use whichcca_gru::{Description, Model};
 
-use super::Prior;
-use crate::algorithm::UNKNOWN;
+use super::classes::Classes;
+use super::{Decision, Prior};
 use crate::features::{FeatureSet, Inputs};
 use crate::{Error, Result};
 
 const BUILT_IN: &[u8] = include_bytes!("../../model/builtin.safetensors");
 
-/// Unpacked on first use, which can then overlap the start of outputs.
+/// Unpacked on first use, which can then overlap the start of reading.
 static BUILT_IN_MODEL: LazyLock<Model> =
     LazyLock::new(|| Model::from_bytes(BUILT_IN).expect("the built-in model is valid"));
 
@@ -30,7 +30,7 @@ pub struct Manifest {
     /// windows only repeat each other, and 1 if they were independent.
     #[serde(default)]
     pub accumulation: f64,
-    /// Each class's share of the training data. It is divided out, so that any prior can take its place.
+    /// Each of the network's classes' share of the training data. It is divided out, so that any prior can take its place.
     pub class_shares: Vec<f64>,
 }
 
@@ -49,7 +49,7 @@ impl Manifest {
 pub struct Classifier {
     /// `None` for the built-in one.
     model: Option<Arc<Model>>,
-    classes: Arc<[String]>,
+    pub(super) classes: Arc<Classes>,
     pub(super) manifest: Manifest,
     inputs: Inputs,
     prior: Prior,
@@ -104,7 +104,8 @@ impl Classifier {
                 &"its window, calibration or class shares are out of range",
             ));
         }
-        let weights = Prior::Internet.weights(&classes)?;
+        let classes = Classes::new(&classes);
+        let weights = Prior::Internet.weights(&classes.names)?;
         Ok(Self {
             model: model.map(Arc::new),
             classes: classes.into(),
@@ -146,7 +147,7 @@ impl Classifier {
 
     /// The algorithms that it knows, perhaps with `unknown`.
     pub fn classes(&self) -> &[String] {
-        &self.classes
+        &self.classes.names
     }
 
     /// How the algorithms are weighed.
@@ -156,12 +157,12 @@ impl Classifier {
 
     /// Each class that can be a verdict, and its probability before any evidence.
     pub fn weights(&self) -> Vec<(String, f64)> {
-        self.decide(&vec![0.0; self.classes().len()]).probabilities
+        self.without_evidence().probabilities
     }
 
-    /// The position of the class `unknown`, if the model has it.
-    pub(super) fn unknown(&self) -> Option<usize> {
-        self.classes().iter().position(|class| class == UNKNOWN)
+    /// What can be said of a flow that shows nothing.
+    pub(super) fn without_evidence(&self) -> Decision {
+        self.decide(&vec![0.0; self.classes().len()])
     }
 
     /// How the model is run and calibrated.

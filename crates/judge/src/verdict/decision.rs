@@ -1,21 +1,17 @@
-//! From likelihoods to a name, or to declining one.
+//! From likelihoods to a name and a family, or to declining them.
 
 use super::Classifier;
-use crate::algorithm::UNKNOWN;
+use crate::algorithm::{Family, UNDETERMINED, UNKNOWN};
 
 /// An algorithm this probable cannot be ruled out.
 const POSSIBLE: f64 = 0.04;
-/// A name this probable is given, however the rest is spread.
-const LIKELY: f64 = 0.65;
-/// The weights alone never give a name: it must explain the flow this much better than the average class.
-const FAVOURED: f64 = 1.1;
-/// A less probable name is given only if this few algorithms hold nearly all the probability:
-/// the flow then shows a behaviour that they share.
-const COINCIDING: (usize, f64) = (4, 0.9);
-
-/// The share of senders taken to run something unheard of that passes for the best-fitting
-/// algorithm. A model is often sure of a stranger, and this keeps a rare name from being confident.
-const LOOKALIKES: f64 = 0.000_75;
+/// A name, a family or a variant is given only with this probability.
+pub(super) const SURE: f64 = 0.8;
+/// The weights alone never give an answer: it must explain the flow this many times better than
+/// its rivals do.
+const FAVOURED: f64 = 3.0;
+/// An algorithm with this share of the weights is a common one.
+const COMMON: f64 = 0.1;
 
 /// The answer for a sender.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +31,7 @@ impl Verdict {
         match self {
             Self::Named(name) => name,
             Self::Unknown => UNKNOWN,
-            Self::Undetermined => "undetermined",
+            Self::Undetermined => UNDETERMINED,
         }
     }
 }
@@ -48,48 +44,82 @@ impl std::fmt::Display for Verdict {
 
 /// A verdict and its odds.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Decision {
     /// The answer.
     pub verdict: Verdict,
     /// The probability that a named verdict is right.
     pub confidence: Option<f64>,
+    /// The kind of algorithm, if the evidence settles it, with or without a name.
+    pub family: Option<Family>,
+    /// The probability that `family` is right.
+    pub family_confidence: Option<f64>,
+    /// `bbr1`, or `bbr3` for versions 2 and 3, if the verdict is `bbr` and its version shows.
+    pub variant: Option<String>,
     /// Other algorithms that cannot be ruled out, the most probable first.
     pub also_possible: Vec<String>,
     /// Every algorithm considered, and `unknown`, the most probable first. Empty if the model was not run.
     pub probabilities: Vec<(String, f64)>,
 }
 
+impl Decision {
+    /// Takes the name back, as the flow lacks that algorithm's signs. It stays possible.
+    pub(super) fn withdraw_name(&mut self) {
+        if let Verdict::Named(name) = std::mem::take(&mut self.verdict) {
+            self.also_possible.insert(0, name);
+        }
+        (self.confidence, self.variant) = (None, None);
+    }
+}
+
 impl Classifier {
-    /// The probability of each class, given its log-likelihood.
+    /// The probability of each of [`Self::classes`], given its log-likelihood.
     pub(super) fn posterior(&self, log_likelihoods: &[f64]) -> Vec<f64> {
-        normalized(log_likelihoods, self.weights.iter().copied())
+        let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
+        let weighed = log_likelihoods.iter().zip(&self.weights);
+        let odds: Vec<_> = weighed
+            .map(|(value, weight)| (value - most).exp() * weight)
+            .collect();
+        let total: f64 = odds.iter().sum();
+        odds.iter().map(|odds| odds / total).collect()
     }
 
-    /// With `unknown`, if the model has it, at least as likely as [`LOOKALIKES`] make it.
-    fn hedged(&self, log_likelihoods: &[f64]) -> Vec<f64> {
-        let mut hedged = log_likelihoods.to_vec();
-        if let Some(unknown) = self.unknown() {
-            let considered = self
+    /// The probability of the classes that are `chosen`, if it is high and the flow made it so.
+    fn if_settled(&self, posterior: &[f64], chosen: impl Fn(&str) -> bool) -> Option<f64> {
+        let share = |values: &[f64]| {
+            let of_chosen = self
                 .classes()
                 .iter()
-                .zip(log_likelihoods)
-                .filter(|(class, _)| self.prior().considers(class));
-            let best = considered.map(|(_, &value)| value).fold(f64::MIN, f64::max);
-            let share = self.weights[unknown] / self.weights.iter().sum::<f64>();
-            hedged[unknown] = hedged[unknown].max(best + (LOOKALIKES / share).ln());
-        }
-        hedged
+                .zip(values)
+                .filter(|(class, _)| chosen(class));
+            of_chosen.map(|(_, value)| value).sum::<f64>() / values.iter().sum::<f64>()
+        };
+        let (before, after) = (share(&self.weights), share(posterior));
+        let favoured = after * (1.0 - before) >= FAVOURED * before * (1.0 - after);
+        (after >= SURE && favoured).then_some(after)
+    }
+
+    /// Whether the flow itself favours `name` over each common algorithm. Without this, Cubic's
+    /// weight would name it in a flow that fits Reno as well. A rare algorithm that behaves the same
+    /// is no obstacle: it is only listed as also possible.
+    fn stands_out(&self, name: &str, log_likelihoods: &[f64]) -> bool {
+        let Some(own) = self.classes().iter().position(|class| class == name) else {
+            return false;
+        };
+        let total: f64 = self.weights.iter().sum();
+        let rivals = (0..self.weights.len())
+            .filter(|&other| other != own && self.classes()[other] != UNKNOWN);
+        rivals
+            .filter(|&rival| self.weights[rival] >= COMMON * total)
+            .all(|rival| log_likelihoods[own] - log_likelihoods[rival] >= FAVOURED.ln())
     }
 
     /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.
     pub fn decide(&self, log_likelihoods: &[f64]) -> Decision {
+        let posterior = self.posterior(log_likelihoods);
         let mut probabilities = Vec::new();
         let mut unknown = None;
-        for (class, probability) in self
-            .classes()
-            .iter()
-            .zip(self.posterior(&self.hedged(log_likelihoods)))
-        {
+        for (class, &probability) in self.classes().iter().zip(&posterior) {
             if self.prior().considers(class) {
                 probabilities.push((class.clone(), probability));
             } else {
@@ -98,55 +128,32 @@ impl Classifier {
         }
         probabilities.extend(unknown.map(|probability| (UNKNOWN.to_owned(), probability)));
         probabilities.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let Some((best, probability)) = probabilities.first().cloned() else {
+        let Some((best, _)) = probabilities.first() else {
             return Decision::default();
         };
-        let shares = evenly_weighed(log_likelihoods);
-        let own = self
-            .classes()
-            .iter()
-            .position(|class| *class == best && class != UNKNOWN);
-        let unsupported = own.is_some_and(|own| shares[own] * (shares.len() as f64) < FAVOURED);
-        let verdict = match best {
-            _ if unsupported || probability < LIKELY && !few_coincide(shares) => {
-                Verdict::Undetermined
-            }
-            best if best != UNKNOWN => Verdict::Named(best),
-            _ if probability < LIKELY => Verdict::Undetermined,
-            _ => Verdict::Unknown,
+        let confidence = self
+            .if_settled(&posterior, |class| class == best && class != UNKNOWN)
+            .filter(|_| self.stands_out(best, log_likelihoods));
+        let verdict = match confidence {
+            Some(_) => Verdict::Named(best.clone()),
+            None if unknown >= Some(SURE) => Verdict::Unknown,
+            None => Verdict::Undetermined,
         };
+        let family = Family::ALL.into_iter().find_map(|family| {
+            let is_member = |class: &str| Family::of(class) == Some(family);
+            Some((family, self.if_settled(&posterior, is_member)?))
+        });
         let possible = probabilities.iter().filter(|(name, probability)| {
             *probability >= POSSIBLE && name != UNKNOWN && name != verdict.as_str()
         });
         Decision {
-            confidence: matches!(verdict, Verdict::Named(_)).then_some(probability),
+            confidence,
+            family: family.map(|(family, _)| family),
+            family_confidence: family.map(|(_, probability)| probability),
+            variant: None,
             also_possible: possible.map(|(name, _)| name.clone()).collect(),
             verdict,
             probabilities,
         }
     }
-}
-
-/// Each class's probability if all were equally likely beforehand.
-fn evenly_weighed(log_likelihoods: &[f64]) -> Vec<f64> {
-    normalized(log_likelihoods, std::iter::repeat(1.0))
-}
-
-fn normalized(log_likelihoods: &[f64], weights: impl Iterator<Item = f64>) -> Vec<f64> {
-    let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
-    let odds: Vec<f64> = log_likelihoods
-        .iter()
-        .zip(weights)
-        .map(|(value, weight)| (value - most).exp() * weight)
-        .collect();
-    let total: f64 = odds.iter().sum();
-    odds.iter().map(|odds| odds / total).collect()
-}
-
-fn few_coincide(mut shares: Vec<f64>) -> bool {
-    shares.sort_by(|a, b| b.total_cmp(a));
-    shares[..COINCIDING.0.min(shares.len() / 2)]
-        .iter()
-        .sum::<f64>()
-        >= COINCIDING.1
 }

@@ -5,14 +5,9 @@ use std::ops::Range;
 use whichcca_gru::{Output, softmax};
 
 use super::Classifier;
-use crate::statistics::{best, mean};
 
-/// The steps of a known algorithm nearly all agree. A stranger resembles one algorithm here and
-/// another there, so `unknown` is at least this many times the dissent as likely as the best class,
-/// up to the second figure.
-const STRANGENESS: (f64, f64) = (4.0, 0.25);
-/// The dissent is measured on at most this many steps, evenly spread.
-const POLLED_STEPS: usize = 128;
+/// What a step that may not vote loses of its attention score. Its weight is then nil.
+const SILENCED: f32 = 50.0;
 
 /// What the model made of a flow.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,37 +65,32 @@ impl StepOutputs {
         self.scores.len()
     }
 
-    /// How much less sure single steps are, on average, of the class that their pooled logits favour.
-    fn dissent(&self, pooled: &[f32]) -> f64 {
-        let class = best(pooled);
-        let spread = (0..self.len()).step_by(self.len().div_ceil(POLLED_STEPS));
-        let steps = mean(spread.map(|index| softmax(self.step(index))[class]));
-        f64::from(softmax(pooled)[class]) - steps.unwrap_or(0.0)
+    /// Leaves the vote to the steps that are `telling`.
+    pub(super) fn keep_votes(&mut self, telling: &[bool]) {
+        let steps = self.scores.iter_mut().zip(&self.positions);
+        steps
+            .filter(|(_, position)| !telling[**position])
+            .for_each(|(score, _)| *score -= SILENCED);
     }
 
-    pub(super) fn whole(&self, classifier: &Classifier) -> Evidence {
-        let pooled = self.pool(0..self.len());
-        let mut log_likelihoods = classifier.log_likelihoods(&pooled, self.len());
-        if let Some(unknown) = classifier.unknown() {
-            let strange =
-                (STRANGENESS.0 * self.dissent(&pooled)).clamp(f64::MIN_POSITIVE, STRANGENESS.1);
-            log_likelihoods[unknown] = log_likelihoods[unknown]
-                .max(log_likelihoods[best(&log_likelihoods)] + strange.ln());
-        }
-        Evidence {
-            log_likelihoods,
-            attention: self
-                .positions
-                .iter()
-                .copied()
-                .zip(softmax(&self.scores))
-                .collect(),
-        }
+    /// The log-likelihood of each of the network's classes, by some of the steps.
+    pub(super) fn fit(&self, classifier: &Classifier, range: Range<usize>) -> Vec<f64> {
+        classifier.of_classes(&self.pool(range.clone()), range.len())
+    }
+
+    /// See [`Evidence::attention`].
+    pub(super) fn attention(&self) -> Vec<(usize, f32)> {
+        self.positions
+            .iter()
+            .copied()
+            .zip(softmax(&self.scores))
+            .collect()
     }
 }
 
 impl Classifier {
-    pub(super) fn log_likelihoods(&self, logits: &[f32], steps: usize) -> Vec<f64> {
+    /// The log-likelihood of each of the network's classes, from the pooled logits of so many steps.
+    pub(super) fn of_classes(&self, logits: &[f32], steps: usize) -> Vec<f64> {
         let gain = self.manifest.gain(steps);
         let shares = logits.iter().zip(&self.manifest.class_shares);
         shares

@@ -1,15 +1,20 @@
 //! From a sender to a verdict.
 
 mod changes;
+mod classes;
 mod classifier;
 mod decision;
 mod evidence;
+mod explain;
 mod prior;
 mod reason;
+mod signs;
 #[cfg(test)]
 mod tests;
 mod visibility;
 mod windows;
+
+use std::borrow::Cow;
 
 pub use changes::Change;
 pub use classifier::{Classifier, Manifest};
@@ -21,7 +26,9 @@ use whichcca_flow::Direction;
 pub use windows::JudgeOptions;
 
 use self::evidence::StepOutputs;
+use self::visibility::{MIN_STEPS, MIN_STEPS_UNTAUGHT, Visibility};
 use crate::features::Series;
+use crate::features::rounds::Trace;
 
 /// What is said about one sender.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,35 +69,55 @@ impl Classifier {
     /// Judges several senders in one pass of the model; each gets the result that [`Self::judge`]
     /// would give it.
     pub fn judge_all(&self, senders: &[&Direction], options: JudgeOptions) -> Vec<Assessment> {
-        let worthy: Vec<_> = senders
+        let least = if self.classes.knows_nothing() {
+            MIN_STEPS
+        } else {
+            MIN_STEPS_UNTAUGHT
+        };
+        self.judge_with(senders, least, options)
+    }
+
+    /// Runs the model on the senders that have `least` telling steps.
+    fn judge_with(
+        &self,
+        senders: &[&Direction],
+        least: usize,
+        options: JudgeOptions,
+    ) -> Vec<Assessment> {
+        let visibilities: Vec<_> = senders
             .iter()
-            .map(|it| visibility::is_worth_judging(it))
+            .map(|sender| Visibility::of(sender))
             .collect();
-        let judged = senders.iter().zip(&worthy).filter(|(_, worthy)| **worthy);
+        let judged = senders
+            .iter()
+            .zip(&visibilities)
+            .filter(|(_, seen)| seen.has(least));
         let series: Vec<_> = judged
             .map(|(sender, _)| self.features().series(sender))
             .collect();
         let mut all_outputs = series.iter().zip(self.read_all(&series, options));
-        let conclude = |(&sender, worthy): (&&Direction, bool)| {
-            let read = worthy.then(|| all_outputs.next()).flatten();
-            match read.map(|(series, outputs)| self.assess(series, outputs)) {
-                Some(assessment)
-                    if assessment.decision.confidence
-                        >= Some(visibility::CONFIDENCE_WHEN_HIDDEN)
-                        || !visibility::is_mostly_hidden(sender) =>
-                {
-                    Assessment {
-                        reason: reason::explain(sender, &assessment),
-                        ..assessment
-                    }
+        let conclude = |(&sender, visibility): (&&Direction, &Visibility)| {
+            let read = visibility.has(least).then(|| all_outputs.next()).flatten();
+            let Some((series, Some(mut outputs))) = read else {
+                let mut assessment = Assessment::default();
+                if is_bulk(sender) {
+                    assessment.decision.also_possible = self.without_evidence().also_possible;
                 }
-                _ => Assessment {
-                    reason: visibility::obstacle(sender),
-                    ..Assessment::default()
-                },
-            }
+                assessment.reason = visibility.obstacle(sender, least);
+                return assessment;
+            };
+            let trace = match series {
+                Series::Rounds(trace) => {
+                    outputs.keep_votes(&visibility.telling);
+                    Cow::Borrowed(trace)
+                }
+                Series::Paper(_) => Cow::Owned(Trace::new(sender)),
+            };
+            let mut assessment = self.assess(series, &outputs);
+            explain::explain(&mut assessment, sender, &trace, visibility);
+            assessment
         };
-        senders.iter().zip(worthy).map(conclude).collect()
+        senders.iter().zip(&visibilities).map(conclude).collect()
     }
 
     /// Judges a saved table of the paper's features. The model must be one of those features.
@@ -98,11 +125,11 @@ impl Classifier {
         if self.features() == crate::features::FeatureSet::Rounds {
             return Err(crate::Error::Setting("this model reads captures; a table of the paper's features needs a model from `train --preset paper`".into()));
         }
-        if rows.len() < visibility::MIN_STEPS {
+        if rows.len() < MIN_STEPS_UNTAUGHT {
             let reason = format!(
                 "only {} rows, and {} are needed",
                 rows.len(),
-                visibility::MIN_STEPS
+                MIN_STEPS_UNTAUGHT
             );
             return Ok(Assessment {
                 reason,
@@ -110,7 +137,10 @@ impl Classifier {
             });
         }
         let series = Series::Paper(rows.into());
-        let assessment = self.assess(&series, self.read(&series, JudgeOptions::default()));
+        let outputs = self.read(&series, JudgeOptions::default());
+        let assessment = outputs
+            .map(|outputs| self.assess(&series, &outputs))
+            .unwrap_or_default();
         Ok(Assessment {
             reason: format!("{} rows of 100 ms", rows.len()),
             ..assessment
@@ -119,9 +149,9 @@ impl Classifier {
 
     /// What even a flow too short for a verdict says, to be combined with the same host's other flows.
     pub fn evidence(&self, sender: &Direction) -> Option<Evidence> {
-        visibility::is_worth_combining(sender)
-            .then(|| self.read(&self.features().series(sender), JudgeOptions::default()))?
-            .map(|outputs| outputs.whole(self))
+        self.judge_with(&[sender], MIN_STEPS, JudgeOptions::default())
+            .swap_remove(0)
+            .evidence
     }
 
     /// The logits of a whole flow before calibration, and the number of steps that were read.
@@ -130,20 +160,21 @@ impl Classifier {
         Some((outputs.pool(0..outputs.len()), outputs.len()))
     }
 
-    fn assess(&self, series: &Series<'_>, outputs: Option<StepOutputs>) -> Assessment {
-        let Some(outputs) = outputs else {
-            return Assessment::default();
-        };
-        let mut evidence = outputs.whole(self);
-        let (opening, changes) = changes::find(self, series, &outputs).unzip();
-        if let Some(opening) = opening {
-            evidence.log_likelihoods = opening;
-        }
+    fn assess(&self, series: &Series<'_>, outputs: &StepOutputs) -> Assessment {
+        let (first_stretch, changes) = changes::find(self, series, outputs).unzip();
+        let of_classes = outputs.fit(self, first_stretch.unwrap_or(0..outputs.len()));
+        let log_likelihoods = self.classes.fold(&of_classes);
+        let mut decision = self.decide(&log_likelihoods);
+        let variant = self.classes.variant(decision.verdict.as_str(), &of_classes);
+        decision.variant = variant.filter(|it| it.1 >= decision::SURE).map(|it| it.0);
         Assessment {
-            decision: self.decide(&evidence.log_likelihoods),
+            decision,
             changes: changes.unwrap_or_default(),
             reason: String::new(),
-            evidence: Some(evidence),
+            evidence: Some(Evidence {
+                log_likelihoods,
+                attention: outputs.attention(),
+            }),
         }
     }
 }

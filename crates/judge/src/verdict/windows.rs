@@ -8,6 +8,7 @@ use whichcca_gru::{Output, Scratch};
 use super::Classifier;
 use super::evidence::StepOutputs;
 use crate::features::Series;
+use crate::statistics::best;
 
 /// The first look reads the first and the last window, and every this-many-th between them.
 const FIRST_LOOK_STRIDE: usize = 8;
@@ -110,14 +111,18 @@ impl Classifier {
     }
 
     fn are_settled(&self, outputs: &[(Range<usize>, Output)]) -> bool {
-        let class = outputs[0].1.class();
-        let odds = outputs
+        let posterior = |logits: &[f32], steps| {
+            self.posterior(&self.classes.fold(&self.of_classes(logits, steps)))
+        };
+        let each: Vec<_> = outputs
             .iter()
-            .map(|(_, output)| self.posterior(&self.log_likelihoods(&output.logits, 1))[class]);
-        let least = odds.fold(1.0, f64::min);
+            .map(|(_, output)| posterior(&output.logits, 1))
+            .collect();
+        let class = best(&each[0]);
+        let least = each.iter().map(|odds| odds[class]).fold(1.0, f64::min);
         let confidence = || {
-            self.decide(&StepOutputs::of(outputs)?.whole(self).log_likelihoods)
-                .confidence
+            let all = StepOutputs::of(outputs)?;
+            Some(posterior(&all.pool(0..all.len()), all.len())[class])
         };
         least >= SETTLED || least >= LEANING && confidence() >= Some(SETTLED)
     }

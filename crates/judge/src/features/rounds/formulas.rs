@@ -5,7 +5,8 @@
 
 use whichcca_flow::{Basis, Limit};
 
-use super::trace::{Moment, SinceCut};
+use super::climbs::CUBIC_C;
+use super::trace::{InClimb, Moment, SinceCut};
 
 /// One input of a step. The window is the flight in segments; `ln` is the natural logarithm, and
 /// `sln(x)` is `sign(x) ln(1 + |x|)`.
@@ -31,8 +32,6 @@ macro_rules! features {
 
 /// No ordinary flow comes near this, and no damaged capture gets past it.
 const LIMIT: f32 = 16.0;
-/// Cubic's C, in segments per second cubed (RFC 9438, section 5.1).
-const CUBIC_C: f32 = 0.4;
 
 features! { m;
     window: "ln of the window" = m.window.ln();
@@ -92,6 +91,32 @@ features! { m;
     from_start: "1 if the capture has the connection's start" = flag(m.from_start);
     steps_seen: "sln of the steps before this one" = sln(m.age.0);
     seconds_seen: "sln of the seconds before this step, 30 at most" = sln(m.age.1.min(30.0));
+
+    climb_length: "sln of the steps in this climb, a stretch of congestion avoidance; 0 outside one, as for the next nine" = in_climb(m, |it| sln(it.climb.steps.len() as f32));
+    climb_kept: "4 times its first window over the window before the signal, at most 1.25, less 0.6" = in_climb(m, |it| it.climb.kept().map_or(0.0, |kept| 4.0 * (kept.min(1.25) - 0.6)));
+    climb_slope: "sln of 4 times the segments that it gains a round, by least squares" = in_climb(m, |it| sln(4.0 * it.climb.slope));
+    climb_slope_by_acks: "the same, times the segments that each ACK delivered" = in_climb(m, |it| sln(4.0 * it.climb.slope * it.climb.segments_per_ack));
+    climb_bend: "sln of 8 times the slope of its second half less that of its first" = in_climb(m, |it| sln(8.0 * it.climb.bend));
+    climb_scatter: "sln of 2 times the window's distance from its line, in segments" = in_climb(m, |it| sln(2.0 * it.climb.scatter));
+    gain_over_reno: "sln of 4 ln((2 + segments gained in it so far) / (2 + its rounds so far))" = in_climb(m, |it| gain_over(it, it.rounds));
+    gain_over_counting_reno: "the same for a Reno that counts ACKs, not segments" = in_climb(m, |it| gain_over(it, it.rounds / it.climb.segments_per_ack));
+    gain_over_cubic: "the same for the gain on Cubic's curve" = in_climb(m, |it| gain_over(it, it.cubic_gains[0]));
+    gain_over_converging_cubic: "the same for Cubic's curve after fast convergence" = in_climb(m, |it| gain_over(it, it.cubic_gains[1]));
+
+    dip: "1 in a dip: a fall of the window for about 200 ms that no signal explains" = flag(m.in_dip);
+    dip_period: "sln of 4 ln(the median time between the flow's dips / 7 s); 0 without any" = m.dip_period.map_or(0.0, |period| ratio(period, 7.0, 4.0));
+    since_dip: "the seconds since the last dip or the first step, 12 at most, over 4" = m.since_dip.min(12.0) / 4.0;
+
+    flight_low: "sln of 4 ln(least flight / largest flight)" = ratio(m.step.flight_low.max(m.segment_size), m.step.flight.max(m.segment_size), 4.0);
+    outstanding: "sln of 8 ln(unacknowledged data, with what was SACKed / largest flight)" = ratio(m.step.outstanding.max(m.step.flight), m.step.flight, 8.0);
+    marked: "the square root of the share of delivered data that was marked" = m.step.marked.sqrt();
+    busy: "the time from the first data packet to the last, as a share of the step" = m.step.busy / m.step.duration;
+    mean_offset: "the mean time of the data within the step, as a share of it" = m.step.mean_offset / m.step.duration;
+    pace_over_window: "sln of 2 ln(rate from the first packet to the last / (window / lowest RTT))" = ratio(pace(m), m.step.flight / m.rtt_min, 2.0);
+    pace_over_last_rate: "sln of 2 ln(that rate / the last step's sending rate)" = ratio(pace(m), m.previous.sent / m.previous.duration, 2.0);
+    sent_ratio: "sln of 8 ln(data sent / the same in the last step)" = ratio(m.step.sent, m.previous.sent, 8.0);
+    short_packets: "the share of packets that ended in a short segment" = m.step.short_packets as f32 / m.step.packets as f32;
+    missing: "1 if the step rests on packets that the capture lacks" = flag(m.step.missing);
 }
 
 /// Nearly linear around 0, so that small changes stay visible beside large ones.
@@ -114,6 +139,21 @@ fn flag(on: bool) -> f32 {
 
 fn after_cut(m: &Moment<'_>, formula: impl Fn(&SinceCut) -> f32) -> f32 {
     m.cut.as_ref().map_or(0.0, formula)
+}
+
+fn in_climb(m: &Moment<'_>, formula: impl Fn(&InClimb<'_>) -> f32) -> f32 {
+    m.climb.as_ref().map_or(0.0, formula)
+}
+
+fn gain_over(climb: &InClimb<'_>, expected: f32) -> f32 {
+    ratio(2.0 + climb.gain.max(-1.0), 2.0 + expected, 4.0)
+}
+
+/// Bytes a second while the step's packets left. The last packet's bytes took none of that time.
+/// A burst counts as taking a hundredth of the step, whatever the interface's speed.
+fn pace(m: &Moment<'_>) -> f32 {
+    let packets = m.step.packets.max(2) as f32;
+    m.step.sent * (1.0 - 1.0 / packets) / m.step.busy.max(m.step.duration / 100.0)
 }
 
 /// `formula` takes the last repair's flight and delay, the seconds since the one before, and its flight.

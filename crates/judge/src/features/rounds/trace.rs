@@ -5,10 +5,12 @@ use std::ops::Range;
 use whichcca_flow::{Basis, Cut, Direction, Step, Vantage, cuts, seconds};
 
 use super::FEATURES;
-use crate::statistics::{mean, quantile};
+use super::climbs::{Climb, climbs, rounds};
+use super::dips::{Dip, dips};
+use crate::statistics::{mean, median, quantile};
 
 /// Shorter times, in seconds, are below what a capture's clock can be trusted for.
-const MIN_TIME: f32 = 20e-6;
+pub(super) const MIN_TIME: f32 = 20e-6;
 /// A flow's usual values are taken from at most this many steps, evenly spread.
 const USUAL_FROM: usize = 256;
 
@@ -18,6 +20,9 @@ pub struct Trace<'a> {
     sender: &'a Direction,
     steps: &'a [Step],
     cuts: Vec<Cut>,
+    climbs: Vec<Climb>,
+    dips: Vec<Dip>,
+    dip_period: Option<f32>,
     /// The steps in which a repaired hole showed the RTT and the flight.
     repairs: Vec<usize>,
     /// From each of those to the next: the round trips between them, over the flight in segments.
@@ -41,6 +46,12 @@ pub(super) struct Moment<'a> {
     pub rate: f32,
     pub cut: Option<SinceCut>,
     pub repair: Option<SinceRepair>,
+    pub climb: Option<InClimb<'a>>,
+    /// Whether it is in a dip, and the median seconds between the flow's dips.
+    pub in_dip: bool,
+    pub dip_period: Option<f32>,
+    /// Seconds since the last dip began, or the trace did.
+    pub since_dip: f32,
     /// Steps and seconds since the trace began.
     pub age: (f32, f32),
     pub segment_size: f32,
@@ -65,6 +76,14 @@ pub(super) struct SinceCut {
     pub rtt: f32,
     pub seconds: f32,
     pub rounds: f32,
+}
+
+pub(super) struct InClimb<'a> {
+    pub climb: &'a Climb,
+    /// The segments gained since it began, the rounds that took, and what Cubic would have gained.
+    pub gain: f32,
+    pub rounds: f32,
+    pub cubic_gains: [f32; 2],
 }
 
 pub(super) struct SinceRepair {
@@ -111,10 +130,15 @@ impl<'a> Trace<'a> {
             let rounds = seconds(repair.start - before.start) as f32 / repair.repair_delay;
             (rounds * segment_size / repair.repair_flight).min(2.0)
         };
+        let usual_flight = usual(|step| step.flight, 0.5);
+        let dips = dips(steps, usual_flight);
         Self {
+            dip_period: median(dips.iter().filter_map(|dip| dip.period)),
+            dips,
             sender,
             steps,
             cuts: cuts(steps),
+            climbs: climbs(steps, segment_size),
             cycles: repairs.windows(2).map(cycle).collect(),
             repairs,
             segment_size,
@@ -122,7 +146,7 @@ impl<'a> Trace<'a> {
                 .unwrap_or_else(|| usual(|step| step.rtt, 0.0))
                 .max(MIN_TIME),
             rtt_max: usual(|step| step.rtt, 0.98),
-            usual_flight: usual(|step| step.flight, 0.5),
+            usual_flight,
             usual_rate: usual(rate, 0.5),
         }
     }
@@ -130,6 +154,26 @@ impl<'a> Trace<'a> {
     /// The steps.
     pub fn steps(&self) -> &'a [Step] {
         self.steps
+    }
+
+    /// The stretches of congestion avoidance.
+    pub(crate) fn climbs(&self) -> &[Climb] {
+        &self.climbs
+    }
+
+    /// The dips of the window.
+    pub(crate) fn dips(&self) -> &[Dip] {
+        &self.dips
+    }
+
+    /// The cuts of the window.
+    pub(crate) fn cuts(&self) -> &[Cut] {
+        &self.cuts
+    }
+
+    /// The lowest RTT, in seconds.
+    pub(crate) fn rtt_min(&self) -> f32 {
+        self.rtt_min
     }
 
     /// The [`FEATURES`] of some steps, steps by features.
@@ -141,14 +185,8 @@ impl<'a> Trace<'a> {
         inputs
     }
 
-    fn segments(&self, bytes: f32) -> f32 {
+    pub(crate) fn segments(&self, bytes: f32) -> f32 {
         (bytes / self.segment_size).max(0.25)
-    }
-
-    /// Round trips from one step to a later one, as a step of 1 ms can hold several.
-    fn rounds(&self, from: &Step, to: &Step) -> f32 {
-        let steps = to.index.wrapping_sub(from.index) as f32;
-        steps * (1e-3 / to.rtt.max(MIN_TIME)).max(1.0)
     }
 
     fn moment(&self, position: usize) -> Moment<'_> {
@@ -162,9 +200,24 @@ impl<'a> Trace<'a> {
         let calm_from = cut.map_or(0, |cut| cut.over.min(position));
         let earlier = |back: usize, floor: usize| {
             let then = &steps[position.saturating_sub(back).max(floor)];
-            (self.segments(then.flight), self.rounds(then, step).max(1.0))
+            (self.segments(then.flight), rounds(then, step).max(1.0))
         };
+        let climb = self
+            .climbs
+            .get(self.climbs.partition_point(|it| it.steps.end <= position));
+        let dip = self.dips[..self.dips.partition_point(|dip| dip.steps.start <= position)].last();
         Moment {
+            in_dip: dip.is_some_and(|dip| position < dip.steps.end),
+            dip_period: self.dip_period,
+            since_dip: since(&steps[dip.map_or(0, |dip| dip.steps.start)]),
+            climb: climb
+                .filter(|climb| climb.steps.start <= position)
+                .map(|climb| InClimb {
+                    climb,
+                    gain: self.segments(step.flight) - climb.level,
+                    rounds: rounds(&steps[climb.steps.start], step),
+                    cubic_gains: climb.cubic_gains(steps, step),
+                }),
             step,
             previous,
             window: self.segments(step.flight),
@@ -188,7 +241,7 @@ impl<'a> Trace<'a> {
                     .max(steps[cut.at].rtt)
                     .max(self.rtt_min),
                 seconds: since(&steps[cut.at]),
-                rounds: self.rounds(&steps[calm_from], step),
+                rounds: rounds(&steps[calm_from], step),
             }),
             repair: repairs.split_last().map(|(&last, before)| SinceRepair {
                 flight: self.segments(steps[last].repair_flight),
