@@ -74,6 +74,14 @@ impl Subject {
         }
     }
 
+    /// Whether steps were thinned out before this one.
+    pub(crate) fn follows_gap(&self, step: usize) -> bool {
+        let Self::Flow { sender, .. } = self else {
+            return false;
+        };
+        matches!(sender.steps.get(step - 1..=step), Some([before, step]) if !before.precedes(step))
+    }
+
     /// Seconds from the connection's first packet, by which labels time a change, to the first step.
     pub fn delay(&self) -> f64 {
         match self {

@@ -18,6 +18,9 @@ pub struct Example {
     pub weight: f32,
     /// The target of each step's logits. If empty, every step's target is `class`.
     pub step_classes: Vec<usize>,
+    /// If not empty, what the loss adds to each class's logit: the log-odds that the example's
+    /// origin gives that class, which the network then need not learn (Menon and others, 2021).
+    pub offsets: Vec<f32>,
 }
 
 impl Default for Example {
@@ -27,6 +30,7 @@ impl Default for Example {
             class: None,
             weight: 1.,
             step_classes: Vec::new(),
+            offsets: Vec::new(),
         }
     }
 }
@@ -54,6 +58,12 @@ impl Example {
             weight.is_finite() && weight >= 0.,
             Invalid,
             "the weight is {weight}"
+        );
+        ensure!(
+            [0, classes].contains(&self.offsets.len()),
+            Invalid,
+            "{} offsets for {classes} classes",
+            self.offsets.len()
         );
         for &class in self.class.iter().chain(&self.step_classes) {
             ensure!(

@@ -58,6 +58,17 @@ pub(super) fn differentiate(
     options: &FitOptions,
     scale: f32,
 ) -> Tally {
+    let classes = output.logits.len();
+    for logits in output
+        .step_logits
+        .chunks_mut(classes)
+        .chain([&mut output.logits[..]])
+    {
+        logits
+            .iter_mut()
+            .zip(&example.offsets)
+            .for_each(|(logit, offset)| *logit += offset);
+    }
     let right = example.class == Some(output.class());
     let pooled = output.logits.clone();
     let Output {

@@ -171,6 +171,7 @@ mod tests {
                 inputs: (0..3 * steps).map(|_| 4. * rng.f32() - 2.).collect(),
                 class: (number % 4 != 1).then(|| rng.usize(..4)),
                 weight: 0.5 + rng.f32(),
+                offsets: (0..4 * (number % 2)).map(|_| rng.f32()).collect(),
                 step_classes: (0..steps * usize::from(number % 4 < 2))
                     .map(|_| rng.usize(..4))
                     .collect(),

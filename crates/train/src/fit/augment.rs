@@ -12,6 +12,8 @@ pub(super) struct Damage {
     only_from: Option<u16>,
     /// The share of packets that the capture misses.
     missed: f32,
+    /// The same for the receiver's plain ACKs alone, as a filter or a thinning link drops them.
+    missed_acks: f32,
     /// The capture starts after this many packets.
     skipped: u32,
     /// The mean delay before a packet gets its time, in nanoseconds.
@@ -31,13 +33,17 @@ impl Damage {
                 0.0
             }
         };
-        let (missed, skipped) = (log_uniform(0.12, 3e-4, 0.03), log_uniform(0.2, 3.0, 4e3));
+        let missed = log_uniform(0.1, 3e-4, 0.03).max(log_uniform(0.02, 0.03, 0.6));
+        let missed_acks = log_uniform(0.02, 0.1, 1.0);
+        // Archives often lack just the handshake.
+        let skipped = log_uniform(0.15, 3.0, 4e3).max(log_uniform(0.2, 2.0, 5.0));
         let (noise, tick) = (log_uniform(0.7, 3e3, 2e5), log_uniform(0.08, 1e5, 2e6));
         Self {
             no_timestamps: rng.f32() < 0.45,
             no_sack_blocks: rng.f32() < 0.35,
             only_from: sender_port.filter(|_| rng.f32() < 0.08),
             missed,
+            missed_acks,
             skipped: skipped as u32,
             noise,
             tick: (tick as Nanos).max(1),
@@ -56,8 +62,13 @@ impl Damage {
             self.skipped -= 1;
             return None;
         }
-        let lost =
-            self.missed > 0.0 && self.rng.f32() < self.missed && !segment.flags.any(Flags::SYN);
+        let missed = self.missed
+            + if segment.payload == 0 {
+                self.missed_acks
+            } else {
+                0.0
+            };
+        let lost = missed > 0.0 && self.rng.f32() < missed && !segment.flags.any(Flags::SYN);
         if lost || self.only_from.is_some_and(|port| port != segment.src.port) {
             return None;
         }

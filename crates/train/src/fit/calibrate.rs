@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::corpus::Sample;
 use super::examples::Examples;
 use whichcca_judge::Classifier;
 use whichcca_judge::Manifest;
@@ -12,21 +13,26 @@ const FLOWS_TO_SHARPEN: usize = 2_000;
 /// The classifier's manifest, with the scaling that gives whole validation flows the least cross-entropy.
 pub(super) fn calibrate(classifier: &Classifier, validation: &Examples<'_>) -> Manifest {
     let manifest = classifier.manifest();
-    let flows: Vec<(usize, usize, Vec<f32>)> = validation
+    let flows: Vec<(&Sample, usize, Vec<f32>)> = validation
         .samples()
         .par_iter()
         .filter(|sample| sample.switch.is_none())
         .filter_map(|sample| {
             let series = sample.subject.series(manifest.features);
             let (logits, steps) = classifier.pooled_logits(&series)?;
-            Some((sample.class, steps, logits))
+            Some((*sample, steps, logits))
         })
         .collect();
     let loss = |manifest: &Manifest| -> f64 {
-        let flow_loss = |(class, steps, logits): &(usize, usize, Vec<f32>)| {
+        let flow_loss = |(sample, steps, logits): &(&Sample, usize, Vec<f32>)| {
             let gain = manifest.gain(*steps) as f32;
-            let scaled: Vec<f32> = logits.iter().map(|logit| logit * gain).collect();
-            -f64::from(whichcca_gru::softmax(&scaled)[*class].max(f32::MIN_POSITIVE)).ln()
+            let offsets = &validation.corpus.offsets[sample.stack];
+            let scaled: Vec<f32> = logits
+                .iter()
+                .zip(offsets)
+                .map(|(logit, offset)| logit * gain + offset)
+                .collect();
+            -f64::from(whichcca_gru::softmax(&scaled)[sample.class].max(f32::MIN_POSITIVE)).ln()
         };
         flows.iter().map(flow_loss).sum()
     };

@@ -10,18 +10,23 @@ use super::augment::Damage;
 use crate::subject::{Largest, Subject, load_each};
 use whichcca_dataset::{Dataset, Label};
 use whichcca_error::{Error, Result};
+use whichcca_judge::algorithm::class_of;
 use whichcca_judge::features::FeatureSet;
 use whichcca_judge::statistics::mean;
 use whichcca_scan::{Batcher, Scanner, Selection, Source, Tracking};
 
 /// A flow with fewer steps teaches nothing.
 const MIN_STEPS: usize = 3;
+/// With its copies, a long flow keeps only this many steps, so that a large corpus fits in memory.
+const KEPT_STEPS: usize = 2_048;
 
 /// One sender as one capture, or one worse copy of it, shows it.
 pub(super) struct Sample {
     pub subject: Subject,
     pub steps: usize,
     pub class: usize,
+    /// The sender's stack, as a position among those of the dataset.
+    pub stack: usize,
     /// Seconds from the first step to a change of algorithm, and the class after it.
     pub switch: Option<(f64, usize)>,
     pub transfer: String,
@@ -33,6 +38,8 @@ pub struct Corpus {
     pub(super) features: FeatureSet,
     pub(super) samples: Vec<Sample>,
     classes: Vec<String>,
+    /// For each stack, see [`stack_offsets`].
+    pub(super) offsets: Vec<Vec<f32>>,
     /// The files that were left out, and why.
     pub problems: Vec<Error>,
 }
@@ -69,7 +76,7 @@ impl Corpus {
         });
         let labels = |item: &Label| {
             [
-                Some(item.cca.clone()),
+                Some(class_of(&item.cca, item.variant.as_deref())),
                 item.switch.as_ref().map(|switch| switch.to.clone()),
             ]
         };
@@ -93,6 +100,8 @@ impl Corpus {
             });
         }
         let class = |name: &String| classes.partition_point(|class| class < name);
+        let stacks = BTreeSet::from_iter(dataset.items.iter().map(|item| &item.stack));
+        let stacks = Vec::from_iter(stacks);
         let mut samples = Vec::new();
         for (position, views) in loaded {
             let item = &dataset.items[position];
@@ -104,7 +113,8 @@ impl Corpus {
                 samples.push(Sample {
                     subject,
                     steps,
-                    class: class(&item.cca),
+                    class: class(&class_of(&item.cca, item.variant.as_deref())),
+                    stack: stacks.partition_point(|stack| **stack < item.stack),
                     switch,
                     transfer: item.transfer.clone(),
                     is_copy: view > 0,
@@ -112,6 +122,7 @@ impl Corpus {
             }
         }
         Ok(Self {
+            offsets: stack_offsets(&samples, stacks.len(), classes.len()),
             features: recipe.features,
             samples,
             classes,
@@ -179,6 +190,31 @@ impl Corpus {
     }
 }
 
+/// For each stack and class, the logarithm of the class's share in that stack over its share in all.
+///
+/// Only Linux has the rare algorithms, so most Reno comes from elsewhere. Without these offsets, a
+/// flow that looks like Linux's would count as evidence against Reno.
+fn stack_offsets(samples: &[Sample], stacks: usize, classes: usize) -> Vec<Vec<f32>> {
+    let mut counts = vec![vec![0.0_f32; classes]; stacks];
+    samples
+        .iter()
+        .for_each(|sample| counts[sample.stack][sample.class] += 1.0);
+    let overall =
+        |class: usize| counts.iter().map(|of| of[class]).sum::<f32>() / samples.len() as f32;
+    let offsets = |of_stack: &Vec<f32>| {
+        let total: f32 = of_stack.iter().sum();
+        let offset = |(class, &count): (usize, &f32)| {
+            if count > 0.0 {
+                (count / total / overall(class)).ln()
+            } else {
+                0.0
+            }
+        };
+        of_stack.iter().enumerate().map(offset).collect()
+    };
+    counts.iter().map(offsets).collect()
+}
+
 /// An item's sender and then its worse copies, each with its number of steps, from one reading of the file.
 fn views(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<(Subject, usize)>> {
     let subjects = if recipe.copies == 0 || whichcca_table::is_table(&item.path) {
@@ -210,7 +246,10 @@ fn with_copies(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>>
     let damages = damages.filter(|damage| item.switch.is_none() || damage.keeps_start());
     let mut damages: Vec<_> = [None].into_iter().chain(damages.map(Some)).collect();
     let mut senders: Vec<_> = damages.iter().map(|_| Largest::new(item)).collect();
-    let settings = recipe.features.settings();
+    let mut settings = recipe.features.settings();
+    if item.switch.is_none() {
+        settings.max_steps = KEPT_STEPS;
+    }
     let trackers = senders
         .iter_mut()
         .map(|largest| Tracking::new(settings, |it| largest.offer(it)));

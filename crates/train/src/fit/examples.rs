@@ -6,7 +6,7 @@ use whichcca_gru::{Dataset, Example, Rng};
 
 use super::corpus::{Corpus, Sample};
 use crate::subject::Subject;
-use whichcca_judge::features::{Inputs, Series, rounds::Trace};
+use whichcca_judge::features::{FeatureSet, Inputs, Series, rounds::Trace};
 
 /// The shortest random stretch, unless the flow itself is shorter.
 const MIN_CROP: f32 = 6.0;
@@ -86,12 +86,16 @@ impl Examples<'_> {
             _ if rng.f32() < 0.3 => 0,
             _ => rng.usize(..=latest),
         };
+        // The network never reads across a gap in a thinned flow.
+        let gap = (start + 1..start + length)
+            .filter(|_| self.corpus.features == FeatureSet::Rounds)
+            .find(|&step| sample.subject.follows_gap(step));
+        let start = gap.map_or(start, |gap| gap.min(latest));
         let range = start..start + length;
         match &sample.subject {
             // Features look at the whole flow, so a short capture must not see past its own ends.
             Subject::Flow { sender, .. }
-                if length < longest
-                    && self.corpus.features == whichcca_judge::features::FeatureSet::Rounds =>
+                if length < longest && self.corpus.features == FeatureSet::Rounds =>
             {
                 let skipped =
                     whichcca_flow::seconds(sender.steps[start].start - sender.steps[0].start);
@@ -152,6 +156,9 @@ impl Dataset for Examples<'_> {
             }
         }
         example.inputs = self.inputs.select(std::mem::take(&mut example.inputs));
+        example
+            .offsets
+            .clone_from(&self.corpus.offsets[self.pieces[index].sample().stack]);
         // A sequence across a change of algorithm has only its steps' classes.
         let classes = &example.step_classes;
         example.class = classes
