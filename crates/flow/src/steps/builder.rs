@@ -72,6 +72,7 @@ struct Sums {
     rwnd: u32,
     rwnd_used: f32,
     gap_max: Nanos,
+    gap_lag: Nanos,
     gap_squares: f32,
     clocked: u32,
     starved: Nanos,
@@ -133,11 +134,12 @@ impl StepBuilder {
     }
 
     /// The time between two data packets, which counts towards the step of the earlier one.
+    /// The later one left `lag` after the sender heard its last ACK.
     #[inline(always)]
-    pub fn on_gap(&mut self, gap: Nanos) {
+    pub fn on_gap(&mut self, gap: Nanos, lag: impl Fn() -> Nanos) {
         if gap > self.open.gap_max {
             cold_path();
-            self.open.gap_max = gap;
+            (self.open.gap_max, self.open.gap_lag) = (gap, lag());
         }
         self.open.gap_squares += gap as f32 * gap as f32;
     }
@@ -346,6 +348,8 @@ impl Sums {
             window_high: self.rwnd.max(delivery.rwnd_high) as f32,
             window_used: self.rwnd_used,
             gap: secs(self.gap_max),
+            gap_lag: secs(self.gap_lag),
+            downstream: secs(rtt.downstream),
             burstiness: packets * (self.gap_squares / span) / span,
             clocked: self.clocked as f32 / packets,
             starved: secs(self.starved),

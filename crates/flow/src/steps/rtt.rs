@@ -47,6 +47,8 @@ pub(crate) struct HandshakeTimes {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct StepRtt {
     pub low: Nanos,
+    /// The part of `low` that lies between the capture point and the receiver.
+    pub downstream: Nanos,
     /// The lowest, if there was no sample.
     pub mean: Nanos,
     /// 0 if there was no sample.
@@ -238,6 +240,12 @@ impl RttEstimator {
             .is_some_and(|floor| (self.current() - MIN_QUEUE) / 2 > floor)
     }
 
+    /// The least time in which an ACK that passes the capture point can be answered there.
+    #[inline]
+    pub fn lowest_upstream(&self) -> Nanos {
+        self.lowest.up.min(self.up)
+    }
+
     /// The least time in which data that passes the capture point can be acknowledged there.
     pub fn lowest_downstream(&self) -> Option<Nanos> {
         self.down.map(|_| self.lowest.down)
@@ -272,6 +280,7 @@ impl RttEstimator {
         self.usual = low.max((sum / count.max(1)) as Nanos);
         StepRtt {
             low,
+            downstream: self.down.unwrap_or(0),
             mean: self.usual,
             high,
         }

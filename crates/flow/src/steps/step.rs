@@ -94,6 +94,8 @@ pub struct Step {
     pub replies: u32,
     /// The lowest RTT, which leaves out delayed ACKs. Without a sample, the RTT last known.
     pub rtt: f32,
+    /// The part of `rtt` that lies between the capture point and the receiver.
+    pub downstream: f32,
     /// The mean RTT; `rtt` without a sample.
     pub rtt_mean: f32,
     /// The highest RTT, or 0 without a sample.
@@ -110,6 +112,8 @@ pub struct Step {
     pub window_used: f32,
     /// The longest time between two data packets.
     pub gap: f32,
+    /// How long after hearing its last ACK the sender ended that gap: about 0 if it was waiting for the ACK.
+    pub gap_lag: f32,
     /// The mean square of the gaps over their squared mean: 1 for even pacing, `packets` for one burst.
     pub burstiness: f32,
     /// The share of data packets that left right after an ACK arrived.

@@ -54,6 +54,10 @@ impl Sender {
             self.acks_seen = true;
         }
         let proven = self.scoreboard.proven;
+        if matches!(sack, Sack::Reaches(_)) && proven <= snd_una {
+            cold_path();
+            self.first_hole = Some(snd_una).zip(self.history.first_sent(snd_una));
+        }
         self.scoreboard.on_sack(sack);
         match kind {
             AckKind::Advance => self.on_advance(packet.time, snd_una),

@@ -55,7 +55,7 @@ impl Sender {
     }
 
     fn is_copy(&self, sent: &Sent, provenance: Provenance, gap: Nanos) -> bool {
-        let is_original = |earlier: &Sent| self.is_original(earlier, sent, provenance.ip_ids_vary);
+        let is_original = |earlier: &Sent| self.is_original(earlier, sent, provenance);
         // Some stacks retransmit twice in a row, which only a capture with copies explains away.
         let resends_too = provenance.ip_ids_vary || provenance.seen.any;
         let mut sendings = self.history.sendings(sent.start(), resends_too).peekable();
@@ -76,21 +76,25 @@ impl Sender {
     }
 
     /// Whether `sent` is `earlier` again, and no retransmission of its data.
-    fn is_original(&self, earlier: &Sent, sent: &Sent, ip_ids_vary: bool) -> bool {
+    fn is_original(&self, earlier: &Sent, sent: &Sent, provenance: Provenance) -> bool {
         let age = sent.time - earlier.time;
-        earlier.tsval == sent.tsval
-            && if ip_ids_vary && sent.ip_id != 0 {
-                // Segmenting an offloaded packet numbers the pieces on from its identification.
-                let pieces = earlier.length.div_ceil(self.segment_size.get());
-                let same_id = u32::from(sent.ip_id.wrapping_sub(earlier.ip_id)) < pieces;
-                // A firewall may give the copy another, but no sender repeats data that soon.
-                same_id && age / 2 < self.rtt.current().max(REORDERING)
-                    || self.rtt.floor().is_some_and(|rtt| age < rtt / 4)
-            } else if sent.tsval.is_some() {
-                age < self.rtt.current() / 4 * 3
-            } else {
-                age < self.rtt.floor().unwrap_or(REORDERING) / 2
-            }
+        let too_soon_to_resend = match sent.tsval {
+            Some(_) => age < self.rtt.current() / 4 * 3,
+            None => age < self.rtt.floor().unwrap_or(REORDERING) / 2,
+        };
+        if earlier.tsval != sent.tsval {
+            return false;
+        } else if !provenance.ip_ids_vary || sent.ip_id == 0 {
+            return too_soon_to_resend;
+        }
+        // Segmenting an offloaded packet numbers the pieces on from its identification.
+        let pieces = earlier.length.div_ceil(self.segment_size.get());
+        if u32::from(sent.ip_id.wrapping_sub(earlier.ip_id)) < pieces {
+            return age / 2 < self.rtt.current().max(REORDERING);
+        }
+        // A firewall may give the copy another identification. That takes surer evidence.
+        provenance.seen.any && too_soon_to_resend
+            || self.rtt.floor().is_some_and(|rtt| age < rtt / 4)
     }
 
     /// A sender with SACK repeats its last segment once, after two RTTs of silence and a delayed

@@ -199,7 +199,9 @@ impl Sender {
             .recovery
             .on_retransmission(&sent, self.snd_max, size, timeout)
         {
-            self.steps.on_loss(sent.start(), first_turn);
+            let hole = self.first_hole.filter(|&(start, _)| start == sent.start());
+            self.steps
+                .on_loss(sent.start(), first_turn.or(hole.map(|(_, time)| time)));
             if let Some(first_turn) = first_turn.filter(|_| !timeout && !is_probe) {
                 let delay = sent.time - first_turn;
                 self.steps.on_repair(delay, self.snd_max - sent.start());

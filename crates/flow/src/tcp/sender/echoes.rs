@@ -2,6 +2,7 @@
 //! stick, and firewalls shift one field and not the other.
 
 use crate::tcp::seq::ticks_between;
+use crate::{Basis, Direction, Vantage};
 
 /// After sticking this often, the echoes are ignored for good.
 const MAX_STALLS: u8 = 3;
@@ -27,6 +28,17 @@ impl Echoes {
         }
         self.refused += 1;
         false
+    }
+
+    /// Away from the sender, the steps without echoes lack a queue that those before them showed,
+    /// which would read as a cut of the window.
+    pub fn mark_blind_steps(&self, direction: &mut Direction) {
+        if self.stalls > 0 && direction.vantage != Some(Vantage::Sender) {
+            let steps = direction.steps.iter_mut();
+            for step in steps.skip_while(|step| step.basis != Basis::Timestamps) {
+                step.missing |= step.basis != Basis::Timestamps;
+            }
+        }
     }
 
     pub fn on_stuck(&mut self, receiver_tsval: u32) {

@@ -71,6 +71,8 @@ pub(super) struct Sender {
     last_advance: Nanos,
     /// Whether the handshake allowed SACK.
     sack_permitted: bool,
+    /// Where the last hole began that a SACK block opened, and when that data was sent.
+    first_hole: Option<(i64, Nanos)>,
     /// The end of the last zero-window probe.
     probed: Option<i64>,
     /// The data outstanding at the end of the last step in which the sender heard an ACK.
@@ -122,6 +124,7 @@ impl Sender {
                 .iter()
                 .all(|end| end.syn.is_some_and(|syn| syn.sack_permitted)),
             probed: None,
+            first_hole: None,
             heard_flight: 0,
             data_span: None,
             drained: true,
@@ -216,6 +219,7 @@ impl Sender {
         direction.limits = limited.shares(&steps, self.acks_seen, direction.window_guessed);
         direction.steps = steps;
         self.rtt.finish(direction);
+        self.feedback.echoes.mark_blind_steps(direction);
         if let Some(observers) = self.observers {
             observers.finish(direction);
         }

@@ -32,7 +32,14 @@ impl Sender {
         };
         self.data_span = Some((first, now));
         let (gap, known) = (now - last, self.feedback.known);
-        self.steps.on_gap(gap);
+        let lag = || {
+            if self.feedback.any_known {
+                now - known.time - self.rtt.lowest_upstream()
+            } else {
+                0
+            }
+        };
+        self.steps.on_gap(gap, lag);
         if in_order && (self.drained || known.snd_una >= self.snd_max) {
             self.on_pause(now, gap);
         }
@@ -133,6 +140,7 @@ impl Sender {
             && self.feedback.distrust_echoes()
         {
             self.rtt.on_false_echoes();
+            self.steps.mark_missing(2);
         }
     }
 }
