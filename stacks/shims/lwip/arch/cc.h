@@ -1,0 +1,1 @@
+/* lwIP requires this header of every port. Its defaults suit a hosted C compiler. */
