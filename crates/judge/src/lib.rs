@@ -6,7 +6,6 @@ pub mod features;
 mod pool;
 mod settling;
 pub mod statistics;
-pub mod units;
 mod verdict;
 
 pub use pool::{CORRELATION, Pool};
@@ -17,3 +16,4 @@ pub use verdict::{
 };
 pub use whichcca_algorithm as algorithm;
 use whichcca_error::{Error, Result};
+pub use whichcca_units as units;
