@@ -108,6 +108,12 @@ fn grows(path: &Path<'_>, blocks: &[&[Step]]) -> Option<bool> {
             .map(|pair| (pair[1].outstanding - pair[0].outstanding) / path.segment)
     };
     let rising = share(changes(), |change| change > 0.5) - share(changes(), |change| change < -0.5);
+    // A Reno that counts ACKs grows more slowly behind stretch ACKs, and losses undo its gains.
+    let slope = |steps: &[Step]| {
+        let (early, late) = steps.split_at(steps.len() / 2);
+        (most_outstanding(late) - most_outstanding(early)) / path.segment
+    };
+    let climbing = share(blocks, |steps| slope(steps) > 0.5) - share(blocks, |steps| slope(steps) < -0.5);
     let (early, late) = blocks.split_at(blocks.len() / 2);
     let usual = |blocks: &[&[Step]]| {
         median(
@@ -118,8 +124,8 @@ fn grows(path: &Path<'_>, blocks: &[&[Step]]) -> Option<bool> {
     };
     let (early, late) = (usual(early)?, usual(late)?);
     let rounds = blocks.iter().map(|steps| steps.len()).sum::<usize>() as f32 / 2.0;
-    let allowed = (0.02 * early).max(2.0).min((0.15 * rounds).max(1.5));
-    Some(rising > 0.3 || late - early > allowed)
+    let allowed = (0.02 * early).max(2.0).min((0.15 * rounds).max(0.5));
+    Some(rising > 0.3 || climbing > 0.5 || late - early > allowed)
 }
 
 /// The rate at which the sender spaces full segments, in bytes a second, if the link is faster.
