@@ -53,8 +53,11 @@ impl Copies {
         let acks_more = packet.has(Flags::ACK) && self.ack.is_none_or(|ack| packet.ack - ack > 0);
         // A reset's numbers need not lie in the stream.
         if (sends_more || acks_more) && !packet.has(Flags::RST) {
-            self.ip_ids_vary |= self.count > 0 && packet.ip_id != self.ip_id;
-            (self.ip_id, self.point) = (packet.ip_id, packet.point());
+            if !self.ip_ids_vary {
+                self.ip_ids_vary = self.count > 0 && packet.ip_id != self.ip_id;
+                self.ip_id = packet.ip_id;
+            }
+            self.point = packet.point();
             if sends_more {
                 self.end = end;
             }

@@ -138,7 +138,7 @@ impl Duplex {
         let is_data = packet.payload > 0 && !packet.has(Flags::RST);
         if copies.is_copy(packet, self.copies_seen)
             || is_data
-                && own.on_data(packet, copies.provenance(packet, self.copies_seen))
+                && own.on_data(packet, || copies.provenance(packet, self.copies_seen))
                     == DataKind::Copy
         {
             counts.copies += 1;

@@ -83,7 +83,7 @@ impl Handshake {
 fn uses_accurate_ecn(packets: &[Packet]) -> bool {
     let mut syns = packets.iter().filter(|packet| packet.has(Flags::SYN));
     match syns.find(|syn| syn.has(Flags::ACK)) {
-        Some(syn_ack) => matches!(syn_ack.ace(), 0b010 | 0b011 | 0b100 | 0b110),
+        Some(syn_ack) => matches!(syn_ack.ace(), 0b010..=0b100 | 0b110),
         None => packets
             .iter()
             .any(|packet| !packet.has(Flags::SYN) && packet.ace() >= 0b100),

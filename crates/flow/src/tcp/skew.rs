@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use whichcca_capture::{Flags, Nanos};
+use whichcca_capture::{Flags, MAX_TIME, Nanos};
 
 use super::Packet;
 use super::seq::{SeqNumber, ticks_between};
@@ -79,7 +79,7 @@ impl Skew {
             take(&oldest);
         }
         let mut delayed = *packet;
-        delayed.time += self.delay;
+        delayed.time = (packet.time + self.delay).min(MAX_TIME);
         self.held.push_back(delayed);
     }
 

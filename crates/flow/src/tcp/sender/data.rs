@@ -17,14 +17,14 @@ use crate::{Basis, DataKind};
 impl Sender {
     /// Takes a packet with payload, and tells what it was.
     #[inline(always)]
-    pub fn on_data(&mut self, packet: &Packet, provenance: Provenance) -> DataKind {
+    pub fn on_data(&mut self, packet: &Packet, provenance: impl Fn() -> Provenance) -> DataKind {
         let start = self.offset(packet.data_seq());
         let sent = Sent::new(packet, start + i64::from(packet.payload));
         if start == self.snd_max && sent.length > 1 && self.data_span.is_some() {
             self.on_sent(packet, sent, DataKind::New);
             return DataKind::New;
         }
-        self.on_unusual_data(packet, sent.end, provenance)
+        self.on_unusual_data(packet, sent.end, provenance())
     }
 
     /// The first data, a single byte, or data that does not follow on from the highest byte sent.
@@ -168,7 +168,7 @@ impl Sender {
             }
         }
         if !self.holes.is_empty() {
-            self.settle_holes();
+            self.settle_holes(packet.time);
         }
     }
 

@@ -1,11 +1,15 @@
 //! What the capture lacks of a direction's data and ACKs, and which steps rest on that.
 
+use whichcca_capture::Nanos;
+
 use super::Sender;
 use super::holes::Hole;
+use crate::time::SECOND;
 use crate::{CaptureFault, Direction, Step};
 
-/// Without ACKs, a hole that stays open for this many steps was missed by the capture.
-const STEPS_TO_REPAIR: u32 = 64;
+/// Without ACKs, a hole that stays open this long was missed by the capture. A sender would have
+/// timed out several times by then.
+const TIME_TO_REPAIR: Nanos = 10 * SECOND;
 /// At the end of a capture, holes of this many last steps may still have awaited their repair.
 const LAST_STEPS: u32 = 3;
 /// Up to this share of its data may be missed, and a step still shows the window: sequence numbers
@@ -55,10 +59,10 @@ impl Sender {
     /// Forgets the holes that the receiver filled, as only the capture missed those.
     #[cold]
     #[inline(never)]
-    pub(super) fn settle_holes(&mut self) {
-        let (snd_una, step) = (self.feedback.known.snd_una, self.steps.count() as u32);
+    pub(super) fn settle_holes(&mut self, now: Nanos) {
+        let (snd_una, one_sided) = (self.feedback.known.snd_una, !self.acks_seen);
         self.take_as_missed(|hole| {
-            hole.end <= snd_una || step.wrapping_sub(hole.step) > STEPS_TO_REPAIR
+            hole.end <= snd_una || one_sided && now - hole.time > TIME_TO_REPAIR
         });
     }
 
