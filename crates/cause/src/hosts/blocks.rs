@@ -48,7 +48,8 @@ pub(super) fn mark(path: &Path<'_>, holds: &mut [Hold]) -> Vec<Range<usize>> {
 fn lone_hold(path: &Path<'_>, step: &Step) -> Hold {
     let is_small = step.sent < 4.0 * path.segment && step.short_packets > 0;
     if step.limit == Limit::Application
-        && (is_small || step.gap >= 0.25 * step.duration && resumes_by_clock(step) && !path.is_full(step))
+        && (is_small
+            || step.gap >= 0.25 * step.duration && resumes_by_clock(step) && !path.is_full(step))
     {
         Hold::By(Cause::Application)
     } else {
@@ -102,7 +103,7 @@ fn hold_of(path: &Path<'_>, steps: &[&Step]) -> Option<Hold> {
     let prompted = is_prompted(steps.iter().copied());
     let by_clock = share(&|step| step.short_packets > 0 && resumes_by_clock(step));
     let starved = share(&starves);
- let often = (1.5 / steps.len() as f32).max(0.25);
+    let often = (1.5 / steps.len() as f32).max(0.25);
     // Each message from the receiver released a write. Away from the sender, the lag is too rough
     // to confirm that.
     let answers = |step: &Step| {
@@ -124,7 +125,8 @@ fn hold_of(path: &Path<'_>, steps: &[&Step]) -> Option<Hold> {
     } else if by_clock >= 0.5 && starved >= 0.5 {
         // Past a queue, every packet seems to have left late.
         (path.at_sender || !full).then_some(Hold::By(Cause::Application))
-    } else if share(&|step| starves(step) && path.stalls(step)) >= often || sits_out >= often && by_clock < 0.25
+    } else if share(&|step| starves(step) && path.stalls(step)) >= often
+        || sits_out >= often && by_clock < 0.25
     {
         // A burst queues behind itself, but the link idles if the next one finds no queue.
         let idles = share(&|step| path.stalls(step) && !path.is_full(step)) >= 0.25;

@@ -113,7 +113,8 @@ fn grows(path: &Path<'_>, blocks: &[&[Step]]) -> Option<bool> {
         let (early, late) = steps.split_at(steps.len() / 2);
         (most_outstanding(late) - most_outstanding(early)) / path.segment
     };
-    let climbing = share(blocks, |steps| slope(steps) > 0.5) - share(blocks, |steps| slope(steps) < -0.5);
+    let climbing =
+        share(blocks, |steps| slope(steps) > 0.5) - share(blocks, |steps| slope(steps) < -0.5);
     let (early, late) = blocks.split_at(blocks.len() / 2);
     let usual = |blocks: &[&[Step]]| {
         median(

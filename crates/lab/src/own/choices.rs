@@ -49,11 +49,13 @@ pub(super) struct Choices {
     pub initial_ssthresh: f64,
     pub loss_detection: LossDetection,
     pub recovery: Recovery,
+    /// How far below `ssthresh` rate halving goes in a long recovery, as a share of it.
+    pub halving_floor: f64,
     /// Whether recovery ends with the window just above the flight, to prevent a burst (RFC 6582).
     pub moderates_exit: bool,
     /// Whether the window grows while the sender does not use it (against RFC 7661).
     pub grows_unused: bool,
-    /// Whether a reduction is taken back when timestamps show it was needless (RFC 4015).
+    /// Whether a reduction is taken back when timestamps or D-SACKs show it was needless (RFC 3708, RFC 4015).
     pub undoes: bool,
     /// Whether a timeout during fast recovery lowers `ssthresh` once more.
     pub cuts_twice: bool,
@@ -72,6 +74,9 @@ pub(super) struct Choices {
     /// Whether it waits for room for a larger packet.
     pub defers: bool,
     pub timestamp_tick: Nanos,
+    /// A send buffer that tunes itself holds this many times the largest window so far. It then
+    /// starves a recovery of new data.
+    pub send_buffer_windows: Option<f64>,
 }
 
 /// One of `options`. An option that is listed twice is twice as likely.
@@ -137,6 +142,7 @@ impl Choices {
                 rng,
                 &[Recovery::Classic, Recovery::Prr, Recovery::RateHalving],
             ),
+            halving_floor: pick(rng, &[0.5, 1.0]),
             moderates_exit: rng.f64() < 0.4,
             grows_unused: rng.f64() < 0.3,
             undoes: rng.bool(),
@@ -164,6 +170,7 @@ impl Choices {
                 1
             },
             defers: c.offload && rng.bool(),
+            send_buffer_windows: (rng.f64() < 0.45).then(|| log_uniform(rng, 1.3, 3.5)),
             timestamp_tick: MILLISECOND * pick(rng, &[1, 1, 1, 1, 4, 10, 100]),
         }
     }

@@ -14,6 +14,8 @@ use crate::sim::{Application, Ecn, Endpoint, MILLISECOND, Nanos, Packet, flags};
 
 /// Our own window scale. The receiver sends next to nothing, so any will do.
 const WINDOW_SCALE: u8 = 7;
+/// The segments that a self-tuning send buffer holds at first.
+const LEAST_SEND_BUFFER: f64 = 16.0;
 
 /// A TCP server that sends what its client asks for. Positions are offsets into its stream.
 pub(crate) struct Sender {
@@ -43,6 +45,8 @@ pub(crate) struct Sender {
     segments_sent: u64,
     /// The TSval of a reduction's first retransmission, until an ACK shows whether it was needed.
     first_resend: Option<u32>,
+    /// The retransmissions since that reduction began which no D-SACK has shown to be needless.
+    unrefuted: u32,
     /// Whether one segment may leave whatever the window says: a first retransmission or a probe.
     forced: bool,
     owes_cwr: bool,
@@ -71,7 +75,7 @@ impl Sender {
         };
         let algorithm = algorithms::draw(algorithm, c, &mut rng)?;
         Ok(Self {
-            application: Application::new(c, pick(&mut rng, &[0.0, 0.05, 0.33, 0.5])),
+            application: Application::new(c, pick(&mut rng, &[0.0, 0.05, 0.05, 0.2, 0.33])),
             window: Window::new(algorithm, c.initcwnd.into(), choices.clone()),
             scoreboard: Scoreboard::default(),
             rtt: Rtt::default(),
@@ -88,6 +92,7 @@ impl Sender {
             used: [0.0; 2],
             segments_sent: 0,
             first_resend: None,
+            unrefuted: 0,
             forced: false,
             owes_cwr: false,
             last_sent: 0,
@@ -129,7 +134,7 @@ impl Sender {
             self.owes_cwr = self.c.ecn;
             self.forced = signal != Signal::Mark;
             if self.forced && earlier.is_none() {
-                self.first_resend = Some(self.tsval(now));
+                (self.first_resend, self.unrefuted) = (Some(self.tsval(now)), 0);
             }
         }
     }
@@ -148,6 +153,19 @@ impl Sender {
         if self.scoreboard.has_lost() {
             self.signal(Signal::Loss, now);
         }
+    }
+
+    /// Whether this ACK shows that the latest reduction repaired nothing.
+    fn was_needless(&mut self, packet: &Packet, advanced: bool) -> bool {
+        let is_dsack =
+            packet.sack[0].is_some_and(|(_, end)| packet.ack.wrapping_sub(end) as i32 >= 0);
+        let refutes_last = is_dsack && self.unrefuted == 1;
+        self.unrefuted = self.unrefuted.saturating_sub(is_dsack.into());
+        let echoed = self
+            .first_resend
+            .take_if(|_| advanced)
+            .zip(packet.timestamps);
+        refutes_last || echoed.is_some_and(|(resent, (_, tsecr))| tsecr < resent)
     }
 
     fn on_ack(&mut self, now: Nanos, packet: &Packet, shift: u8) {
@@ -176,11 +194,7 @@ impl Sender {
         if let Some(rtt) = rtt {
             self.rtt.sample(rtt);
         }
-        if advanced
-            && let Some((resent, (_, echo))) = self.first_resend.take().zip(packet.timestamps)
-            && self.choices.undoes
-            && echo < resent
-        {
+        if self.was_needless(packet, advanced) && self.choices.undoes {
             self.window.undo();
             self.scoreboard.forgive();
         }
@@ -259,6 +273,7 @@ impl Sender {
     }
 
     fn data(&mut self, now: Nanos, start: i64, end: i64, resent: bool) -> Packet {
+        self.unrefuted += u32::from(resent);
         let cwr = !resent && std::mem::take(&mut self.owes_cwr);
         let flags = (u8::from(cwr) * flags::CWR)
             | (u8::from(end == self.application.written) * flags::PSH)
@@ -416,6 +431,12 @@ impl Endpoint for Sender {
             });
         }
         self.run_timers(now, out);
+        if let Some(windows) = self.choices.send_buffer_windows {
+            let segments =
+                (windows * self.window.cwnd.size.min(2.0 * self.used())).max(LEAST_SEND_BUFFER);
+            self.application
+                .tune_buffer(segments as i64 * i64::from(self.c.mss));
+        }
         self.application.write(now, self.snd_una);
         self.send_data(now, out);
         if self.owed.take().is_some() {

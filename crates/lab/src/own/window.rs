@@ -11,7 +11,6 @@ use crate::sim::packet::to_seconds;
 pub(super) struct Reduction {
     pub signal: Signal,
     pub until: i64,
-    before: Cwnd,
     /// RFC 6937's RecoverFS, prr_delivered and prr_out, in segments.
     flight: f64,
     delivered: f64,
@@ -24,6 +23,8 @@ pub(super) struct Window {
     pub reduction: Option<Reduction>,
     choices: Choices,
     slow_start: SlowStart,
+    /// The window before the latest reduction, until that is undone.
+    before: Option<Cwnd>,
 }
 
 impl Window {
@@ -37,6 +38,7 @@ impl Window {
             reduction: None,
             choices,
             slow_start: SlowStart::default(),
+            before: None,
         }
     }
 
@@ -63,6 +65,9 @@ impl Window {
     /// lowers `ssthresh`.
     pub fn on_signal(&mut self, signal: Signal, now: Nanos, snd_max: i64, used: f64) {
         let before = self.cwnd;
+        if self.reduction.is_none() {
+            self.before = (signal != Signal::Mark).then_some(before);
+        }
         let cuts = match self.reduction {
             None => true,
             // RFC 5681 keeps `ssthresh` when the same segment times out again.
@@ -85,7 +90,6 @@ impl Window {
             self.reduction = Some(Reduction {
                 signal,
                 until: snd_max,
-                before: self.reduction.map_or(before, |earlier| earlier.before),
                 flight: before.size.min(used).max(1.0),
                 delivered: 0.0,
                 sent: 0.0,
@@ -97,8 +101,8 @@ impl Window {
     }
 
     pub fn undo(&mut self) {
-        if let Some(reduction) = self.reduction.take() {
-            self.cwnd = reduction.before;
+        if let Some(before) = self.before.take() {
+            (self.cwnd, self.reduction) = (before, None);
         }
     }
 
@@ -149,7 +153,9 @@ impl Window {
         reduction.delivered += ack.acked;
         self.cwnd.size = match self.choices.recovery {
             Recovery::Classic => ssthresh,
-            Recovery::RateHalving => (size - 0.5).max(ssthresh.min(size)).min(ack.flight + 1.0),
+            Recovery::RateHalving => (size - 0.5)
+                .max(size.min(ssthresh * self.choices.halving_floor))
+                .min(ack.flight + 1.0),
             Recovery::Prr if ack.flight > ssthresh => {
                 let allowed = (reduction.delivered * ssthresh / reduction.flight).ceil();
                 ack.flight + (allowed - reduction.sent).max(0.0)

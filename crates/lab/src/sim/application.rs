@@ -17,6 +17,7 @@ pub struct Application {
     pace: Option<(i64, Nanos)>,
     next_write: Nanos,
     send_buffer: Option<i64>,
+    is_tunable: bool,
     wake_share: f64,
 }
 
@@ -32,6 +33,7 @@ impl Application {
             pace: (bytes > 0).then(|| (bytes, from_ms(c.write_interval_ms))),
             next_write: 0,
             send_buffer: c.send_buffer().map(i64::from),
+            is_tunable: c.send_buffer().is_none(),
             wake_share,
         }
     }
@@ -39,6 +41,13 @@ impl Application {
     /// Takes a request from the receiver.
     pub fn on_request(&mut self) {
         self.asked = self.asked.saturating_add(self.chunk).min(self.total);
+    }
+
+    /// Grows a send buffer that the conditions do not fix to at least `bytes`.
+    pub(crate) fn tune_buffer(&mut self, bytes: i64) {
+        if self.is_tunable {
+            self.send_buffer = self.send_buffer.max(Some(bytes));
+        }
     }
 
     /// Writes what is due, given that everything before `snd_una` is acknowledged.

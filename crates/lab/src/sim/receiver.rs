@@ -12,8 +12,17 @@ use crate::scenario::Conditions;
 
 /// The window of a receiver whose buffer is too large to matter.
 const AMPLE: i64 = 1 << 27;
-/// The first window of one that tunes its buffer.
-const AUTOTUNE_START: i64 = 65_535;
+
+/// A receive buffer that grows with the rate, as Linux's and Windows' do.
+struct Tuning {
+    /// It is set to this many times the data of one RTT, every so many RTTs, up to `largest`.
+    factor: f64,
+    rounds: f64,
+    largest: i64,
+    /// When it is next set, and `rcv_nxt` when it last was.
+    due: Nanos,
+    from: i64,
+}
 
 /// Positions are offsets into the sender's stream.
 pub(super) struct Receiver {
@@ -24,8 +33,6 @@ pub(super) struct Receiver {
     tick: Nanos,
     /// ACKs that are still to be sent without delay, as many stacks do while a connection is young.
     quick_acks: u32,
-    /// How many times the data of one RTT a self-tuning buffer holds, and its largest size.
-    autotune: (f64, i64),
     shift: u8,
     sack: bool,
 
@@ -46,8 +53,7 @@ pub(super) struct Receiver {
     acked: i64,
     ack_at: Option<Nanos>,
     buffer: i64,
-    /// When the present RTT of buffer tuning ends, and `rcv_nxt` at its start.
-    tuning: (Nanos, i64),
+    tuning: Tuning,
     read: i64,
     read_at: Option<Nanos>,
     requested: i64,
@@ -70,7 +76,6 @@ impl Receiver {
             exact_echo,
             tick: MILLISECOND * [1, 1, 1, 1, 4, 10, 10, 100][rng.usize(..8)],
             quick_acks: [0, 0, 2, 8, 16, 16, 16, 50][rng.usize(..8)],
-            autotune: (2.0 + 2.0 * rng.f64(), largest),
             shift: least_shift,
             sack: false,
             syn_at: Some(start),
@@ -86,11 +91,17 @@ impl Receiver {
             acked: 0,
             ack_at: None,
             buffer: if c.autotune {
-                largest.min(AUTOTUNE_START)
+                largest.min(i64::from(c.mss) * [10, 20, 44, 44][rng.usize(..4)])
             } else {
                 largest
             },
-            tuning: (0, 0),
+            tuning: Tuning {
+                factor: 2.0 + 4.0 * rng.f64(),
+                rounds: [1.0, 1.0, 2.0, 3.0][rng.usize(..4)],
+                largest,
+                due: 0,
+                from: 0,
+            },
             read: 0,
             read_at: (c.read_interval_ms > 0.0).then_some(start),
             requested: 0,
@@ -225,10 +236,18 @@ impl Receiver {
         self.note_marks(now, packet);
         let in_order = start <= self.rcv_nxt && self.out_of_order.is_empty();
         self.store(start, end);
-        if now >= self.tuning.0 {
-            let wanted = (self.autotune.0 * (self.rcv_nxt - self.tuning.1) as f64) as i64;
-            self.buffer = self.buffer.max(wanted.min(self.autotune.1));
-            self.tuning = (now + from_ms(2.0 * self.c.rtt_ms), self.rcv_nxt);
+        if let Tuning {
+            factor,
+            rounds,
+            largest,
+            due,
+            from,
+        } = &mut self.tuning
+            && now >= *due
+        {
+            let wanted = (*factor * (self.rcv_nxt - *from) as f64 / *rounds) as i64;
+            self.buffer = self.buffer.max(wanted.min(*largest));
+            (*due, *from) = (now + from_ms(*rounds * self.c.rtt_ms), self.rcv_nxt);
         }
         if self.rcv_nxt >= self.requested && self.request_at.is_none() {
             self.request_at = Some(now + from_seconds(self.c.pause_s * (0.5 + self.rng.f64())));

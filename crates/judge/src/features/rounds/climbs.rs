@@ -14,6 +14,8 @@ const MIN_STEPS: usize = 3;
 const SETTLED: f32 = 0.15;
 /// Delayed ACKs move the flight by this many segments either way.
 const NOISE: f32 = 1.5;
+/// Two rounds in a row that each multiply the window by this much are slow start, wherever they come.
+const SURGE: f32 = 1.25;
 /// Cubic's C in segments per second cubed, and its Reno-friendly growth in segments a round
 /// (RFC 9438, sections 5.1 and 4.3).
 pub(super) const CUBIC_C: f32 = 0.4;
@@ -28,6 +30,8 @@ pub(crate) struct Climb {
     pub peak: Option<f32>,
     /// The window at its start.
     pub level: f32,
+    /// The same by the line through its last two thirds, which slow start cannot have bent.
+    pub line_level: f32,
     /// Segments gained each round, over all of it.
     pub slope: f32,
     /// The slope of its second half less that of its first.
@@ -93,16 +97,31 @@ fn is_calm(step: &Step) -> bool {
 /// The climbs among `steps`, in order.
 pub(super) fn climbs(steps: &[Step], segment_size: f32) -> Vec<Climb> {
     let (mut climbs, mut end, mut peak) = (Vec::new(), 0, None);
-    for run in steps.chunk_by(|a, b| is_calm(a) == is_calm(b) && a.precedes(b)) {
+    let surges = |pair: &[Step]| {
+        pair[1].flight > (SURGE * pair[0].flight).max(pair[0].flight + NOISE * segment_size)
+    };
+    let avoids = |at: usize| {
+        let around = at.checked_sub(1).and_then(|from| steps.get(from..=at + 1));
+        is_calm(&steps[at]) && !around.is_some_and(|three| three.windows(2).all(surges))
+    };
+    let flagged: Vec<_> = steps
+        .iter()
+        .enumerate()
+        .map(|(at, step)| (step, avoids(at)))
+        .collect();
+    for flags in flagged.chunk_by(|a, b| a.1 == b.1 && a.0.precedes(b.0)) {
         let start = end;
-        end += run.len();
-        if !is_calm(&run[0]) {
+        end += flags.len();
+        let run = &steps[start..end];
+        if !flags[0].1 {
             let signal = run.iter().position(|step| step.loss || step.ecn_echo);
             let before = signal.and_then(|signal| (start + signal).checked_sub(1));
-            peak = before.map(|before| (steps[before].flight / segment_size).max(1.0));
+            let highest = |before: usize| steps[before].flight.max(steps[before + 1].flight);
+            peak = before
+                .map(|before| (highest(before) / segment_size).max(1.0))
+                .or(peak);
             continue;
         }
-        let peak = peak.take();
         let is_moving = |pair: &[Step]| {
             let change = (pair[1].flight - pair[0].flight).abs();
             change > (SETTLED * pair[0].flight).max(NOISE * segment_size)
@@ -120,11 +139,13 @@ pub(super) fn climbs(steps: &[Step], segment_size: f32) -> Vec<Climb> {
         let per_round = segment_size * rounds(&run[0], &run[1]);
         let [_, slope, scatter] = line(run);
         let (early, late) = (&run[..run.len().div_ceil(2)], &run[run.len() / 2..]);
+        let [tail_level, tail_slope, _] = line(&run[run.len() / 3..]);
         let delivered: f32 = run.iter().map(|step| step.delivered).sum();
         let acks: f32 = run.iter().map(|step| step.acks as f32).sum();
         climbs.push(Climb {
             steps: start + skipped..end,
-            peak,
+            peak: peak.take(),
+            line_level: (tail_level - tail_slope * (run.len() / 3) as f32) / segment_size,
             level: (line(&run[..run.len().min(4)])[0] / segment_size).max(1.0),
             slope: slope / per_round,
             bend: (line(late)[1] - line(early)[1]) / per_round,

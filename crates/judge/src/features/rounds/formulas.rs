@@ -92,8 +92,9 @@ features! { m;
     steps_seen: "sln of the steps before this one" = sln(m.age.0);
     seconds_seen: "sln of the seconds before this step, 30 at most" = sln(m.age.1.min(30.0));
 
-    climb_length: "sln of the steps in this climb, a stretch of congestion avoidance; 0 outside one, as for the next nine" = in_climb(m, |it| sln(it.climb.steps.len() as f32));
+    climb_length: "sln of the steps in this climb, a stretch of congestion avoidance; 0 outside one, as for the next ten" = in_climb(m, |it| sln(it.climb.steps.len() as f32));
     climb_kept: "4 times its first window over the window before the signal, at most 1.25, less 0.6" = in_climb(m, |it| it.climb.kept().map_or(0.0, |kept| 4.0 * (kept.min(1.25) - 0.6)));
+    climb_line_kept: "the same for where the line through its last two thirds begins" = in_climb(m, |it| it.climb.peak.map_or(0.0, |peak| 4.0 * ((it.climb.line_level / peak).clamp(0.0, 1.25) - 0.6)));
     climb_slope: "sln of 4 times the segments that it gains a round, by least squares" = in_climb(m, |it| sln(4.0 * it.climb.slope));
     climb_slope_by_acks: "the same, times the segments that each ACK delivered" = in_climb(m, |it| sln(4.0 * it.climb.slope * it.climb.segments_per_ack));
     climb_bend: "sln of 8 times the slope of its second half less that of its first" = in_climb(m, |it| sln(8.0 * it.climb.bend));
