@@ -1,8 +1,8 @@
 //! Which steps of a sender can show its algorithm, and what hid it in the others.
 
+use whichcca_cause::{Diagnosis, Finding, Side, diagnose};
 use whichcca_flow::{CaptureFault, Direction, Limit, Step};
 
-use super::reason::limit_sentence;
 use crate::units::count;
 
 /// The first round trips of a flow already tell BBR from the rest.
@@ -19,6 +19,7 @@ pub(super) struct Visibility {
     pub count: usize,
     /// Whether the window cannot be rebuilt, which leaves arrival times.
     pub is_blind: bool,
+    finding: Finding,
 }
 
 impl Visibility {
@@ -26,13 +27,18 @@ impl Visibility {
         let may_be_full = sender
             .limits
             .is_some_and(|limits| limits.receiver.is_none());
-        let is_telling = |step: &Step| {
-            step.limit == Limit::Network && !step.missing && !(may_be_full && step.fills_window())
+        let Diagnosis { held, finding, .. } = diagnose(sender);
+        let is_telling = |(step, held): (&Step, bool)| {
+            step.limit == Limit::Network
+                && !held
+                && !step.missing
+                && !(may_be_full && step.fills_window())
         };
-        let telling: Vec<_> = sender.steps.iter().map(is_telling).collect();
+        let telling: Vec<_> = sender.steps.iter().zip(held).map(is_telling).collect();
         Self {
             count: telling.iter().filter(|&&telling| telling).count(),
             telling,
+            finding,
             is_blind: sender
                 .steps
                 .last()
@@ -73,15 +79,9 @@ impl Visibility {
                 "too short: {trips}, and over {least} are needed; capture a longer transfer"
             );
         }
-        match (
-            sender.limits.and_then(|limits| limits.main()),
-            limit_sentence(sender),
-        ) {
-            (Some(Limit::Receiver), Some(sentence)) => {
-                because(&sentence, "with a larger receive buffer")
-            }
-            (Some(Limit::Application), Some(sentence)) => {
-                because(&sentence, "a transfer that sends as fast as it can")
+        match (self.finding.side, self.finding.reason()) {
+            (Some(side), Some(sentence)) if side != Side::Network => {
+                because(&sentence, "a transfer that only the network holds back")
             }
             (None, _) if sender.acks_seen => because(
                 "the receive window may have been full",

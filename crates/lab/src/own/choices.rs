@@ -49,6 +49,16 @@ pub(super) struct Choices {
     pub initial_ssthresh: f64,
     pub loss_detection: LossDetection,
     pub recovery: Recovery,
+    /// Whether windows are whole segments, as in Linux, and not bytes.
+    pub counts_segments: bool,
+    /// Whether a cut starts from the data outstanding (RFC 5681, equation 4) and not from the window.
+    pub cuts_from_flight: bool,
+    /// Whether the first two duplicate ACKs each release a segment (RFC 3042).
+    pub limited_transmit: bool,
+    /// Whether it ignores the SACKs that it negotiated, as small stacks do.
+    pub ignores_sack: bool,
+    /// Without SACK, whether a partial ACK repairs the next hole (RFC 6582) and does not end recovery.
+    pub new_reno: bool,
     /// How far below `ssthresh` rate halving goes in a long recovery, as a share of it.
     pub halving_floor: f64,
     /// Whether recovery ends with the window just above the flight, to prevent a burst (RFC 6582).
@@ -142,6 +152,11 @@ impl Choices {
                 rng,
                 &[Recovery::Classic, Recovery::Prr, Recovery::RateHalving],
             ),
+            counts_segments: rng.bool(),
+            cuts_from_flight: rng.f64() < 0.2,
+            limited_transmit: rng.f64() < 0.8,
+            ignores_sack: !algorithm.starts_with("bbr") && rng.f64() < 0.06,
+            new_reno: rng.f64() < 0.7,
             halving_floor: pick(rng, &[0.5, 1.0]),
             moderates_exit: rng.f64() < 0.4,
             grows_unused: rng.f64() < 0.3,

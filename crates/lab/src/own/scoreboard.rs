@@ -67,6 +67,11 @@ impl Scoreboard {
         (self.in_flight.len() as u64).saturating_sub(self.duplicate_acks)
     }
 
+    /// The segments that are not cumulatively acknowledged.
+    pub fn outstanding(&self) -> u64 {
+        self.segments.len() as u64
+    }
+
     pub fn is_empty(&self) -> bool {
         self.segments.is_empty()
     }

@@ -7,7 +7,7 @@ use super::algorithms::{self, Ack, Algorithm, Signal};
 use super::choices::{Choices, pick};
 use super::rtt::Rtt;
 use super::scoreboard::Scoreboard;
-use super::window::Window;
+use super::window::{Flight, Window};
 use crate::scenario::Conditions;
 use crate::sim::packet::{from_seconds, position, to_seconds};
 use crate::sim::{Application, Ecn, Endpoint, MILLISECOND, Nanos, Packet, flags};
@@ -112,6 +112,10 @@ impl Sender {
         (now / self.choices.timestamp_tick) as u32 + 5000
     }
 
+    fn uses_sack(&self) -> bool {
+        self.c.sack && !self.choices.ignores_sack
+    }
+
     fn used(&self) -> f64 {
         self.used[0].max(self.used[1])
     }
@@ -121,7 +125,7 @@ impl Sender {
         self.rto_at = waiting.then(|| now + self.rtt.rto(self.choices.min_rto, self.backoff));
         // RFC 8985, section 7.2: a lone segment's ACK may be delayed.
         let delayed_ack = if self.scoreboard.pipe() == 1 { 200 } else { 2 } * MILLISECOND;
-        let probes = waiting && self.choices.loss_probes && self.c.sack;
+        let probes = waiting && self.choices.loss_probes && self.uses_sack();
         self.probe_at = (probes && self.window.reduction.is_none())
             .then_some(now + 2 * self.rtt.srtt + delayed_ack);
     }
@@ -129,8 +133,11 @@ impl Sender {
     fn signal(&mut self, signal: Signal, now: Nanos) {
         let earlier = self.window.reduction.map(|reduction| reduction.signal);
         if earlier < Some(signal) || signal == Signal::Timeout {
-            self.window
-                .on_signal(signal, now, self.snd_max, self.used());
+            let flight = Flight {
+                used: self.used(),
+                outstanding: self.scoreboard.outstanding() as f64,
+            };
+            self.window.on_signal(signal, now, self.snd_max, flight);
             self.owes_cwr = self.c.ecn;
             self.forced = signal != Signal::Mark;
             if self.forced && earlier.is_none() {
@@ -140,15 +147,19 @@ impl Sender {
     }
 
     fn find_losses(&mut self, now: Nanos, advanced: bool) {
-        if self.c.sack {
+        if self.uses_sack() {
             self.rack_at = self
                 .scoreboard
                 .find_losses(now, self.choices.loss_detection, &self.rtt);
         } else {
             let reduction = self.window.reduction.filter(|it| it.signal == Signal::Loss);
             let partial = advanced && reduction.is_some_and(|it| self.snd_una < it.until);
-            self.scoreboard.find_loss_without_sack(partial);
-            self.forced |= partial;
+            if partial && !self.choices.new_reno {
+                self.window.end_reduction();
+            }
+            let repairs = partial && self.choices.new_reno;
+            self.scoreboard.find_loss_without_sack(repairs);
+            self.forced |= repairs;
         }
         if self.scoreboard.has_lost() {
             self.signal(Signal::Loss, now);
@@ -176,13 +187,17 @@ impl Sender {
             return;
         }
         let (advanced, window_end) = (ack > snd_una, ack + (i64::from(packet.window) << shift));
-        let duplicate = !self.c.sack && !advanced && packet.payload == 0 && ack < self.snd_max;
+        let duplicate = !self.uses_sack() && !advanced && packet.payload == 0 && ack < self.snd_max;
         let duplicate = duplicate && window_end == self.window_end;
         (self.snd_una, self.window_end) = (ack, window_end);
 
         let (prior_flight, prior_lost) = (self.scoreboard.pipe(), self.scoreboard.progress.lost);
-        let blocks = packet
-            .sack
+        let believed = if self.uses_sack() {
+            packet.sack.len()
+        } else {
+            0
+        };
+        let blocks = packet.sack[..believed]
             .iter()
             .flatten()
             .map(|&(from, to)| (offset(from), offset(to)));
@@ -339,7 +354,13 @@ impl Sender {
     fn send_data(&mut self, now: Nanos, out: &mut Vec<Packet>) {
         let mut burst = 0;
         loop {
-            let (rate, pipe) = (self.pacing_rate(), self.scoreboard.pipe() as i64);
+            let is_open = self.window.reduction.is_none();
+            let pipe = if is_open && !self.choices.limited_transmit {
+                self.scoreboard.outstanding()
+            } else {
+                self.scoreboard.pipe()
+            } as i64;
+            let rate = self.pacing_rate();
             let room = (self.window.cwnd.size as i64 - pipe).max(self.forced.into());
             let largest = i64::from(self.choices.offload_segments);
             let quantum = rate.map_or(largest, |rate| {
@@ -347,7 +368,7 @@ impl Sender {
             });
             // Linux's tcp_tso_win_divisor: it waits for a third of the window at most.
             let wanted = quantum.min(largest).min(self.window.cwnd.size as i64 / 8);
-            let defers = self.choices.defers && self.window.reduction.is_none() && room < wanted;
+            let defers = self.choices.defers && is_open && room < wanted;
             if room <= 0
                 || pipe > 0
                     && (defers

@@ -17,6 +17,15 @@ pub(super) struct Reduction {
     sent: f64,
 }
 
+/// A sender's data in flight, in segments.
+#[derive(Clone, Copy)]
+pub(super) struct Flight {
+    /// The most of late.
+    pub used: f64,
+    /// All that is not cumulatively acknowledged: RFC 5681's FlightSize.
+    pub outstanding: f64,
+}
+
 pub(super) struct Window {
     pub cwnd: Cwnd,
     pub algorithm: Box<dyn Algorithm>,
@@ -63,7 +72,7 @@ impl Window {
 
     /// Takes a congestion signal. Of the losses and marks in one window of data, only the first
     /// lowers `ssthresh`.
-    pub fn on_signal(&mut self, signal: Signal, now: Nanos, snd_max: i64, used: f64) {
+    pub fn on_signal(&mut self, signal: Signal, now: Nanos, snd_max: i64, flight: Flight) {
         let before = self.cwnd;
         if self.reduction.is_none() {
             self.before = (signal != Signal::Mark).then_some(before);
@@ -76,12 +85,19 @@ impl Window {
         };
         if cuts {
             // A window that grew unused is no measure of the path, so the flight counts (RFC 5681).
-            let size = if self.choices.grows_unused {
-                before.size.min(used.max(2.0))
-            } else {
-                before.size
+            let size = match signal {
+                Signal::Loss if self.choices.cuts_from_flight => {
+                    flight.outstanding.min(1.3 * before.size + 2.0)
+                }
+                _ if self.choices.grows_unused => before.size.min(flight.used.max(2.0)),
+                _ => before.size,
             };
-            self.cwnd.ssthresh = self.algorithm.ssthresh(size, signal, now).max(2.0);
+            let ssthresh = self.algorithm.ssthresh(size, signal, now).max(2.0);
+            self.cwnd.ssthresh = if self.choices.counts_segments {
+                (ssthresh + 0.01).floor()
+            } else {
+                ssthresh
+            };
         }
         if self
             .reduction
@@ -90,7 +106,7 @@ impl Window {
             self.reduction = Some(Reduction {
                 signal,
                 until: snd_max,
-                flight: before.size.min(used).max(1.0),
+                flight: before.size.min(flight.used).max(1.0),
                 delivered: 0.0,
                 sent: 0.0,
             });
@@ -98,6 +114,12 @@ impl Window {
         if signal == Signal::Timeout {
             self.cwnd.size = 1.0;
         }
+    }
+
+    /// Leaves recovery before all of its data is acknowledged, as Reno did before RFC 6582.
+    pub fn end_reduction(&mut self) {
+        self.reduction = None;
+        self.cwnd.size = self.cwnd.size.min(self.cwnd.ssthresh);
     }
 
     pub fn undo(&mut self) {

@@ -33,6 +33,8 @@ struct Epoch {
 pub(super) struct Cubic {
     c: f64,
     beta: f64,
+    /// Segments a round in the Reno-friendly region.
+    alpha: f64,
     fast_convergence: bool,
     friendly: Friendly,
     /// Whether time counts from the loss and not from the end of recovery, as in FreeBSD.
@@ -49,9 +51,12 @@ impl Cubic {
     /// Cubic kept 0.8 of its window before RFC 8312, and did so in FreeBSD and macOS for years.
     pub fn draw(rng: &mut Rng) -> Self {
         use Friendly::{ByAcks, ByAcksThenReno, ByTime, Off};
+        let beta = if rng.f64() < 0.06 { 0.8 } else { 0.7 };
         Self {
             c: 0.4,
-            beta: if rng.f64() < 0.08 { 0.8 } else { 0.7 },
+            beta,
+            // RFC 9438, section 4.3.
+            alpha: 3.0 * (1.0 - beta) / (1.0 + beta),
             fast_convergence: rng.f64() < 0.8,
             friendly: pick(rng, &[Off, ByTime, ByTime, ByAcks, ByAcks, ByAcksThenReno]),
             starts_at_loss: rng.f64() < 0.3,
@@ -96,7 +101,7 @@ impl Algorithm for Cubic {
         let (t, rtt) = (to_seconds(ack.now - epoch.start), to_seconds(ack.srtt));
         let alpha = match self.friendly {
             Friendly::ByAcksThenReno if epoch.w_est >= self.cwnd_prior => 1.0,
-            _ => 3.0 * (1.0 - self.beta) / (1.0 + self.beta),
+            _ => self.alpha,
         };
         epoch.w_est = match self.friendly {
             Friendly::Off => 0.0,
@@ -119,7 +124,7 @@ impl Algorithm for Cubic {
         };
         (self.cwnd_prior, self.epoch) = (cwnd, None);
         self.cut_at = (signal != Signal::Timeout).then_some(now);
-        (cwnd * self.beta).floor()
+        cwnd * self.beta
     }
 
     fn on_idle(&mut self, cwnd: &mut Cwnd, restart: Option<f64>) {

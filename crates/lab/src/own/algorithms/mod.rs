@@ -69,7 +69,7 @@ pub(super) trait Algorithm {
 
     /// The slow start threshold after a signal at a window of `cwnd`. The default is Reno's half.
     fn ssthresh(&mut self, cwnd: f64, _signal: Signal, _now: Nanos) -> f64 {
-        (cwnd / 2.0).floor()
+        cwnd / 2.0
     }
 
     /// Takes the end of a pause. `restart` is the window to start again from, if the stack does so.

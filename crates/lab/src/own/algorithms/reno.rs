@@ -20,12 +20,10 @@ impl Reno {
 
 impl Algorithm for Reno {
     fn ssthresh(&mut self, cwnd: f64, signal: Signal, _: Nanos) -> f64 {
-        (cwnd
-            * if signal == Signal::Mark {
-                self.mark_beta
-            } else {
-                0.5
-            })
-        .floor()
+        cwnd * if signal == Signal::Mark {
+            self.mark_beta
+        } else {
+            0.5
+        }
     }
 }

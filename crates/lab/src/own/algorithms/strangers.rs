@@ -130,8 +130,8 @@ impl Compound {
 }
 
 impl Algorithm for Compound {
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: f64) {
-        cwnd.size += ack.acked / cwnd.size;
+    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
+        cwnd.size += segments / cwnd.size;
         if ack.round_begins && cwnd.size > Self::LOW_WINDOW {
             let queued = cwnd.size * (1.0 - ack.min_rtt as f64 / ack.srtt as f64);
             let change = match queued < Self::GAMMA {

@@ -9,11 +9,21 @@ use crate::sim::Nanos;
 /// Slow start ends when this many segments are queued.
 const GAMMA: f64 = 1.0;
 
+/// Which of a round's RTTs stands for it.
+#[derive(Clone, Copy)]
+enum RoundRtt {
+    Lowest,
+    Mean,
+    Latest,
+}
+
 pub(super) struct Vegas {
     alpha: f64,
     beta: f64,
-    /// The lowest RTT of this round.
-    lowest: Option<Nanos>,
+    round_rtt: RoundRtt,
+    /// Whether the estimate of the queue is rounded to whole segments, and by what bias.
+    rounding: Option<f64>,
+    samples: Vec<Nanos>,
 }
 
 impl Vegas {
@@ -22,25 +32,45 @@ impl Vegas {
         Self {
             alpha,
             beta,
-            lowest: None,
+            round_rtt: pick(
+                rng,
+                &[
+                    RoundRtt::Lowest,
+                    RoundRtt::Lowest,
+                    RoundRtt::Mean,
+                    RoundRtt::Latest,
+                ],
+            ),
+            rounding: pick(rng, &[None, Some(0.0), Some(0.999)]),
+            samples: Vec::new(),
+        }
+    }
+
+    fn end_round(&mut self) -> Option<Nanos> {
+        let samples = std::mem::take(&mut self.samples);
+        match self.round_rtt {
+            RoundRtt::Lowest => samples.iter().copied().min(),
+            RoundRtt::Mean => samples
+                .iter()
+                .sum::<Nanos>()
+                .checked_div(samples.len() as Nanos),
+            RoundRtt::Latest => samples.last().copied(),
         }
     }
 }
 
 impl Algorithm for Vegas {
     fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, is_used: bool) {
-        self.lowest = self.lowest.into_iter().chain(ack.rtt).min();
-        let Some(rtt) = self
-            .lowest
-            .take_if(|_| ack.round_begins)
-            .filter(|_| !ack.recovering)
-        else {
+        self.samples.extend(ack.rtt);
+        let rtt = ack.round_begins.then(|| self.end_round()).flatten();
+        let Some(rtt) = rtt.filter(|_| !ack.recovering) else {
             return;
         };
         let unqueued = cwnd.size * ack.min_rtt as f64 / rtt as f64;
-        let queued = cwnd.size - unqueued;
+        let exact = cwnd.size - unqueued;
+        let queued = self.rounding.map_or(exact, |bias| (exact + bias).floor());
         if cwnd.size < cwnd.ssthresh {
-            if queued <= GAMMA {
+            if exact <= GAMMA {
                 return;
             }
             cwnd.size = unqueued.floor() + 1.0;
