@@ -3,7 +3,7 @@
 use whichcca_flow::{Direction, Limit, LimitShares, Step, Vantage};
 
 use super::*;
-use crate::algorithm::ALGORITHMS;
+use crate::algorithm::{ALGORITHMS, Family};
 
 fn among(names: &str) -> Classifier {
     Classifier::built_in()
@@ -28,7 +28,7 @@ fn named(name: &str) -> Verdict {
 }
 
 #[test]
-fn the_built_in_model_knows_the_fifteen_and_is_small() {
+fn the_built_in_model_knows_the_sixteen_and_is_small() {
     let classifier = Classifier::built_in();
     assert!(
         ALGORITHMS
@@ -39,15 +39,23 @@ fn the_built_in_model_knows_the_fifteen_and_is_small() {
 }
 
 #[test]
-fn algorithms_that_coincide_are_all_listed() {
-    let decision = decide(&among("all"), &["reno", "highspeed"]);
-    let mut listed = [decision.verdict.as_str(), &decision.also_possible[0]];
-    listed.sort_unstable();
+fn algorithms_that_coincide_get_their_family_and_are_all_listed() {
+    let mut decision = decide(&among("all"), &["reno", "highspeed"]);
+    decision.also_possible.sort();
+    assert_eq!(decision.verdict, Verdict::Undetermined);
+    assert_eq!(decision.also_possible, ["highspeed", "reno"]);
+    assert_eq!(decision.family, Some(Family::LossBased));
+    assert!(decision.family_confidence > Some(0.99));
+}
+
+#[test]
+fn a_flow_that_fits_reno_as_well_is_not_called_cubic_for_its_weight() {
+    let decision = decide(&Classifier::built_in(), &["reno", "cubic"]);
+    assert!(decision.probabilities[0].1 > 0.8);
     assert_eq!(
-        (listed, decision.also_possible.len()),
-        (["highspeed", "reno"], 1)
+        (decision.verdict, decision.family),
+        (Verdict::Undetermined, Some(Family::LossBased))
     );
-    assert!((decision.confidence.unwrap() - 0.5).abs() < 0.01);
 }
 
 #[test]
@@ -57,10 +65,9 @@ fn by_default_the_common_one_of_them_is_named() {
 }
 
 #[test]
-fn by_default_a_rare_name_is_never_confident_as_a_stranger_may_pass_for_it() {
+fn a_rare_name_is_as_confident_as_its_evidence() {
     let decision = decide(&Classifier::built_in(), &["hybla"]);
-    assert!(decision.verdict == named("hybla") && decision.confidence < Some(0.9));
-    assert!(decide(&among("all"), &["hybla"]).confidence > Some(0.98));
+    assert!(decision.verdict == named("hybla") && decision.confidence > Some(0.99));
 }
 
 #[test]
@@ -69,8 +76,8 @@ fn the_weights_alone_name_nothing() {
         let classifier = among(names);
         let decision = classifier.decide(&vec![0.0; classifier.classes().len()]);
         assert_eq!(
-            (decision.verdict, decision.confidence),
-            (Verdict::Undetermined, None),
+            (decision.verdict, decision.confidence, decision.family),
+            (Verdict::Undetermined, None, None),
             "{names}"
         );
     }
@@ -121,14 +128,90 @@ fn sender(free: u32, held: u32) -> Direction {
 }
 
 #[test]
-fn a_short_flow_is_undetermined_and_says_so() {
-    let assessment = Classifier::built_in().judge(&sender(5, 0));
-    assert_eq!(assessment.decision, Decision::default());
+fn a_flow_too_short_to_judge_says_so_and_lists_what_is_possible() {
+    let mut short = sender(2, 0);
+    short.bytes = 100_000;
+    let assessment = Classifier::built_in().judge(&short);
+    assert_eq!(assessment.decision.verdict, Verdict::Undetermined);
+    assert_eq!(assessment.decision.also_possible, ["cubic", "bbr", "reno"]);
     assert!(
-        assessment.reason.starts_with("too short: 6 round trips"),
+        assessment.reason.starts_with("too short: 3 round trips"),
         "{}",
         assessment.reason
     );
+}
+
+/// What becomes of a verdict of `name` that the network is sure of, on a sender with these windows.
+/// A window of 0 stands for a loss.
+fn checked(name: &str, windows: impl Iterator<Item = f32>) -> Assessment {
+    let windows: Vec<_> = windows.collect();
+    let mut sender = sender(windows.len() as u32, 0);
+    sender.segment_size = Some(1000);
+    for (step, window) in sender.steps.iter_mut().zip(windows) {
+        (step.flight, step.sent, step.loss) = (window * 1e3, window * 1e3, window == 0.0);
+    }
+    let mut visibility = Visibility::of(&sender);
+    (visibility.count, visibility.telling) = (sender.steps.len(), vec![true; sender.steps.len()]);
+    let mut assessment = Assessment {
+        decision: decide(&among("all"), &[name]),
+        ..Assessment::default()
+    };
+    explain::explain(&mut assessment, &sender, &Trace::new(&sender), &visibility);
+    assessment
+}
+
+fn sawtooth(peak: u16) -> impl Iterator<Item = f32> {
+    (0..4)
+        .flat_map(move |_| (peak / 2..=peak).chain([0]))
+        .map(f32::from)
+}
+
+#[test]
+fn a_name_is_given_with_its_signs_in_words() {
+    let assessment = checked("reno", sawtooth(40));
+    assert_eq!(assessment.decision.verdict, named("reno"));
+    assert_eq!(
+        assessment.reason,
+        "the window fell to 0.50 of its size at 3 loss events; the window grew by 1.0 segments a round trip"
+    );
+}
+
+#[test]
+fn a_sawtooth_is_never_bbr_however_sure_the_network_is() {
+    let Assessment {
+        decision, reason, ..
+    } = checked("bbr", sawtooth(40));
+    assert_eq!(
+        (decision.verdict, decision.family),
+        (Verdict::Undetermined, None)
+    );
+    assert!(
+        reason.starts_with("most like bbr, but none of its signs shows"),
+        "{reason}"
+    );
+}
+
+#[test]
+fn bbr_is_named_by_its_dips() {
+    let windows = (0..300).map(|round| if round % 125 > 121 { 4.0 } else { 50.0 });
+    let Assessment {
+        decision, reason, ..
+    } = checked("bbr", windows);
+    assert_eq!(decision.verdict, named("bbr"));
+    assert!(
+        reason.starts_with("the window dipped 2 times, about 10 s apart, to 4 segments"),
+        "{reason}"
+    );
+}
+
+#[test]
+fn highspeed_is_named_only_at_windows_where_it_is_not_reno() {
+    let [small, large] = [30, 60].map(|peak| checked("highspeed", sawtooth(peak)).decision);
+    assert_eq!(
+        (small.verdict, small.family),
+        (Verdict::Undetermined, Some(Family::LossBased))
+    );
+    assert_eq!(large.verdict, named("highspeed"));
 }
 
 #[test]
@@ -170,7 +253,7 @@ fn flows_judged_together_or_on_several_threads_get_what_each_gets_alone() {
         },
     );
     // Too short, one window, and many windows of which some are read at first.
-    let senders = [3, 40, 3000, 0, 700].map(|count| {
+    let senders = [2, 40, 3000, 0, 700].map(|count| {
         let mut sender = whole.clone();
         sender.steps = whole.steps.iter().copied().cycle().take(count).collect();
         for (index, step) in (0..).zip(&mut sender.steps) {

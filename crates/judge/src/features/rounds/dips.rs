@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use whichcca_flow::{Limit, Step, seconds};
 
+use crate::statistics::median;
+
 /// BBR's later versions dip to half the path's capacity, and its first to four segments. The rest
 /// is room for the segments that a stack adds to either.
 const DEPTH: f32 = 0.7;
@@ -21,7 +23,7 @@ const RETURN_RATIO: f32 = 1.5;
 pub(crate) struct Dip {
     /// The positions of its steps.
     pub steps: Range<usize>,
-    /// The least flight, in bytes.
+    /// The median flight, in bytes.
     pub flight: f32,
     /// Seconds since the dip before it, or since the flow began, if no steps are missing between.
     pub period: Option<f32>,
@@ -38,7 +40,7 @@ pub(super) fn dips(steps: &[Step], usual: f32) -> Vec<Dip> {
             continue;
         }
         let length: f32 = run.iter().map(|step| step.duration).sum();
-        let flight = run.iter().map(|step| step.flight).fold(f32::MAX, f32::min);
+        let flight = median(run.iter().map(|step| step.flight)).unwrap_or(usual);
         let mut after = steps[end..].iter().take(RETURN_STEPS);
         let is_unforced =
             |step: &Step| step.limit == Limit::Network && !(step.timeout || step.missing);
