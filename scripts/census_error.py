@@ -47,12 +47,13 @@ def main() -> None:
     output = subprocess.check_output([*command, "--format", "json", *flags, *captures])
     rows = {row["verdict"]: row for row in map(json.loads, output.splitlines())}
 
-    fields = ["flow_share", *(f"estimated_flow_share{end}" for end in ["", "_low", "_high"])]
+    fields = [f"estimated_flow_share{end}" for end in ["", "_low", "_high"]]
     print(f"{'':12}{'true':>7}{'verdicts':>10}{'estimate':>10}  95 % interval")
     errors = []
     for name in sorted((set(rows) | set(chosen)) - {"undetermined", "small", "not_tcp"}):
         truth = 100 * len(chosen.get(name, [])) / len(captures)
-        counted, estimate, low, high = (100 * (rows.get(name, {}).get(it) or 0) for it in fields)
+        counted = 100 * (rows.get(name, {}).get("flows") or 0) / len(captures)
+        estimate, low, high = (100 * (rows.get(name, {}).get(it) or 0) for it in fields)
         print(f"{name:12}{truth:7.1f}{counted:10.1f}{estimate:10.1f}  {low:.1f}-{high:.1f}")
         errors.append(abs(estimate - truth))
     with_evidence = max(row["flows_with_evidence"] or 0 for row in rows.values())

@@ -17,7 +17,7 @@ pub enum Prior {
     /// All, by how common they are: see [`algorithm::ALGORITHMS`].
     #[default]
     Internet,
-    /// All, equally, as a census should.
+    /// All, equally.
     All,
     /// Only these, equally.
     Among(Vec<String>),

@@ -53,6 +53,7 @@ fn a_census_of_all_accounts_for_everything_without_rows_of_zeros() {
     assert_eq!(rows[0]["estimated_byte_share_high"], 1.0);
     for share in ["flow_share", "byte_share", "traffic_share"] {
         let sum: f64 = column(&rows, share).iter().filter_map(Value::as_f64).sum();
-        assert!((sum - 1.0).abs() < 1e-4, "{share}: {sum}");
+        // An algorithm that is estimated to run on less than one sender has no row.
+        assert!((sum - 1.0).abs() < 0.01, "{share}: {sum}");
     }
 }

@@ -97,6 +97,11 @@ impl Mixture {
         self.total_senders
     }
 
+    /// Their bytes.
+    pub fn bytes(&self) -> f64 {
+        self.total_bytes
+    }
+
     /// The senders whose likelihoods are in memory.
     pub fn open_senders(&self) -> usize {
         self.bytes.len()

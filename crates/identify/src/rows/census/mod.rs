@@ -69,9 +69,10 @@ pub struct CensusRow {
     pub flows: Option<u64>,
     /// What they sent.
     pub bytes: u64,
-    /// Their share of the network's judged senders.
+    /// The estimated share of the network's judged senders that run this algorithm. For
+    /// `undetermined`, the share that shows nothing.
     pub flow_share: Option<f64>,
-    /// Their share of those senders' bytes.
+    /// The same of those senders' bytes.
     pub byte_share: Option<f64>,
     /// Their share of the bytes of all rows.
     pub traffic_share: f64,
@@ -148,8 +149,8 @@ impl Query for Census {
             verdict: Text "A verdict; `small` for the senders too small to list; `not_tcp` for skipped packets." = &row.verdict;
             flows: Int "Senders with that verdict, one for each direction of a connection." = row.flows;
             bytes: Int "Their payload without retransmissions; for `not_tcp`, bytes on the wire." = row.bytes;
-            flow_share: Float "Their share of the judged senders in the prefix." = row.flow_share;
-            byte_share: Float "Their share of those senders' bytes." = row.byte_share;
+            flow_share: Float "The estimated share of the judged senders in the prefix that run this algorithm; for `undetermined`, the share that shows nothing." = row.flow_share;
+            byte_share: Float "The same of those senders' bytes." = row.byte_share;
             traffic_share: Float "Their share of the bytes of all rows." = row.traffic_share;
             weight: Float "The probability that this verdict was given before any evidence." = row.weight;
             flows_with_evidence: Int "The senders in the prefix that show something of their algorithm, with a verdict or without." = row.flows_with_evidence;

@@ -48,10 +48,10 @@ impl Algorithms {
     pub fn log_likelihoods(&self, by_class: &[f64]) -> Vec<f64> {
         let best = by_class.iter().copied().fold(f64::MIN, f64::max);
         let likelihood = |&at: &usize| {
-            // The judge raises `unknown` towards the best class as a hedge. In a group of many
-            // algorithms, that second place for every sender would outscore their true mix.
-            let is_hedge = Some(at) == self.unknown_class && by_class[at] < best;
-            if is_hedge {
+            // `unknown` is many algorithms in one class, so it is often a sender's second best. In
+            // a group of many algorithms, that second place for all would outscore their true mix.
+            let is_second_best = Some(at) == self.unknown_class && by_class[at] < best;
+            if is_second_best {
                 0.0
             } else {
                 (by_class[at] - best).exp()
@@ -102,6 +102,7 @@ impl Tally {
     /// was some sender's verdict, or is estimated to run on at least one.
     pub fn rows(mut self, algorithms: &Algorithms) -> Vec<CensusRow> {
         let flows_with_evidence = self.mixture.senders();
+        let bytes_with_evidence = self.mixture.bytes();
         let shares: Vec<Part> = std::mem::take(&mut self.mixture).shares(&algorithms.prior);
         for (verdict, share) in algorithms.verdicts.iter().zip(&shares) {
             if share.flows.mean * flows_with_evidence as f64 >= 1.0 {
@@ -124,12 +125,25 @@ impl Tally {
                    }| {
             let position = algorithms.verdicts.iter().position(|it| *it == verdict);
             let share = position.and_then(|at| shares.get(at));
+            // Senders with evidence go to the algorithms by the estimate, and the rest stay undetermined.
+            let of_all = |estimate: Option<f64>, with_evidence: f64, all: f64| {
+                let part = estimate.map_or(all - with_evidence, |share| share * with_evidence);
+                (all > 0.0).then(|| part / all)
+            };
             CensusRow {
                 verdict: verdict.to_string(),
                 flows: Some(flows),
                 bytes,
-                flow_share: Some(flows as f64 / all_flows as f64),
-                byte_share: (all_bytes > 0.0).then(|| bytes as f64 / all_bytes),
+                flow_share: of_all(
+                    share.map(|it| it.flows.mean),
+                    flows_with_evidence as f64,
+                    all_flows as f64,
+                ),
+                byte_share: of_all(
+                    share.map(|it| it.bytes.mean),
+                    bytes_with_evidence,
+                    all_bytes,
+                ),
                 weight: position.map(|at| algorithms.prior[at]),
                 flows_with_evidence: Some(flows_with_evidence),
                 estimated_flow_share: share.map(|share| share.flows),
@@ -172,7 +186,8 @@ mod tests {
         assert_eq!((veno.verdict.as_str(), veno.flows), ("veno", Some(0)));
         assert_eq!(veno.flows_with_evidence, Some(10));
         assert!(veno.estimated_flow_share.unwrap().low > 0.99);
-        assert_eq!(undetermined.flow_share, Some(1.0));
+        assert!((veno.flow_share.unwrap() - 0.1).abs() < 1e-3);
+        assert_eq!(undetermined.flow_share, Some(0.9));
         assert_eq!(undetermined.estimated_flow_share, None);
     }
 
@@ -194,7 +209,10 @@ mod tests {
         }
         for row in tally.rows(&algorithms) {
             let estimate = row.estimated_flow_share.unwrap().mean;
-            assert!((estimate - row.flow_share.unwrap()).abs() < 1e-3, "{row:?}");
+            assert!(
+                (estimate - 1.0 / (classes.len() - 1) as f64).abs() < 1e-3,
+                "{row:?}"
+            );
         }
     }
 
