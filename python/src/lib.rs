@@ -10,7 +10,7 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use whichcca_identify::rows::{Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted};
+use whichcca_identify::rows::{Anonymizer, Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted};
 use whichcca_identify::{Error, capture};
 use whichcca_table::BatchBuilder;
 
@@ -32,6 +32,9 @@ struct Results {
     errors: Vec<(String, String, Option<i32>)>,
     #[pyo3(get)]
     warnings: Vec<String>,
+    /// The same warnings by capture: its name, and one message.
+    #[pyo3(get)]
+    capture_warnings: Vec<(String, String)>,
 }
 
 #[pymethods]
@@ -76,6 +79,13 @@ fn run(py: Python<'_>, captures: Vec<Input>, options: Options, strict: bool) -> 
     })
 }
 
+/// What the rows call each of `names` when they are anonymised with `key`.
+#[pyfunction]
+fn tokens(key: &[u8], names: Vec<String>) -> PyResult<Vec<String>> {
+    let anonymizer = Anonymizer::keyed(key).map_err(refusal)?;
+    Ok(names.iter().map(|name| anonymizer.name(name)).collect())
+}
+
 fn refusal(error: Error) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
@@ -108,6 +118,9 @@ impl Job<'_> {
                 }
                 Event::Done(account) => {
                     results.warnings.extend(account.warning());
+                    let own = account.warning().into_iter().chain(account.totals.warnings());
+                    let named = own.map(|message| (account.name.clone(), message));
+                    results.capture_warnings.extend(named);
                     let described =
                         |error: &Error| (account.name.clone(), error.to_string(), errno(error));
                     results.errors.extend(account.errors.iter().map(described));
@@ -147,5 +160,6 @@ fn errno(error: &Error) -> Option<i32> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Results>()?;
+    module.add_function(wrap_pyfunction!(tokens, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)
 }

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -99,6 +100,46 @@ def test_an_output_is_never_mixed_with_other_results(
         whichcca.archive(example, tmp_path, client)
     with pytest.raises(ValueError, match="needs a key"):
         whichcca.archive(example, tmp_path / "other", client, anonymize=True)
+
+
+def test_a_cut_file_is_warned_of_and_listed(client: Client, example: Path, tmp_path: Path) -> None:
+    folder, output = fill(tmp_path / "in", example, 1), tmp_path / "out"
+    (folder / "cut.pcap.gz").write_bytes(example.read_bytes()[:50_000])
+    with pytest.warns(whichcca.CaptureWarning, match="1 of 2 captures"):
+        assert whichcca.archive(folder, output, client).warned == 1
+    [row] = pq.read_table(output / "warnings.parquet").to_pylist()
+    assert row["file"].endswith("cut.pcap.gz") and "cut short" in row["warning"]
+
+
+def test_no_file_of_an_anonymized_archive_holds_a_name_or_an_address(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    folder, output = fill(tmp_path / "site_192_0_2_1", example, 1), tmp_path / "out"
+    (folder / "bad.pcap").write_text("long enough, but not at all a capture")
+    (folder / "cut.pcap.gz").write_bytes(example.read_bytes()[:50_000])
+    for expected in ArchiveSummary(3, 0, 1), ArchiveSummary(0, 3, 1):
+        with pytest.warns(whichcca.CaptureWarning):
+            assert whichcca.archive(folder, output, client, key="k", host="192.0.2.1") == expected
+    texts = [path.read_text() for path in output.rglob("*.json")]
+    texts += [str(pq.read_table(path).to_pylist()) for path in output.rglob("*.parquet")]
+    assert not any(secret in "".join(texts) for secret in ("site_", "192.0.2.1", ".pcap"))
+    [warning] = pq.read_table(output / "warnings.parquet").to_pylist()
+    assert warning["file"] in {row["file"] for row in rows(output)}
+
+
+def test_an_archive_of_the_first_release_goes_on(
+    client: Client, example: Path, tmp_path: Path
+) -> None:
+    folder, output = fill(tmp_path / "in", example, 1), tmp_path / "out"
+    whichcca.archive(folder, output, client, key="k", host="192.0.2.1")
+    settings = json.loads((output / "_settings.json").read_text())
+    old = settings | {"version": "0.0.9", "host": ["192.0.2.1"]}
+    (output / "_settings.json").write_text(json.dumps(old))
+    receipt = {"file": str(folder / "000.pcap.gz"), "error": None, "retry": False}
+    next((output / "_done").iterdir()).write_text(json.dumps([receipt]))
+    fill(folder, example, 2)
+    summary = whichcca.archive(folder, output, client, key="k", host="192.0.2.1")
+    assert summary == ArchiveSummary(1, 1, 0)
 
 
 def test_a_worker_that_dies_midway_loses_and_doubles_no_row(

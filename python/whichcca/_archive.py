@@ -6,9 +6,10 @@ import glob
 import hashlib
 import os
 import uuid
+import warnings
 from collections import deque
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,7 +19,7 @@ import pyarrow as pa
 from . import _native
 from ._dataset import Dataset, Receipt
 from ._options import KINDS, translate
-from ._tables import to_table
+from ._tables import CaptureWarning, to_table
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,6 +41,8 @@ class ArchiveSummary:
     skipped: int
     #: In the errors table, from any run.
     failed: int
+    #: In the warnings table, from any run.
+    warned: int = field(default=0, compare=False)
 
 
 def archive(
@@ -55,8 +58,9 @@ def archive(
 ) -> ArchiveSummary:
     """Write the rows of every capture that a glob, folder or fsspec URL names to a Parquet dataset.
 
-    `output` gets the dataset `rows/` and the table `errors.parquet`, and every worker must reach
-    it. A rerun skips what is done. `options` are those of the function that `table` names.
+    `output` gets the dataset `rows/` and the tables `errors.parquet` and `warnings.parquet`, and
+    every worker must reach it. A rerun skips what is done. `options` are those of the function
+    that `table` names.
     `storage_options` go to the captures' file system, and `output_options` to the output's.
     """
     from fsspec.core import url_to_fs
@@ -69,14 +73,36 @@ def archive(
     files = _list(source, pattern, dataset)
     if not files:
         raise FileNotFoundError(f"no file matches {os.fspath(captures)}")
-    dataset.open(_settings(native))
+    key = native["key"]
+    dataset.open(_settings(native), {"host": _tokens(key, native["host"])})
+    tokens = dict(zip(files, _tokens(key, files), strict=True))
+    # The receipts of release 0.1.0 have the names themselves.
     done = {receipt.file for receipt in dataset.receipts() if not receipt.retry}
-    waiting = [file for file in files if file not in done]
+    waiting = [file for file in files if file not in done and tokens[file] not in done]
     _spread(client, _Job(source, dataset, native), waiting, batch_size)
     dataset.sweep()
-    errors = _errors(dataset)
-    dataset.write_errors(errors)
-    return ArchiveSummary(len(waiting), len(files) - len(waiting), len(errors.keys() & files))
+    errors, notes = _messages(_masked(it, tokens.get(it.file, it.file)) for it in dataset.receipts())
+    dataset.write_messages("error", errors.items())
+    dataset.write_messages("warning", notes)
+    matched = set(tokens.values())
+    warned = len(matched & {file for file, _ in notes})
+    if warned:
+        message = f"the rows of {warned} of {len(files)} captures say less than the traffic did"
+        warnings.warn(f"{message}; see {dataset.root}/warnings.parquet", CaptureWarning, 2)
+    failed = len(matched & errors.keys())
+    return ArchiveSummary(len(waiting), len(files) - len(waiting), failed, warned)
+
+
+def _tokens(key: bytes | None, names: list[str]) -> list[str]:
+    """What the output folder calls each name."""
+    return names if key is None else _native.tokens(key, names)
+
+
+def _masked(receipt: Receipt, token: str) -> Receipt:
+    """The receipt with `token` wherever it has its capture's name."""
+    error = receipt.error and receipt.error.replace(receipt.file, token)
+    notes = [note.replace(receipt.file, token) for note in receipt.warnings]
+    return Receipt(token, error, receipt.retry, notes)
 
 
 def _native_options(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,13 +147,15 @@ def _list(fs: AbstractFileSystem, pattern: str, dataset: Dataset) -> list[str]:
     return paths if _is_local(fs) else [fs.unstrip_protocol(path) for path in paths]
 
 
-def _errors(dataset: Dataset) -> dict[str, str]:
-    """Each capture's last word: a failure to open it no longer counts once it has been read."""
-    errors = {receipt.file: receipt.error for receipt in dataset.receipts() if receipt.retry}
-    for receipt in dataset.receipts():
-        if not receipt.retry and (receipt.error or receipt.file in errors):
-            errors[receipt.file] = receipt.error
-    return {file: error for file, error in errors.items() if error}
+def _messages(receipts: Iterable[Receipt]) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """The errors and the warnings. A failure to open a capture ends once it has been read."""
+    unopened: dict[str, str | None] = {}
+    read: dict[str, str | None] = {}
+    notes: list[tuple[str, str]] = []
+    for receipt in receipts:
+        (unopened if receipt.retry else read)[receipt.file] = receipt.error
+        notes.extend((receipt.file, note) for note in receipt.warnings)
+    return {file: error for file, error in (unopened | read).items() if error}, notes
 
 
 @dataclass(frozen=True)
@@ -146,17 +174,24 @@ class _Job:
             try:
                 content = self.source.cat_file(file)
             except Exception as error:  # noqa: BLE001 - each file system has its own kinds
-                receipts[file] = Receipt(file, f"{file}: {error!r}", retry=True)
+                # Its text may spell the name in any way.
+                cause = repr(error) if self.native["key"] is None else type(error).__name__
+                receipts[file] = Receipt(file, f"{file}: {cause}", retry=True)
             else:
                 runs.append(_native.run([(file, content)], self.native, False))
         for file, message, errno in (error for run in runs for error in run.errors):
             receipts[file] = Receipt(file, message, retry=errno is not None)
-        rows = pa.concat_tables([to_table(run) for run in runs])
-        self.dataset.commit(part, rows, list(receipts.values()))
+        for file, note in (warning for run in runs for warning in run.capture_warnings):
+            receipts[file] = replace(receipts[file], warnings=[*receipts[file].warnings, note])
+        self._commit(part, pa.concat_tables([to_table(run) for run in runs]), receipts)
+
+    def _commit(self, part: str, rows: pa.Table, receipts: dict[str, Receipt]) -> None:
+        tokens = _tokens(self.native["key"], list(receipts))
+        self.dataset.commit(part, rows, list(map(_masked, receipts.values(), tokens)))
 
     def give_up(self, part: str, file: str) -> None:
         receipt = Receipt(file, f"{file}: every worker that read it died", retry=True)
-        self.dataset.commit(part, to_table(_native.run([], self.native, False)), [receipt])
+        self._commit(part, to_table(_native.run([], self.native, False)), {file: receipt})
 
 
 def _spread(client: Client, job: _Job, files: list[str], batch_size: int | None) -> None:

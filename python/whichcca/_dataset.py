@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import posixpath
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
@@ -30,6 +30,8 @@ class Receipt:
     error: str | None = None
     #: It could not be opened, so it has no rows, and the next run tries it again.
     retry: bool = False
+    #: How its rows say less than its traffic did.
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,18 @@ class Dataset:
     fs: AbstractFileSystem
     root: str
 
-    def open(self, settings: Mapping[str, Any]) -> None:
-        """Start the folder, or check that it was started with the same settings."""
-        wanted = {"format": FORMAT_VERSION, **settings}
+    def open(self, settings: Mapping[str, Any], masked: Mapping[str, Any]) -> None:
+        """Start the folder, or check that it was started with the same settings.
+
+        `masked` is stored in place of the settings that are secret.
+        """
+        wanted = {"format": FORMAT_VERSION, **settings, **masked}
         path = f"{self.root}/_settings.json"
         if self.fs.exists(path):
             found = json.loads(self.fs.cat_file(path))
-            if changed := [name for name in wanted if found.get(name) != wanted[name]]:
+            # Release 0.1.0 masked nothing. Any later release may add to what it began.
+            same = {name for name in masked if found.get(name) == settings[name]} | {"version"}
+            if changed := [it for it in wanted if it not in same and found.get(it) != wanted[it]]:
                 raise ValueError(f"{self.root} was begun with another {', '.join(changed)}")
         elif any(not name.startswith(".") for name in self._names(".")):
             raise ValueError(f"{self.root} is not empty, and archive() did not write it")
@@ -82,14 +89,14 @@ class Dataset:
                 if is_orphan or name.startswith(".part-"):
                     self.fs.rm_file(f"{self.root}/{folder}/{name}")
 
-    def write_errors(self, errors: Mapping[str, str]) -> None:
+    def write_messages(self, kind: str, messages: Iterable[tuple[str, str]]) -> None:
+        """Write `errors.parquet` or `warnings.parquet`, given `error` or `warning`."""
         import pyarrow.parquet as pq
 
-        files = sorted(errors)
-        columns = {"file": files, "error": [errors[file] for file in files]}
-        schema = pa.schema([(name, pa.string()) for name in columns])
-        with self._replacing("errors.parquet") as file:
-            pq.write_table(pa.Table.from_pydict(columns, schema), file)
+        rows = [{"file": file, kind: message} for file, message in sorted(messages)]
+        schema = pa.schema([("file", pa.string()), (kind, pa.string())])
+        with self._replacing(f"{kind}s.parquet") as file:
+            pq.write_table(pa.Table.from_pylist(rows, schema), file)
 
     def _names(self, folder: str) -> list[str]:
         path = self.root if folder == "." else f"{self.root}/{folder}"

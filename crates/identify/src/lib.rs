@@ -35,9 +35,10 @@
 //! # Ok::<(), whichcca_identify::Error>(())
 //! ```
 //!
-//! [`rows`] runs many captures on all cores and gives the command line's rows. [`dataset`],
-//! [`train`] and [`evaluate`] make and score models.
+//! [`rows`] runs many captures on all cores and gives the command line's rows, and [`live`] gives
+//! them while packets flow. [`dataset`], [`train`] and [`evaluate`] make and score models.
 
+pub mod live;
 pub mod rows;
 
 /// A folder of captures whose algorithms are known.

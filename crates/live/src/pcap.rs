@@ -46,6 +46,11 @@ impl<W: Write> PcapWriter<W> {
         &self.out
     }
 
+    /// The writer, to flush it.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Gives the writer back, without flushing it.
     pub fn into_inner(self) -> W {
         self.out

@@ -83,7 +83,7 @@ fn set_option<T>(socket: &Socket, name: c_int, value: &T) -> io::Result<()> {
 
 /// Protocol 0 tells the socket's hardware type without starting the flow of packets.
 fn bind(socket: &Socket, index: u32, protocol: c_int) -> io::Result<sockaddr_ll> {
-    let mut address = sockaddr_ll {
+    let address = sockaddr_ll {
         sll_family: libc::AF_PACKET as u16,
         sll_protocol: (protocol as u16).to_be(),
         sll_ifindex: index as c_int,
@@ -92,12 +92,18 @@ fn bind(socket: &Socket, index: u32, protocol: c_int) -> io::Result<sockaddr_ll>
         sll_halen: 0,
         sll_addr: [0; 8],
     };
+    let (pointer, size) = ((&raw const address).cast(), size_of::<sockaddr_ll>() as u32);
+    // SAFETY: the pointer and size describe `address`.
+    check(unsafe { libc::bind(socket.as_raw_fd(), pointer, size) })?;
+    bound_address(socket)
+}
+
+fn bound_address(socket: &Socket) -> io::Result<sockaddr_ll> {
+    // SAFETY: zeroes are a valid `sockaddr_ll`.
+    let mut address: sockaddr_ll = unsafe { std::mem::zeroed() };
     let (pointer, mut size) = ((&raw mut address).cast(), size_of::<sockaddr_ll>() as u32);
     // SAFETY: the pointer and size describe `address`.
-    unsafe {
-        check(libc::bind(socket.as_raw_fd(), pointer, size))?;
-        check(libc::getsockname(socket.as_raw_fd(), pointer, &mut size))?;
-    }
+    check(unsafe { libc::getsockname(socket.as_raw_fd(), pointer, &mut size) })?;
     Ok(address)
 }
 
@@ -173,6 +179,11 @@ impl Ring {
     /// What the packets start with.
     pub fn link_type(&self) -> LinkType {
         self.link_type
+    }
+
+    /// Whether the interface has been removed. The ring then stays empty, even if another takes its name.
+    pub fn is_detached(&self) -> io::Result<bool> {
+        Ok(bound_address(&self.socket)?.sll_ifindex < 0)
     }
 
     /// Replaces the filter. Packets already in the ring stay.

@@ -2,6 +2,8 @@
 
 mod batcher;
 mod scanner;
+mod threads;
 
 pub use batcher::{BatchSink, Batcher, Selection, Tracking};
 pub use scanner::{Scan, Scanner, Source};
+pub use threads::{LARGE_BYTES, Threads};

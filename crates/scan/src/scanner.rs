@@ -10,10 +10,9 @@ use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
 use whichcca_error::Error;
 use whichcca_flow::{Batch, Connection, Evictions, Settings};
 
+use crate::LARGE_BYTES;
 use crate::batcher::{BatchSink, Batcher, Selection, Tracking};
 
-/// A smaller capture is done before a second thread would pay for its start.
-const LARGE_BYTES: u64 = 1 << 20;
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
 /// A tracker that has caught up takes up to this many naps of this length before it waits to be

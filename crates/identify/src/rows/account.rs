@@ -6,9 +6,11 @@ use whichcca_capture::Summary;
 use whichcca_flow::Evictions;
 
 use crate::Error;
+use crate::units::count;
 
 /// How one capture went.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Account {
     /// Its path as given. Unlike a row's `file`, it is never anonymised.
     pub name: String,
@@ -39,6 +41,7 @@ impl Account {
 
 /// Counts that add up over captures.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Totals {
     /// Captures that were tried.
     pub captures: u64,
@@ -65,10 +68,6 @@ pub struct Totals {
 impl Totals {
     /// A line for each way in which the rows say less than the traffic did.
     pub fn warnings(&self) -> Vec<String> {
-        let count = |number: u64, noun: &str| match number {
-            1 => format!("1 {noun}"),
-            _ => format!("{number} {noun}s"),
-        };
         let skipped = self.summary.skipped.iter();
         let mut lines: Vec<_> = skipped
             .map(|(&why, skipped)| {

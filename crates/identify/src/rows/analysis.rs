@@ -5,9 +5,12 @@ use std::sync::Arc;
 use whichcca_capture::Endpoint;
 use whichcca_flow::{Connection, Direction, Settings};
 
-use super::{Filter, Totals};
+use super::{Anonymizer, Filter, Totals};
 use crate::features::paper;
 use crate::{Error, Result, is_bulk};
+
+/// One direction of a connection: its sender, its receiver and its measures.
+pub type OneWay<'c> = (Endpoint, Endpoint, &'c Direction);
 
 /// Turns connections into rows, on whichever thread [`Batch::run`](super::Batch::run) chooses.
 pub trait Analysis: Sync {
@@ -23,12 +26,16 @@ pub trait Analysis: Sync {
     fn prepare(&self) {}
 
     /// Adds the rows of a connection, which has passed the filter and been anonymised.
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Self::Row>);
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Self::Row>);
 
     /// The same for several in order, where that is faster.
-    fn connections(&self, connections: Vec<Connection>, harvest: &mut Harvest<'_, Self::Row>) {
+    fn connections(
+        &self,
+        connections: Vec<Connection>,
+        collector: &mut RowCollector<'_, Self::Row>,
+    ) {
         for connection in connections {
-            self.connection(connection, harvest);
+            self.connection(connection, collector);
         }
     }
 
@@ -37,7 +44,7 @@ pub trait Analysis: Sync {
         &self,
         _ends: Option<[Endpoint; 2]>,
         _rows: &[paper::Row],
-        _harvest: &mut Harvest<'_, Self::Row>,
+        _harvest: &mut RowCollector<'_, Self::Row>,
     ) -> Result<()> {
         Err(Error::Setting("a table, where a capture is needed".into()))
     }
@@ -45,26 +52,46 @@ pub trait Analysis: Sync {
 
 /// The rows of some connections of one capture.
 #[derive(Debug)]
-pub struct Harvest<'a, R> {
+pub struct RowCollector<'a, R> {
     /// What rows call the capture.
     pub file: Arc<str>,
     /// The rows so far.
     pub rows: Vec<R>,
     filter: &'a Filter,
     /// Whether the other threads of rayon's current pool have nothing to do.
-    pub(super) has_helpers: bool,
+    pub(super) has_idle_threads: bool,
     pub(super) totals: Totals,
 }
 
-impl<'a, R> Harvest<'a, R> {
-    pub(super) fn new(file: Arc<str>, filter: &'a Filter) -> Self {
+impl<'a, R> RowCollector<'a, R> {
+    pub(crate) fn new(file: Arc<str>, filter: &'a Filter) -> Self {
         Self {
             file,
             rows: Vec::new(),
             filter,
-            has_helpers: false,
+            has_idle_threads: false,
             totals: Totals::default(),
         }
+    }
+
+    /// Counts `connections`, anonymises them, and adds what `analysis` makes of them.
+    pub(crate) fn add(
+        &mut self,
+        analysis: &impl Analysis<Row = R>,
+        mut connections: Vec<Connection>,
+        anonymizer: Option<&Anonymizer>,
+    ) {
+        for connection in &mut connections {
+            let (c2s, s2c) = (&connection.c2s, &connection.s2c);
+            let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
+            self.totals.connections += 1;
+            self.totals.one_sided += u64::from(one_sided);
+            if let Some(anonymizer) = anonymizer {
+                [connection.client, connection.server] =
+                    anonymizer.ends([connection.client, connection.server]);
+            }
+        }
+        analysis.connections(connections, self);
     }
 
     /// The sender, receiver and measures of each direction to list: the bulk ones, or with `all`
@@ -73,7 +100,7 @@ impl<'a, R> Harvest<'a, R> {
         &mut self,
         connection: &'c Connection,
         all: bool,
-    ) -> impl Iterator<Item = (Endpoint, Endpoint, &'c Direction)> + use<'c, R> {
+    ) -> impl Iterator<Item = OneWay<'c>> + use<'c, R> {
         let listed = connection.directions().map(|(src, dst, sender)| {
             if sender.bytes == 0 || !self.filter.admits_size(sender.bytes) {
                 return None;

@@ -2,7 +2,7 @@
 
 use ipcrypt_rs::IpcryptPfx;
 use sha2::{Digest, Sha256};
-use whichcca_capture::Address;
+use whichcca_capture::{Address, Endpoint};
 
 use crate::{Error, Result};
 
@@ -41,6 +41,14 @@ impl Anonymizer {
     /// What stands for `address`.
     pub fn address(&self, address: Address) -> Address {
         self.addresses.encrypt_ipaddr(address.into()).into()
+    }
+
+    /// A connection's two ends, with their addresses replaced and their ports kept.
+    pub(super) fn ends(&self, ends: [Endpoint; 2]) -> [Endpoint; 2] {
+        ends.map(|end| Endpoint {
+            address: self.address(end.address),
+            ..end
+        })
     }
 
     /// What stands for the name of a capture or an interface, such as `capture-3f9a0c71d2e4b856`.

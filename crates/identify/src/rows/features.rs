@@ -9,7 +9,7 @@ use whichcca_table::Kind::{Float, Int};
 
 use super::measures::columns;
 use super::senders::identity;
-use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
+use super::{Analysis, Batch, Query, RowCollector, Sink, Totals};
 use crate::features::rounds::FEATURES;
 use crate::features::{FeatureSet, paper};
 
@@ -31,7 +31,7 @@ impl<T: 'static> FeatureRow<T> {
     }
 }
 
-impl<T> Harvest<'_, FeatureRow<T>> {
+impl<T> RowCollector<'_, FeatureRow<T>> {
     fn add_steps(&mut self, ends: [Endpoint; 2], steps: impl IntoIterator<Item = T>) {
         let flow = Arc::new((self.file.clone(), ends));
         self.rows.extend(steps.into_iter().map(|step| FeatureRow {
@@ -57,9 +57,9 @@ impl Analysis for PaperFeatures {
         FeatureSet::Paper(self.options).settings()
     }
 
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Self::Row>) {
-        for (src, dst, sender) in harvest.senders(&connection, self.all) {
-            harvest.add_steps([src, dst], paper::rows(sender, self.options));
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Self::Row>) {
+        for (src, dst, sender) in collector.senders(&connection, self.all) {
+            collector.add_steps([src, dst], paper::rows(sender, self.options));
         }
     }
 }
@@ -104,15 +104,15 @@ pub struct Round {
 impl Analysis for RoundFeatures {
     type Row = FeatureRow<Round>;
 
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Self::Row>) {
-        for (src, dst, sender) in harvest.senders(&connection, self.all) {
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Self::Row>) {
+        for (src, dst, sender) in collector.senders(&connection, self.all) {
             let series = FeatureSet::Rounds.series(sender);
             let rounds = sender.steps.iter().enumerate().map(|(at, step)| Round {
                 index: step.index,
                 time_s: series.time(at),
                 inputs: series.inputs(at..at + 1),
             });
-            harvest.add_steps([src, dst], rounds);
+            collector.add_steps([src, dst], rounds);
         }
     }
 }

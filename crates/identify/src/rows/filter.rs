@@ -11,7 +11,7 @@ use whichcca_flow::Connection;
 use crate::{Error, Result};
 
 /// Every condition that is set must hold. A filter chooses rows, and never changes their values.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     /// Either end is in one of these.
     pub networks: Vec<Network>,
@@ -40,7 +40,7 @@ impl Filter {
     }
 
     /// Whether any ends fail [`Self::admits_ends`].
-    pub(super) fn selects_ends(&self) -> bool {
+    pub(crate) fn selects_ends(&self) -> bool {
         !(self.networks.is_empty() && self.ports.is_empty())
     }
 

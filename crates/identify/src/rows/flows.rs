@@ -7,7 +7,7 @@ use whichcca_table::Kind::{Bool, Float, Int, Text, Time};
 use whichcca_table::{Column, Value};
 
 use super::measures::{captured, columns, measures, shown};
-use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
+use super::{Analysis, Batch, Query, RowCollector, Sink, Totals, WiresharkFilter};
 
 /// Measures every connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,22 +15,32 @@ pub struct Flows;
 
 /// One connection.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct FlowRow {
     /// The capture's path as given.
     pub file: Arc<str>,
     /// Its measures, without steps.
     pub connection: Connection,
+    /// `tcp`.
+    pub transport: &'static str,
+    /// Selects it in Wireshark.
+    pub wireshark_filter: WiresharkFilter,
 }
 
 impl Analysis for Flows {
     type Row = FlowRow;
 
-    fn connection(&self, mut connection: Connection, harvest: &mut Harvest<'_, FlowRow>) {
-        if harvest.admits_size(connection.c2s.bytes.saturating_add(connection.s2c.bytes)) {
+    fn connection(&self, mut connection: Connection, collector: &mut RowCollector<'_, FlowRow>) {
+        if collector.admits_size(connection.c2s.bytes.saturating_add(connection.s2c.bytes)) {
             connection.c2s = connection.c2s.without_steps();
             connection.s2c = connection.s2c.without_steps();
-            let file = harvest.file.clone();
-            harvest.rows.push(FlowRow { file, connection });
+            let file = collector.file.clone();
+            collector.rows.push(FlowRow {
+                file,
+                transport: "tcp",
+                wireshark_filter: WiresharkFilter::new(&connection),
+                connection,
+            });
         }
     }
 }
@@ -56,6 +66,8 @@ impl Query for Flows {
             start: Time "The time of the first packet, in UTC." = Value::Time(row.connection.start);
             duration_s: Float "The time from the first packet to the last." = seconds(row.connection.end - row.connection.start);
             one_sided: Bool "Whether only one direction was captured. The other's measures are then null." = row.connection.c2s.packets.min(row.connection.s2c.packets) == 0;
+            transport: Text "`tcp`." = row.transport;
+            wireshark_filter: Text "A display filter for its packets, by its addresses, ports and time." = shown(&row.wireshark_filter);
         });
         columns
     }

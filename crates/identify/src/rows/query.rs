@@ -53,7 +53,17 @@ pub struct Sorted<Q: Query> {
 impl<Q: Query> Sorted<Q> {
     /// Sorts by the column `name`, or from the largest down by `-name`.
     pub fn new(query: Q, name: Option<&str>) -> Result<Self> {
-        let key = name.map(|name| SortKey::parse(&query.columns(), name));
+        Self::with_more_columns(query, name, None)
+    }
+
+    /// The same, where `name` may also be that of one of `more`.
+    pub fn with_more_columns(
+        query: Q,
+        name: Option<&str>,
+        more: impl IntoIterator<Item = Column<Q::Row>>,
+    ) -> Result<Self> {
+        let columns = || query.columns().into_iter().chain(more).collect::<Vec<_>>();
+        let key = name.map(|name| SortKey::parse(&columns(), name));
         let key = key
             .transpose()
             .map_err(|cause| Error::Setting(cause.to_string()))?;

@@ -4,7 +4,6 @@
 //! thread while the caller's makes and writes rows. Several captures get a worker for each core.
 
 use std::cell::LazyCell;
-use std::num::NonZeroUsize;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,12 +13,11 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 use whichcca_flow::Connection;
+use whichcca_scan::{LARGE_BYTES, Threads};
 
-use super::reading::{Chunk, Reading, steps_of};
-use super::{Account, Analysis, Batch, Event, Harvest, Sink, Totals};
+use super::job::{CaptureJob, Chunk, steps_of};
+use super::{Account, Analysis, Batch, Event, RowCollector, Sink, Totals};
 
-/// Below this size, a capture is read before a thread would pay for its start.
-const SMALL_BYTES: u64 = 1 << 20;
 /// Chunks of one capture that may wait for their turn.
 const CHUNKS_AHEAD: usize = 8;
 /// Captures that may wait for their turn, for each worker.
@@ -38,15 +36,15 @@ const TICK: Duration = Duration::from_millis(100);
 /// What comes of reading a capture: some `T`s, and then its account.
 enum Part<T> {
     Some(T),
-    Done(Account),
+    Done(Box<Account>),
 }
 
 impl Batch<'_> {
     /// Streams what `analysis` makes of each connection to `sink`. `None` if that stopped the run.
     pub fn run<A: Analysis>(&self, analysis: &A, sink: &mut Sink<'_, A::Row>) -> Option<Totals> {
         let stop = AtomicBool::new(false);
-        let readings = self.inputs.iter();
-        let mut readings = readings.map(|input| Reading::new(self, input, analysis, &stop));
+        let jobs = self.inputs.iter();
+        let mut jobs = jobs.map(|input| CaptureJob::new(self, input, analysis, &stop));
         let mut delivery = Delivery {
             sink,
             capture: Account::default(),
@@ -56,78 +54,75 @@ impl Batch<'_> {
             },
             stop: &stop,
         };
-        let flow = match readings.len() {
-            1 => self.run_one(&readings.next()?, &mut delivery),
-            _ => self.run_many(readings, &mut delivery),
+        let flow = match jobs.len() {
+            1 => self.run_one(&jobs.next()?, &mut delivery),
+            _ => self.run_many(jobs, &mut delivery),
         };
         flow.is_continue().then_some(delivery.totals)
     }
 
-    fn cores(&self) -> usize {
-        let all = || thread::available_parallelism().ok();
-        self.jobs.or_else(all).map_or(1, NonZeroUsize::get)
+    fn threads(&self) -> Threads {
+        Threads::new(self.jobs, self.len())
     }
 
     fn run_one<A: Analysis>(
         &self,
-        reading: &Reading<'_, A>,
+        job: &CaptureJob<'_, A>,
         delivery: &mut Delivery<'_, '_, A::Row>,
     ) -> ControlFlow<()> {
-        let threaded = self.jobs != Some(NonZeroUsize::MIN);
+        let threaded = self.threads().has_spare_cores();
         let pool = LazyCell::new(|| {
             rayon::ThreadPoolBuilder::new()
-                .num_threads(self.cores())
+                .num_threads(self.threads().cores())
                 .build()
         });
         let deliver = |delivery: &mut Delivery<'_, '_, A::Row>, part: Part<Chunk>| match part {
             Part::Some(Chunk::Connections { connections, steps })
                 if threaded && steps >= SHARED_STEPS =>
             {
-                let harvests = match &*pool {
-                    Ok(pool) => pool.install(|| share(reading, connections, steps)),
-                    Err(_) => vec![reading.harvest_connections(connections, false)],
+                let collectors = match &*pool {
+                    Ok(pool) => pool.install(|| share(job, connections, steps)),
+                    Err(_) => vec![job.collect_connections(connections, false)],
                 };
-                let mut harvests = harvests.into_iter();
-                harvests.try_for_each(|harvest| delivery.take(Part::Some(Ok(harvest))))
+                let mut collectors = collectors.into_iter();
+                collectors.try_for_each(|collector| delivery.take(Part::Some(Ok(collector))))
             }
-            Part::Some(chunk) => delivery.take(Part::Some(reading.harvest(chunk))),
+            Part::Some(chunk) => delivery.take(Part::Some(job.collect(chunk))),
             Part::Done(account) => delivery.take(Part::Done(account)),
         };
-        if self.size().is_some_and(|size| size < SMALL_BYTES) {
-            return read(reading, threaded, |part| deliver(delivery, part));
+        if self.size().is_some_and(|size| size < LARGE_BYTES) {
+            return read(job, threaded, |part| deliver(delivery, part));
         }
         thread::scope(|scope| {
             let (sender, parts) = sync_channel(CHUNKS_AHEAD);
-            scope.spawn(move || read(reading, threaded, |part| send(&sender, part)));
+            scope.spawn(move || read(job, threaded, |part| send(&sender, part)));
             thread::sleep(HEAD_START);
-            reading.analysis.prepare();
+            job.analysis.prepare();
             delivery.drain(parts, deliver)
         })
     }
 
     fn run_many<'r, A: Analysis + 'r>(
         &self,
-        readings: impl Iterator<Item = Reading<'r, A>> + Send,
+        jobs: impl Iterator<Item = CaptureJob<'r, A>> + Send,
         delivery: &mut Delivery<'_, '_, A::Row>,
     ) -> ControlFlow<()> {
-        let cores = self.cores();
-        let workers = cores.min(self.len());
-        let read_ahead = workers * 2 <= cores;
-        let readings = &Mutex::new(readings);
+        let (workers, read_ahead) = (self.threads().workers(), self.threads().has_spare_cores());
+        let jobs = &Mutex::new(jobs);
         thread::scope(|scope| {
             let (turns, in_order) = sync_channel(workers * CAPTURES_AHEAD);
             for turns in std::iter::repeat_n(turns, workers) {
                 // A capture takes its turn under the lock, so turns are in the captures' order.
                 let next = move || {
-                    let mut readings = readings.lock().ok()?;
-                    let reading = readings.next()?;
+                    let mut jobs = jobs.lock().ok()?;
+                    let job = jobs.next()?;
                     let (sender, parts) = sync_channel(CHUNKS_AHEAD);
-                    turns.send(parts).ok().map(|()| (reading, sender))
+                    turns.send(parts).ok().map(|()| (job, sender))
                 };
                 scope.spawn(move || {
-                    std::iter::from_fn(next).try_for_each(|(reading, sender)| {
-                        read(&reading, read_ahead, |part| match part {
-                            Part::Some(chunk) => send(&sender, Part::Some(reading.harvest(chunk))),
+                    std::iter::from_fn(next).try_for_each(|(job, sender)| {
+                        read(&job, read_ahead, |part| match part {
+                            Part::Some(chunk) => send(&sender, Part::Some(job.collect(chunk))),
                             Part::Done(account) => send(&sender, Part::Done(account)),
                         })
                     })
@@ -140,12 +135,12 @@ impl Batch<'_> {
     }
 }
 
-/// Harvests `connections`, which have so many `steps`, on the threads of the current pool.
+/// Makes the rows of `connections`, which have so many `steps`, on the threads of the current pool.
 fn share<'r, A: Analysis>(
-    reading: &Reading<'r, A>,
+    job: &CaptureJob<'r, A>,
     connections: Vec<Connection>,
     steps: usize,
-) -> Vec<Harvest<'r, A::Row>> {
+) -> Vec<RowCollector<'r, A::Row>> {
     let enough = steps.div_ceil(GROUPS_PER_THREAD * rayon::current_num_threads());
     let (mut groups, mut filled) = (Vec::<Vec<_>>::new(), 0);
     for connection in connections {
@@ -163,17 +158,17 @@ fn share<'r, A: Analysis>(
     }
     let is_alone = groups.len() == 1;
     let each = groups.into_par_iter().with_max_len(1);
-    each.map(|group| reading.harvest_connections(group, is_alone))
+    each.map(|group| job.collect_connections(group, is_alone))
         .collect()
 }
 
 fn read<A: Analysis>(
-    reading: &Reading<'_, A>,
+    job: &CaptureJob<'_, A>,
     read_ahead: bool,
     mut take: impl FnMut(Part<Chunk>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let account = reading.read(read_ahead, &mut |chunk| take(Part::Some(chunk)))?;
-    take(Part::Done(account))
+    let account = job.read(read_ahead, &mut |chunk| take(Part::Some(chunk)))?;
+    take(Part::Done(Box::new(account)))
 }
 
 fn send<T>(sender: &SyncSender<T>, item: T) -> ControlFlow<()> {
@@ -183,7 +178,7 @@ fn send<T>(sender: &SyncSender<T>, item: T) -> ControlFlow<()> {
 /// The caller's end of a run.
 struct Delivery<'d, 's, R> {
     sink: &'d mut Sink<'s, R>,
-    /// What the harvests of the current capture have counted.
+    /// What the collectors of the current capture have counted.
     capture: Account,
     totals: Totals,
     stop: &'d AtomicBool,
@@ -198,24 +193,24 @@ impl<R> Delivery<'_, '_, R> {
         flow
     }
 
-    fn take(&mut self, part: Part<crate::Result<Harvest<'_, R>>>) -> ControlFlow<()> {
+    fn take(&mut self, part: Part<crate::Result<RowCollector<'_, R>>>) -> ControlFlow<()> {
         match part {
-            Part::Some(Ok(harvest)) => {
-                self.capture.totals += &harvest.totals;
-                self.tell(Event::Rows(harvest.rows))
+            Part::Some(Ok(collector)) => {
+                self.capture.totals += &collector.totals;
+                self.tell(Event::Rows(collector.rows))
             }
             Part::Some(Err(error)) => {
                 self.capture.errors.push(error);
                 Continue(())
             }
             Part::Done(mut account) => {
-                let harvested = std::mem::take(&mut self.capture);
-                account.totals += &harvested.totals;
-                account.errors.extend(harvested.errors);
+                let counted = std::mem::take(&mut self.capture);
+                account.totals += &counted.totals;
+                account.errors.extend(counted.errors);
                 account.totals.captures = 1;
                 account.totals.failures = u64::from(!account.errors.is_empty());
                 self.totals += &account.totals;
-                self.tell(Event::Done(Box::new(account)))
+                self.tell(Event::Done(account))
             }
         }
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use whichcca_capture::Endpoint;
-use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_flow::{CaptureFault, Connection, Direction, Settings};
 use whichcca_judge::JudgeOptions;
 use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Time};
 use whichcca_table::{Column, Value};
 
 use super::measures::{captured, columns, measures, shown};
-use super::{Analysis, Batch, Harvest, Query, Sink, Totals};
+use super::{Analysis, Batch, OneWay, Query, RowCollector, Sink, Totals, WiresharkFilter};
 use crate::features::paper;
 use crate::{Assessment, Change, Classifier, Decision, Result, limit_sentence};
 
@@ -38,6 +38,7 @@ pub struct Senders {
 
 /// One direction of a connection.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct SenderRow {
     /// The capture's path as given.
     pub file: Arc<str>,
@@ -57,25 +58,36 @@ pub struct SenderRow {
     pub limit: Option<String>,
     /// The window in bytes at evenly spread steps of the sender, if it had a few.
     pub window: Option<[f32; WINDOW_POINTS]>,
+    /// What was wrong with the capture of this sender.
+    pub capture_faults: Vec<&'static str>,
+    /// Selects the connection in Wireshark. A saved table has none.
+    pub wireshark_filter: Option<WiresharkFilter>,
 }
 
 impl SenderRow {
     /// The row of a sender that has been judged.
     pub fn new(
         file: Arc<str>,
-        ends: [Endpoint; 2],
-        sender: &Direction,
+        connection: &Connection,
+        (src, dst, sender): OneWay<'_>,
         assessment: Assessment,
     ) -> Self {
         Self {
             measures: captured(sender).map(Direction::without_steps),
             limit: limit_sentence(sender),
             window: outline(&sender.steps, |step| step.flight),
-            ..Self::bare(file, Some(ends), assessment)
+            capture_faults: sender.faults.iter().map(CaptureFault::name).collect(),
+            wireshark_filter: Some(WiresharkFilter::new(connection)),
+            ..Self::bare(file, Some([src, dst]), assessment)
         }
     }
 
-    fn bare(file: Arc<str>, ends: Option<[Endpoint; 2]>, assessment: Assessment) -> Self {
+    /// A row without measures.
+    pub(crate) fn bare(
+        file: Arc<str>,
+        ends: Option<[Endpoint; 2]>,
+        assessment: Assessment,
+    ) -> Self {
         Self {
             file,
             ends,
@@ -86,7 +98,14 @@ impl SenderRow {
             reason: assessment.reason,
             limit: None,
             window: None,
+            capture_faults: Vec::new(),
+            wireshark_filter: None,
         }
+    }
+
+    /// Whether the transfer ended before anything of its algorithm showed.
+    pub fn is_too_short(&self) -> bool {
+        self.decision.family.is_none() && self.reason.starts_with("too short")
     }
 
     /// The columns of `identify`.
@@ -110,6 +129,12 @@ impl SenderRow {
         columns.extend(MEASURES.into_iter().filter_map(measure));
         columns.extend(columns! { row: Self;
             one_sided: Bool "Whether the capture has the data without the ACKs." = row.measures.as_ref().map(|it| !it.acks_seen);
+        });
+        columns.extend(family(|row: &Self| &row.decision));
+        columns.extend(columns! { row: Self;
+            transport: Text "`tcp`." = row.measures.as_ref().map(|_| "tcp");
+            capture_faults: TextList "[What was wrong with the capture](flows.md#captures-that-differ-from-the-wire) of this sender, repaired or not; usually empty." = &row.capture_faults;
+            wireshark_filter: Text "A display filter for the connection's packets, by its addresses, ports and time." = row.wireshark_filter.as_ref().map(shown);
         });
         columns
     }
@@ -139,6 +164,15 @@ pub(super) fn decision<R: 'static>(of: fn(&R) -> &Decision) -> Vec<Column<R>> {
     }
 }
 
+/// The columns of a verdict's family and version.
+pub(super) fn family<R: 'static>(of: fn(&R) -> &Decision) -> Vec<Column<R>> {
+    columns! { row: R;
+        family: Text "`loss_based`, `delay_based` or `model_based`, whenever the evidence settles it; also without a name." = of(row).family.map(|it| it.name());
+        family_confidence: Float(4) "The probability that `family` is right." = of(row).family_confidence;
+        variant: Text "`bbr1`, or `bbr3` for versions 2 and 3; null if it does not show." = of(row).variant.as_ref();
+    }
+}
+
 fn outline<T>(steps: &[T], window: impl Fn(&T) -> f32) -> Option<[f32; WINDOW_POINTS]> {
     // Means would flatten a sawtooth into the look of a steady window.
     let middle = |part: usize| (2 * part + 1) * steps.len() / (2 * WINDOW_POINTS);
@@ -156,29 +190,31 @@ impl Analysis for Senders {
         self.classifier.model();
     }
 
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, SenderRow>) {
-        self.connections(vec![connection], harvest);
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, SenderRow>) {
+        self.connections(vec![connection], collector);
     }
 
-    fn connections(&self, connections: Vec<Connection>, harvest: &mut Harvest<'_, SenderRow>) {
-        let listed = connections
-            .iter()
-            .flat_map(|it| harvest.senders(it, self.all));
-        let (ends, senders): (Vec<_>, Vec<_>) = listed
-            .map(|(src, dst, sender)| ([src, dst], sender))
-            .unzip();
+    fn connections(
+        &self,
+        connections: Vec<Connection>,
+        collector: &mut RowCollector<'_, SenderRow>,
+    ) {
+        let mut listed = Vec::new();
+        for connection in &connections {
+            let senders = collector.senders(connection, self.all);
+            listed.extend(senders.map(|one_way| (connection, one_way)));
+        }
+        let senders: Vec<_> = listed.iter().map(|(_, (.., sender))| *sender).collect();
         let options = JudgeOptions {
-            parallel: harvest.has_helpers,
+            parallel: collector.has_idle_threads,
             ..JudgeOptions::default()
         };
         let assessments = self.classifier.judge_all(&senders, options);
-        for ((ends, sender), assessment) in ends.into_iter().zip(senders).zip(assessments) {
-            harvest.rows.push(SenderRow::new(
-                harvest.file.clone(),
-                ends,
-                sender,
-                assessment,
-            ));
+        for ((connection, one_way), assessment) in listed.into_iter().zip(assessments) {
+            let file = collector.file.clone();
+            collector
+                .rows
+                .push(SenderRow::new(file, connection, one_way, assessment));
         }
     }
 
@@ -186,12 +222,12 @@ impl Analysis for Senders {
         &self,
         ends: Option<[Endpoint; 2]>,
         rows: &[paper::Row],
-        harvest: &mut Harvest<'_, SenderRow>,
+        collector: &mut RowCollector<'_, SenderRow>,
     ) -> Result<()> {
-        harvest.rows.push(SenderRow {
+        collector.rows.push(SenderRow {
             window: outline(rows, |row| row.max_window as f32),
             ..SenderRow::bare(
-                harvest.file.clone(),
+                collector.file.clone(),
                 ends,
                 self.classifier.judge_table(rows)?,
             )

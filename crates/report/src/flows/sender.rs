@@ -3,7 +3,7 @@
 use serde_json::json;
 use whichcca_identify::capture::Endpoint;
 use whichcca_identify::flow::{Connection, Direction, Settings};
-use whichcca_identify::rows::{Analysis, Harvest, Senders};
+use whichcca_identify::rows::{Analysis, RowCollector, Senders};
 use whichcca_identify::{Assessment, Classifier};
 
 use super::plot::Plot;
@@ -33,10 +33,10 @@ impl Analysis for Plotted {
         settings
     }
 
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Sender>) {
-        for (from, to, sent) in harvest.senders(&connection, self.0.all) {
-            let sender = Sender::new(&harvest.file, from, to, sent, &self.0.classifier);
-            harvest.rows.push(sender);
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Sender>) {
+        for (from, to, sent) in collector.senders(&connection, self.0.all) {
+            let sender = Sender::new(&collector.file, from, to, sent, &self.0.classifier);
+            collector.rows.push(sender);
         }
     }
 }

@@ -55,7 +55,8 @@ impl Features {
     }
 
     fn list<Q: Query<Row: 'static>>(&self, query: Q) -> anyhow::Result<Outcome> {
-        let (batch, view) = (self.input.batch()?, views::plain(query.columns()));
-        (self.listing).list(&batch, query, Format::Csv, |_| view, |_, _| Vec::new())
+        let (batch, columns) = (self.input.batch()?, query.columns());
+        let view = |_| views::plain(columns.clone());
+        (self.listing).list(&batch, query, Format::Csv, view, |_, _| Vec::new())
     }
 }

@@ -54,7 +54,10 @@ impl Identify {
         let (batch, listing, format) = (&self.input.batch()?, self.listing, Format::Table);
         let footer = |noun| move |all: &Totals, listed| views::left_out(noun, listed, all.left_out);
         match self.by {
-            By::Flow => listing.list(batch, senders, format, views::senders, footer("sender")),
+            By::Flow => {
+                let view = |screen| views::answers_first(screen, all);
+                listing.list(batch, senders, format, view, footer("sender"))
+            }
             By::Host => listing.list(batch, Hosts(senders), format, views::hosts, footer("host")),
             By::Prefix | By::All => {
                 let prefixes = by_prefix.then_some(lengths);

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish};
-use whichcca_identify::rows::SenderRow;
-use whichcca_identify::{Classifier, Patience, Scanner, Settling, Source, Verdict};
+use whichcca_identify::rows::{Batch, Capture, Event, Query, SenderRow, Senders};
+use whichcca_identify::{Classifier, Patience, Settling, Verdict};
 use whichcca_probe::{Bottleneck, Download, Ending, Options, Url};
 use whichcca_table::AtomicFile;
 
@@ -160,21 +160,20 @@ impl Probe {
 
     /// The server's row, from the capture of its one connection.
     fn judge(&self, bytes: &[u8], classifier: &Classifier) -> Option<SenderRow> {
-        let scanner = Scanner {
-            settings: classifier.features().settings(),
-            ..Scanner::default()
+        let name = self.url.to_string();
+        let batch = Batch::new(vec![Capture::Bytes { name, bytes }], false).ok()?;
+        let senders = Senders {
+            classifier: classifier.clone(),
+            all: true,
         };
-        let (name, mut row) = (&self.url.to_string(), None);
-        scanner.scan(Source::Bytes { name, bytes }, |it| {
-            let assessment = classifier.judge(&it.s2c);
-            row = Some(SenderRow::new(
-                name.as_str().into(),
-                [it.server, it.client],
-                &it.s2c,
-                assessment,
-            ));
-            ControlFlow::Break(())
+        let mut server = None;
+        senders.run(&batch, &mut |event| {
+            // A connection's rows are the client's and then the server's.
+            if let Event::Rows(mut rows) = event {
+                server = rows.pop().or(server.take());
+            }
+            ControlFlow::Continue(())
         });
-        row
+        server
     }
 }

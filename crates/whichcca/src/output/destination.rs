@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use whichcca_identify::capture::{first_packet_time, is_stdin};
 use whichcca_table::{AtomicFile, Earlier, StreamFile};
 
-use super::table::Screen;
+use super::view::Screen;
 use crate::interrupt;
 use crate::named_files::is_same_file;
 use crate::outcome::Usage;

@@ -1,23 +1,26 @@
 //! Where rows go, and in which format.
 
+mod canvas;
 mod destination;
+mod listing;
 
 pub mod table;
 pub mod units;
+pub mod view;
 pub mod views;
 
 use std::io;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 pub use destination::{Destination, is_closed_pipe};
-use table::{Screen, Table, View};
-use whichcca_identify::rows::{Batch, Event, Query, Sorted, Totals};
+pub use listing::ListingArgs;
+use table::Table;
+use view::{Screen, View};
+use whichcca_identify::rows::Event;
 use whichcca_table::{Column, Writer};
 
-use crate::outcome::{Outcome, Usage};
-use crate::progress::{Progress, conclude};
+use crate::outcome::Usage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -157,67 +160,5 @@ impl<R> Output<R> {
             Self::Table(table) => table.finish(footer)?.commit(),
             Self::Data(writer) => writer.finish()?.commit(),
         }
-    }
-}
-
-// The flags of a command that lists what it finds in captures. A doc comment would replace the
-// command's own description.
-#[derive(clap::Args, Debug)]
-pub struct ListingArgs {
-    #[command(flatten)]
-    output: OutputArgs,
-    /// Sort by a field of the JSON output, or from the largest down by -FIELD, such as -bytes
-    #[arg(
-        long,
-        value_name = "FIELD",
-        allow_hyphen_values = true,
-        help_heading = "Output"
-    )]
-    sort: Option<String>,
-}
-
-impl ListingArgs {
-    /// Runs `query` into the output. `footer` ends a table, given the totals and the rows' number.
-    pub fn list<Q: Query>(
-        &self,
-        batch: &Batch<'_>,
-        query: Q,
-        default: Format,
-        view: impl FnOnce(Screen) -> View<Q::Row>,
-        footer: impl FnOnce(&Totals, usize) -> Vec<String>,
-    ) -> anyhow::Result<Outcome> {
-        let query = Sorted::new(query, self.sort.as_deref()).map_err(Usage::of)?;
-        let mut output = (self.output).open(default, batch.paths(), &query.columns(), view)?;
-        if let Output::Table(table) = &mut output
-            && batch.len() > 1
-        {
-            table.show_groups();
-        }
-        let on_terminal = self.output.output.is_none() && Destination::stdout().is_terminal();
-        let mut progress = Progress::new(batch);
-        let (mut written, mut listed) = (Ok(()), 0);
-        let totals = query.run(batch, &mut |event| {
-            progress.observe(&event);
-            if let Event::Rows(rows) = &event {
-                listed += rows.len();
-            }
-            let mut write = || output.take(&event, on_terminal);
-            written = if on_terminal {
-                progress.aside(write)
-            } else {
-                write()
-            };
-            written
-                .as_ref()
-                .map_or(ControlFlow::Break(()), |()| ControlFlow::Continue(()))
-        });
-        drop(progress);
-        written?;
-        let totals = totals.unwrap_or_default();
-        // If nothing could be read, an earlier result is worth more than an empty one.
-        if listed > 0 || totals.failures < totals.captures {
-            output.finish(&footer(&totals, listed))?;
-        }
-        Ok(conclude(&totals))
     }
 }

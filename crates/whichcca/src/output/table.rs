@@ -1,109 +1,29 @@
 //! A table for people: it fits the terminal, and is written a page at a time.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use unicode_width::UnicodeWidthStr;
 
+use super::canvas::{Canvas, GAP, width};
+use super::view::{Cell, FAINT, Screen, View};
 use crate::outcome::printable;
 
 /// Rows that are held back to set the columns' widths.
 const PAGE_ROWS: usize = 4096;
-const GAP: usize = 2;
+/// Up to this many minor rows of a group are always listed.
+const FEW_MINOR: usize = 5;
 /// The longest IPv4 address with its port.
 const SHORT_CELL: usize = 21;
 /// Fields up to this rank are worth a broken line.
 const MAIN_RANK: u8 = 2;
 const HEADER: Style = Style::new().bold();
 const GROUP: Style = Style::new().underline();
-/// The style of what matters less.
-pub const FAINT: Style = Style::new().dimmed();
-
-/// What a table is shown on.
-#[derive(Clone, Copy, Debug)]
-pub struct Screen {
-    /// In characters; `usize::MAX` for no limit.
-    pub width: usize,
-    pub colour: bool,
-}
-
-/// Text and its style.
-#[derive(Default)]
-pub struct Cell(pub String, pub Style);
-
-impl From<String> for Cell {
-    fn from(text: String) -> Self {
-        Self(text, Style::new())
-    }
-}
-
-impl From<Option<String>> for Cell {
-    fn from(text: Option<String>) -> Self {
-        text.map_or_else(|| Self("-".into(), FAINT), Self::from)
-    }
-}
-
-/// A column as people see it.
-pub struct Field<R> {
-    title: Cow<'static, str>,
-    right: bool,
-    rank: u8,
-    cell: Box<dyn Fn(&R) -> Cell>,
-}
-
-impl<R> Field<R> {
-    /// Text, aligned left. On a narrow screen the highest `rank` goes first. A field of rank 0 is
-    /// never lost: its line breaks instead.
-    pub fn text<C: Into<Cell>>(
-        title: impl Into<Cow<'static, str>>,
-        rank: u8,
-        cell: impl Fn(&R) -> C + 'static,
-    ) -> Self {
-        Self {
-            title: title.into(),
-            right: false,
-            rank,
-            cell: Box::new(move |row| cell(row).into()),
-        }
-    }
-
-    /// The same, aligned right.
-    pub fn number<C: Into<Cell>>(
-        title: impl Into<Cow<'static, str>>,
-        rank: u8,
-        cell: impl Fn(&R) -> C + 'static,
-    ) -> Self {
-        Self {
-            right: true,
-            ..Self::text(title, rank, cell)
-        }
-    }
-}
-
-/// How rows of `R` are shown.
-pub struct View<R> {
-    pub fields: Vec<Field<R>>,
-    /// A heading for consecutive rows, such as their file. It is shown if there are several.
-    pub group: fn(&R) -> &str,
-    /// Sentences under a row.
-    pub notes: fn(&R) -> Vec<String>,
-}
-
-impl<R> View<R> {
-    pub fn new(fields: Vec<Field<R>>) -> Self {
-        Self {
-            fields,
-            group: |_| "",
-            notes: |_| Vec::new(),
-        }
-    }
-}
 
 struct Line {
     /// Set on the first row of a group.
     group: Option<String>,
+    /// None on a line that sums up rows.
     cells: Vec<Cell>,
     notes: Vec<String>,
 }
@@ -114,6 +34,10 @@ pub struct Table<R, W> {
     page: Vec<Line>,
     group: Option<String>,
     grouped: bool,
+    /// The group's name, until a line of the group is on the page.
+    heading: Option<String>,
+    /// The group's minor rows that wait, and their number with those that were only counted.
+    minor: (Vec<Line>, usize),
     /// The widest cell of each field so far.
     widths: Vec<usize>,
     /// The width of each field under the last header, or `None` where it did not fit.
@@ -128,7 +52,9 @@ impl<R, W: Write> Table<R, W> {
             page: Vec::new(),
             group: None,
             grouped: false,
-            widths: view.fields.iter().map(|it| it.title.width()).collect(),
+            heading: None,
+            minor: (Vec::new(), 0),
+            widths: view.fields.iter().map(|it| width(&it.title)).collect(),
             layout: Vec::new(),
             view,
             canvas: Canvas {
@@ -145,24 +71,47 @@ impl<R, W: Write> Table<R, W> {
 
     pub fn push(&mut self, row: &R) -> io::Result<()> {
         let name = (self.view.group)(row);
-        let group = (self.group.as_deref() != Some(name)).then(|| name.to_owned());
-        if group.is_some() {
+        if self.group.as_deref() != Some(name) {
+            self.release_minor()?;
             self.grouped |= self.group.is_some();
-            self.group.clone_from(&group);
+            self.group = Some(name.to_owned());
+            self.heading.clone_from(&self.group);
         }
-        let fields = self.view.fields.iter().zip(&mut self.widths);
-        let cells = fields.map(|(field, widest)| {
+        let Some(minor) = self.view.minor.as_ref().filter(|it| (it.is_minor)(row)) else {
+            return self.add(self.line(row));
+        };
+        self.minor.1 += 1;
+        if minor.summary.is_none() || self.minor.1 <= FEW_MINOR {
+            self.minor.0.push(self.line(row));
+        }
+        if self.minor.0.len() == PAGE_ROWS {
+            self.release_minor()?;
+        }
+        Ok(())
+    }
+
+    fn line(&self, row: &R) -> Line {
+        let cells = self.view.fields.iter().map(|field| {
             let mut cell = (field.cell)(row);
             if let Cow::Owned(safe) = printable(&cell.0) {
                 cell.0 = safe;
             }
-            *widest = width(&cell.0).max(*widest);
             cell
         });
-        self.page.push(Line {
-            group,
+        Line {
+            group: None,
             cells: cells.collect(),
             notes: (self.view.notes)(row),
+        }
+    }
+
+    fn add(&mut self, line: Line) -> io::Result<()> {
+        for (cell, widest) in line.cells.iter().zip(&mut self.widths) {
+            *widest = width(&cell.0).max(*widest);
+        }
+        self.page.push(Line {
+            group: self.heading.take(),
+            ..line
         });
         if self.page.len() == PAGE_ROWS {
             self.write_page()?;
@@ -170,14 +119,29 @@ impl<R, W: Write> Table<R, W> {
         Ok(())
     }
 
+    /// Adds the minor rows that wait, or the line that stands for them.
+    fn release_minor(&mut self) -> io::Result<()> {
+        let (lines, count) = std::mem::take(&mut self.minor);
+        match self.view.minor.as_ref().and_then(|it| it.summary) {
+            Some(summary) if count > FEW_MINOR => self.add(Line {
+                group: None,
+                cells: Vec::new(),
+                notes: vec![summary(count)],
+            }),
+            _ => lines.into_iter().try_for_each(|line| self.add(line)),
+        }
+    }
+
     /// Writes the rows so far, without waiting for their page to fill.
     pub fn flush(&mut self) -> io::Result<()> {
+        self.release_minor()?;
         self.write_page()?;
         self.out.flush()
     }
 
     /// Ends the table with the lines of `footer`, and returns the output.
     pub fn finish(mut self, footer: &[String]) -> io::Result<W> {
+        self.release_minor()?;
         self.write_page()?;
         if !self.layout.is_empty() && !footer.is_empty() {
             self.canvas.text.push('\n');
@@ -231,6 +195,12 @@ impl<R, W: Write> Table<R, W> {
                 self.canvas.text.push('\n');
                 self.canvas.paragraph(&group, [0, 0], GROUP);
             }
+            if line.cells.is_empty() {
+                line.notes
+                    .iter()
+                    .for_each(|note| self.canvas.paragraph(note, [0, 0], FAINT));
+                continue;
+            }
             self.canvas.row(fields, &self.layout, &line.cells);
             for note in &line.notes {
                 self.canvas.paragraph(note, [2, 4], FAINT);
@@ -239,74 +209,5 @@ impl<R, W: Write> Table<R, W> {
         self.out.write_all(self.canvas.text.as_bytes())?;
         self.canvas.text.clear();
         Ok(())
-    }
-}
-
-fn width(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        text.width()
-    }
-}
-
-/// Text on its way to a screen.
-struct Canvas {
-    text: String,
-    screen: Screen,
-}
-
-impl Canvas {
-    fn put(&mut self, spaces: usize, text: &str, style: Style) {
-        self.text.extend(std::iter::repeat_n(' ', spaces));
-        if self.screen.colour {
-            let _ = write!(self.text, "{style}{text}{style:#}");
-        } else {
-            self.text.push_str(text);
-        }
-    }
-
-    fn row<R>(&mut self, fields: &[Field<R>], layout: &[Option<usize>], cells: &[Cell]) {
-        // Where the next field starts, and where the text of this line ends.
-        let (mut start, mut end) = (0, 0);
-        for ((field, room), Cell(text, style)) in fields.iter().zip(layout).zip(cells) {
-            let Some(room) = room else { continue };
-            let width = width(text);
-            let spare = if field.right {
-                room.saturating_sub(width)
-            } else {
-                0
-            };
-            let at = (start + spare).min(self.screen.width.saturating_sub(width));
-            if end > 0 && at < end + GAP {
-                self.text.push('\n');
-                end = 0;
-            }
-            if width > 0 {
-                self.put(at - end, text, *style);
-                end = at + width;
-            }
-            start += room + GAP;
-        }
-        self.text.push('\n');
-    }
-
-    /// Wraps `text` at spaces. `indents` are for its first line and the others.
-    fn paragraph(&mut self, text: &str, indents: [usize; 2], style: Style) {
-        let text = printable(text);
-        let (mut rest, mut indent) = (&*text, indents[0]);
-        while !rest.is_empty() {
-            let room = self.screen.width.saturating_sub(indent);
-            let mut end = rest.len();
-            if width(rest) > room {
-                let mut spaces = rest.match_indices(' ').map(|(at, _)| at);
-                let first = spaces.next().unwrap_or(end);
-                let fitting = spaces.take_while(|&at| width(&rest[..at]) <= room);
-                end = fitting.last().unwrap_or(first);
-            }
-            self.put(indent, &rest[..end], style);
-            self.text.push('\n');
-            (rest, indent) = (rest[end..].trim_start(), indents[1]);
-        }
     }
 }

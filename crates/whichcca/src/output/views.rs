@@ -6,8 +6,8 @@ use whichcca_identify::rows::{CensusRow, Estimate, FlowRow, HostRow, SenderRow};
 use whichcca_identify::{Decision, Verdict};
 use whichcca_table::{Column, Value};
 
-use super::table::{Cell, FAINT, Field, Screen, View};
 use super::units::{count, figure, probability, size, sparkline};
+use super::view::{Cell, FAINT, Field, Minor, Screen, View};
 
 /// From this width on, a sparkline has its full length.
 const WIDE: usize = 120;
@@ -17,7 +17,7 @@ const SURE: f64 = 0.9;
 /// The table of `identify`.
 pub fn senders(screen: Screen) -> View<SenderRow> {
     let end = |side: usize| move |row: &SenderRow| row.ends.map(|ends| ends[side].to_string());
-    let measure = |of: fn(&Direction) -> Option<String>| {
+    let measure = |of: fn(&Direction) -> Option<f64>| {
         move |row: &SenderRow| row.measures.as_ref().and_then(of)
     };
     let stride = if screen.width < WIDE { 2 } else { 1 };
@@ -27,15 +27,15 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
     };
     View {
         fields: vec![
-            Field::text("Sender", 0, end(0)),
-            Field::text("Receiver", 0, end(1)),
+            Field::text("Sender", 0, end(0)).sorted_as("src"),
+            Field::text("Receiver", 0, end(1)).sorted_as("dst"),
             Field::text("Verdict", 0, |row: &SenderRow| verdict(&row.decision)),
             Field::text("Window", 1, window),
-            Field::number("Size", 2, measure(|it| Some(size(it.bytes)))),
-            Field::number("Seconds", 6, measure(|it| it.duration().map(figure))),
-            Field::number("Mbit/s", 3, measure(rate)),
-            Field::number("RTT ms", 4, measure(rtt)),
-            Field::number("Loss %", 5, measure(loss)),
+            Field::measure("Size", 2, measure(|it| Some(it.bytes as f64)), bytes),
+            Field::measure("Seconds", 6, measure(Direction::duration), figure),
+            Field::measure("Mbit/s", 3, measure(rate), figure),
+            Field::measure("RTT ms", 4, measure(rtt), ms),
+            Field::measure("Loss %", 5, measure(loss), figure),
         ],
         group: |row| &row.file,
         notes: |row| {
@@ -55,9 +55,31 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
                     false => format!("limited by the {limit}: {sentence}"),
                 }
             }));
+            notes.extend(capture_faults(row));
             notes
         },
+        minor: None,
     }
+}
+
+/// The table of `identify`, with the senders that were too short last. Unless `all`, many of
+/// them are only counted.
+pub fn answers_first(screen: Screen, all: bool) -> View<SenderRow> {
+    let summary: fn(usize) -> String =
+        |count| format!("{count} senders were too short for a verdict; --all lists them.");
+    View {
+        minor: Some(Minor {
+            is_minor: SenderRow::is_too_short,
+            summary: (!all).then_some(summary),
+        }),
+        ..senders(screen)
+    }
+}
+
+fn capture_faults(row: &SenderRow) -> Option<String> {
+    let sender = row.measures.as_ref().filter(|it| !it.faults.is_empty())?;
+    let faults: Vec<_> = sender.faults.iter().map(|it| it.sentence(sender)).collect();
+    Some(format!("capture: {}", faults.join("; ")))
 }
 
 /// The table of `identify --by host`.
@@ -74,15 +96,18 @@ pub fn hosts(_: Screen) -> View<HostRow> {
                 .collect()
         },
         ..View::new(vec![
-            Field::text("Host", 0, |row: &HostRow| row.src.to_string()),
+            Field::text("Host", 0, |row: &HostRow| row.src.to_string()).sorted_as("src"),
             Field::text("Verdict", 0, |row: &HostRow| verdict(&row.decision)),
             Field::number("Flows", 1, |row: &HostRow| row.flows.to_string()),
-            Field::number("Size", 1, |row: &HostRow| size(row.bytes)),
-            Field::number("IW", 2, |row: &HostRow| text(row.stack.initial_window)),
+            Field::number("Size", 1, |row: &HostRow| size(row.bytes)).sorted_as("bytes"),
+            Field::number("IW", 2, |row: &HostRow| text(row.stack.initial_window))
+                .sorted_as("initial_window"),
             Field::number("MSS", 2, |row: &HostRow| text(row.stack.mss)),
-            Field::number("Scale", 2, |row: &HostRow| text(row.stack.window_scale)),
-            Field::text("Paced", 2, pacing),
-            Field::text("Options", 3, |row: &HostRow| text(row.stack.option_order)),
+            Field::number("Scale", 2, |row: &HostRow| text(row.stack.window_scale))
+                .sorted_as("window_scale"),
+            Field::text("Paced", 2, pacing).sorted_as("pacing"),
+            Field::text("Options", 3, |row: &HostRow| text(row.stack.option_order))
+                .sorted_as("option_order"),
         ])
     }
 }
@@ -106,12 +131,15 @@ pub fn census(by_prefix: bool) -> View<CensusRow> {
         Field::number("Flows", 1, |row: &CensusRow| {
             row.flows.map(|it| it.to_string())
         }),
-        Field::number("Flows %", 2, percent(|row| row.flow_share)),
-        Field::number("Est. flows %", 1, estimate(|row| row.estimated_flow_share)),
-        Field::number("Size", 2, |row: &CensusRow| size(row.bytes)),
-        Field::number("Bytes %", 3, percent(|row| row.byte_share)),
-        Field::number("Est. bytes %", 1, estimate(|row| row.estimated_byte_share)),
-        Field::number("Traffic %", 4, percent(|row| Some(row.traffic_share))),
+        Field::number("Flows %", 2, percent(|row| row.flow_share)).sorted_as("flow_share"),
+        Field::number("Est. flows %", 1, estimate(|row| row.estimated_flow_share))
+            .sorted_as("estimated_flow_share"),
+        Field::number("Size", 2, |row: &CensusRow| size(row.bytes)).sorted_as("bytes"),
+        Field::number("Bytes %", 3, percent(|row| row.byte_share)).sorted_as("byte_share"),
+        Field::number("Est. bytes %", 1, estimate(|row| row.estimated_byte_share))
+            .sorted_as("estimated_byte_share"),
+        Field::number("Traffic %", 4, percent(|row| Some(row.traffic_share)))
+            .sorted_as("traffic_share"),
     ]);
     View::new(fields.collect())
 }
@@ -138,9 +166,9 @@ pub fn flows(_: Screen) -> View<FlowRow> {
             s2c
         }
     }
-    let measure = |of: fn(&Direction) -> Option<String>| move |row: &FlowRow| of(busier(row));
-    let sent = |it: &Direction| (it.packets > 0).then(|| size(it.bytes));
-    let duration = |row: &FlowRow| figure(seconds(row.connection.end - row.connection.start));
+    let measure = |of: fn(&Direction) -> Option<f64>| move |row: &FlowRow| of(busier(row));
+    let sent = |it: &Direction| (it.packets > 0).then_some(it.bytes as f64);
+    let duration = |row: &FlowRow| Some(seconds(row.connection.end - row.connection.start));
     let packets = |row: &FlowRow| row.connection.c2s.packets + row.connection.s2c.packets;
     View {
         group: |row| &row.file,
@@ -152,23 +180,30 @@ pub fn flows(_: Screen) -> View<FlowRow> {
                 row.connection.server.to_string()
             }),
             Field::number("Packets", 8, move |row: &FlowRow| packets(row).to_string()),
-            Field::number("Up", 1, move |row: &FlowRow| sent(&row.connection.c2s)),
-            Field::number("Down", 1, move |row: &FlowRow| sent(&row.connection.s2c)),
-            Field::number("Seconds", 5, duration),
-            Field::number("Mbit/s", 2, measure(rate)),
-            Field::number("RTT ms", 3, measure(rtt)),
-            Field::number(
+            Field::measure(
+                "Up",
+                1,
+                move |row: &FlowRow| sent(&row.connection.c2s),
+                bytes,
+            ),
+            Field::measure(
+                "Down",
+                1,
+                move |row: &FlowRow| sent(&row.connection.s2c),
+                bytes,
+            ),
+            Field::measure("Seconds", 5, duration, figure),
+            Field::measure("Mbit/s", 2, measure(rate), figure),
+            Field::measure("RTT ms", 3, measure(rtt), ms),
+            Field::measure(
                 "Queue ms",
                 7,
-                measure(|it| it.rtt.map(|rtt| ms(rtt.median - rtt.min))),
+                measure(|it| it.rtt.map(|rtt| rtt.median - rtt.min)),
+                ms,
             ),
-            Field::number("Jitter ms", 9, measure(|it| it.rtt?.jitter.map(ms))),
-            Field::number("Loss %", 4, measure(loss)),
-            Field::text(
-                "Limited by",
-                6,
-                measure(|it| limited_by(it).map(String::from)),
-            ),
+            Field::measure("Jitter ms", 9, measure(|it| it.rtt?.jitter), ms),
+            Field::measure("Loss %", 4, measure(loss), figure),
+            Field::word("Limited by", 6, |row| limited_by(busier(row))),
         ])
     }
 }
@@ -199,13 +234,22 @@ pub fn verdict(decision: &Decision) -> Cell {
             } else {
                 AnsiColor::Green
             };
-            Cell(format!("{name} {}", probability(odds)), bold(colour))
+            let version = match decision.variant.as_deref() {
+                Some("bbr1") => " v1",
+                Some("bbr3") => " v2/v3",
+                _ => "",
+            };
+            Cell(
+                format!("{name}{version} {}", probability(odds)),
+                bold(colour),
+            )
         }
         None if *name == Verdict::Unknown => Cell(name.to_string(), bold(AnsiColor::Magenta)),
         None => Cell(name.to_string(), FAINT),
     }
 }
 
+/// The other algorithms that fit, after the family if there is no name.
 fn also_possible(decision: &Decision) -> Option<String> {
     let others = &decision.also_possible;
     let lead = if decision.confidence.is_some() {
@@ -213,26 +257,41 @@ fn also_possible(decision: &Decision) -> Option<String> {
     } else {
         "possible"
     };
-    (!others.is_empty()).then(|| format!("{lead}: {}", others.join(", ")))
+    let others = (!others.is_empty()).then(|| format!("{lead}: {}", others.join(", ")));
+    let family = decision.family.zip(decision.family_confidence);
+    let family = family
+        .filter(|_| decision.confidence.is_none())
+        .map(|(family, odds)| {
+            format!(
+                "{} family {}",
+                family.name().replace('_', "-"),
+                probability(odds)
+            )
+        });
+    family
+        .into_iter()
+        .chain(others)
+        .reduce(|family, others| format!("{family}; {others}"))
 }
 
 fn ms(seconds: f64) -> String {
     figure(seconds * 1e3)
 }
 
-fn rate(sender: &Direction) -> Option<String> {
-    sender.goodput().map(|rate| figure(rate / 1e6))
+fn bytes(bytes: f64) -> String {
+    size(bytes as u64)
 }
 
-fn rtt(sender: &Direction) -> Option<String> {
-    sender.rtt.map(|rtt| ms(rtt.min))
+fn rate(sender: &Direction) -> Option<f64> {
+    sender.goodput().map(|rate| rate / 1e6)
 }
 
-fn loss(sender: &Direction) -> Option<String> {
-    sender
-        .data_span
-        .and(sender.loss())
-        .map(|loss| figure(loss * 100.0))
+fn rtt(sender: &Direction) -> Option<f64> {
+    sender.rtt.map(|rtt| rtt.min)
+}
+
+fn loss(sender: &Direction) -> Option<f64> {
+    sender.data_span.and(sender.loss()).map(|loss| loss * 100.0)
 }
 
 fn limited_by(sender: &Direction) -> Option<&'static str> {

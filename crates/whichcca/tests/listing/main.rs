@@ -10,6 +10,7 @@ mod rewritten;
 mod selection;
 #[cfg(unix)]
 mod streams;
+mod wireshark;
 
 use std::net::{IpAddr, SocketAddr};
 use std::ops::ControlFlow;

@@ -84,3 +84,25 @@ fn the_rows_of_watch_can_be_tailed_and_survive_a_kill_and_a_restart() {
     assert_eq!([lines("event,"), lines("final,")], [1, 2]);
     assert_eq!(desk.0.path().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn watch_takes_the_filters_and_the_key_of_identify_and_times_its_events() {
+    let desk = Desk::new().file("key", "secret");
+    let bytes = capture(Format::PcapNanos, download());
+    let last = |line: &str| parse(&texts(desk.command(line).write_stdin(bytes.clone()), 0).0).pop();
+    for flags in [
+        "--port 1",
+        "--host 10.0.0.0/8",
+        "--max-bytes 1MB",
+        "--until 1980-01-01",
+    ] {
+        assert_eq!(last(&format!("watch - {flags}")), None, "{flags}");
+    }
+    let flags = format!("--host {SERVER} --key-file key --format json");
+    let mut watched = last(&format!("watch - {flags}")).unwrap();
+    let fields = watched.as_object_mut().unwrap();
+    assert_eq!(fields.remove("event").unwrap(), "final");
+    assert!(fields.remove("time").unwrap().as_str() > fields["start"].as_str());
+    assert!(!watched.to_string().contains(SERVER));
+    assert_eq!(watched, last(&format!("identify - {flags}")).unwrap());
+}

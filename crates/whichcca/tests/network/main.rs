@@ -5,6 +5,7 @@ mod collect;
 mod download;
 mod probe;
 mod process;
+mod service;
 mod testbed;
 mod trials;
 mod watch;

@@ -54,7 +54,8 @@ impl Testbed {
         format!("{}-{host:?}", unique.display())
     }
 
-    fn attach(&self, host: Host, net: u8) {
+    /// Links a host to the router: the server as network 1, and the client as network 2.
+    pub fn attach(&self, host: Host, net: u8) {
         let peer = self.namespace(host);
         let router_side = format!(
             "ip link add net{net} type veth peer name eth0 netns {peer}

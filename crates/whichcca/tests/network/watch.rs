@@ -15,6 +15,8 @@ fn final_row(bed: &Testbed) -> Value {
         row.as_object_mut().unwrap().remove("event").unwrap(),
         "final"
     );
+    let time = row.as_object_mut().unwrap().remove("time").unwrap();
+    assert!(time.as_str() > row["start"].as_str());
     let identified = json_rows(&succeed(&mut bed.whichcca("saved.pcap --format json")));
     let [identified] = identified.try_into().expect("one row");
     assert_eq!(without_file(row.clone()), without_file(identified));
@@ -109,7 +111,7 @@ fn a_missing_capability_or_interface_is_named() {
     fail(
         powerless.args(["watch", "-i", "eth0"]),
         1,
-        "setcap cap_net_raw",
+        "without CAP_NET_RAW",
     );
     fail(
         &mut bed.whichcca("watch -i eth9"),

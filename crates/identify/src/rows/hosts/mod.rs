@@ -14,8 +14,8 @@ use whichcca_table::Column;
 use whichcca_table::Kind::{Bool, Int, Text, TextList};
 
 use super::measures::{columns, shown};
-use super::senders::decision;
-use super::{Analysis, Batch, Event, Harvest, Query, Senders, Sink, Totals};
+use super::senders::{decision, family};
+use super::{Analysis, Batch, Event, Query, RowCollector, Senders, Sink, Totals};
 use crate::{Assessment, Decision, Evidence, is_bulk};
 
 /// With this many hosts in memory, their rows are written and the table begins again.
@@ -27,6 +27,7 @@ pub struct Hosts(pub Senders);
 
 /// One sending address.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct HostRow {
     /// The first capture that it sent in.
     pub file: Arc<str>,
@@ -67,9 +68,9 @@ impl Analysis for Flows<'_> {
         self.0.settings()
     }
 
-    fn connection(&self, connection: Connection, harvest: &mut Harvest<'_, Flow>) {
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Flow>) {
         let classifier = &self.0.classifier;
-        for (src, _, sender) in harvest.senders(&connection, true) {
+        for (src, _, sender) in collector.senders(&connection, true) {
             let bulk = is_bulk(sender);
             let judged = bulk.then(|| classifier.judge(sender));
             let mut assessment = judged.unwrap_or_default();
@@ -81,8 +82,8 @@ impl Analysis for Flows<'_> {
                         attention: Vec::new(),
                         ..it
                     });
-            harvest.rows.push(Flow {
-                file: harvest.file.clone(),
+            collector.rows.push(Flow {
+                file: collector.file.clone(),
                 src: src.address,
                 bytes: sender.bytes,
                 bulk,
@@ -209,6 +210,7 @@ impl Query for Hosts {
             option_order: Text "The options of its SYNs in order, such as `mss,sack,ts,nop,ws`." = row.stack.option_order.as_ref().map(shown);
             pacing: Bool "Whether it spreads its segments by a timer; null if the capture does not show it." = row.stack.pacing;
         });
+        columns.extend(family(|row: &HostRow| &row.decision));
         columns
     }
 

@@ -5,6 +5,7 @@ use whichcca_flow::Direction;
 
 /// What a sender shows of its stack. What the capture does not show is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Stack {
     /// Segments sent before the first ACK.
     pub initial_window: Option<u32>,

@@ -4,7 +4,7 @@ use whichcca_identify::Assessment;
 use whichcca_identify::evaluate::{Group, Outcome, Rate, Scores};
 use whichcca_table::{Column, Kind, Value};
 
-use crate::output::table::View;
+use crate::output::view::View;
 use crate::output::{Format, OutputArgs};
 
 /// The column that a group comes from, and the group.

@@ -1,34 +1,27 @@
 //! `whichcca watch`.
-//!
-//! One thread feeds packets to the tracker. This one judges copies of its connections, so that the
-//! model never holds up the capture.
 
-mod board;
-mod feed;
+mod metrics;
 mod outlet;
 mod screen;
-mod sources;
 
 use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use board::Board;
-use feed::Feed;
+use anyhow::ensure;
+use metrics::Metrics;
 use outlet::Outlet;
-use whichcca_identify::rows::Totals;
+use whichcca_identify::live::{self, Counts, Source};
 
 use super::quantity;
+use crate::capture_args::{AnonymizeArgs, FilterArgs};
 use crate::interrupt;
 use crate::model_args::ModelArgs;
-use crate::outcome::{Outcome, warn};
+use crate::outcome::{Outcome, Usage, warn};
 use crate::output::{OutputArgs, units};
 use crate::progress::conclude;
-
-const TICK: Duration = Duration::from_millis(250);
-/// After judging, rest this many times as long, so that many flows slow the verdicts and not the capture.
-const REST: u32 = 2;
 
 #[derive(clap::Args)]
 #[command(
@@ -36,94 +29,112 @@ const REST: u32 = 2;
 )]
 #[command(after_help = "Shows a live table on a terminal, and writes JSON lines otherwise.")]
 #[command(group = clap::ArgGroup::new("source").required(true))]
+#[command(mut_arg("output", |it| it.help("Append to this file, and start it again after log rotation")))]
 pub struct Watch {
     /// Read a capture from standard input, as in `tcpdump -U -w - | whichcca watch -`
     #[arg(group = "source", value_name = "-", value_parser = ["-"], hide_possible_values = true, conflicts_with = "save")]
     stdin: Option<String>,
-    /// Capture on this Linux interface, or on `any`. Needs CAP_NET_RAW
+    /// Capture on this Linux interface, or on `any`; may be repeated. Needs CAP_NET_RAW
     #[arg(short, long, group = "source")]
-    interface: Option<String>,
+    interface: Vec<String>,
     /// Save the TCP packets' headers as a pcap file
     #[arg(short = 'w', long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// Stop after this long [default: at Ctrl-C]
     #[arg(long, value_name = "SECONDS", value_parser = quantity::seconds)]
     duration: Option<Duration>,
+    /// Serve Prometheus metrics at /metrics on this IP:PORT; a bare port means loopback
+    #[arg(long, value_name = "ADDRESS", value_parser = metrics::parse_address)]
+    metrics: Option<SocketAddr>,
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    anonymize: AnonymizeArgs,
 }
 
 impl Watch {
-    pub fn run(self) -> anyhow::Result<Outcome> {
-        let classifier = self.model.classifier()?;
+    pub fn run(mut self) -> anyhow::Result<Outcome> {
+        self.interface.sort();
+        self.interface.dedup();
+        let (classifier, anonymizer) = (self.model.classifier()?, self.anonymize.anonymizer()?);
+        if self.save.is_some() {
+            ensure!(
+                anonymizer.is_none(),
+                Usage::of("-w saves the true addresses, so it cannot go with anonymizing")
+            );
+            ensure!(
+                self.interface.len() < 2,
+                Usage::of("-w saves one interface; give one -i, or `-i any`")
+            );
+        }
         let interrupted = interrupt::flag()?;
+        let metrics = self.metrics.map(Metrics::serve).transpose()?;
         let on_terminal = self.output.output.is_none() && io::stdout().is_terminal();
         let mut output = Outlet::open(&self.output, on_terminal)?;
+        let mut watch = live::Watch::start(
+            self.sources()?,
+            classifier,
+            self.filter.filter(),
+            anonymizer,
+        )?;
+        match self.stdin {
+            Some(_) => warn("watching standard input"),
+            None => warn(format_args!("watching {}", self.interface.join(", "))),
+        }
 
-        let source = match &self.interface {
-            Some(interface) => sources::interface(interface, self.save.as_deref())?,
-            None => sources::standard_input(),
-        };
-        let mut feed = Feed::start(classifier.features().settings(), source)?;
-        let name = self.interface.as_deref().unwrap_or("-");
-        warn(format_args!(
-            "watching {}",
-            self.interface.as_deref().unwrap_or("standard input")
-        ));
-        let mut board = Board::new(name, classifier);
-
-        let start = Instant::now();
-        let (mut rest, mut has_warned) = (TICK, false);
-        let mut written = Ok(());
-        while written.is_ok() && !feed.is_over() {
+        let (start, mut has_warned, mut written) = (Instant::now(), false, Ok(()));
+        while written.is_ok() && !watch.is_over() {
             if interrupted.load(Ordering::Relaxed)
                 || self.duration.is_some_and(|it| start.elapsed() >= it)
             {
-                feed.stop();
+                watch.stop();
             }
-            let mut updates = Vec::new();
-            feed.receive_for(rest, |connection| updates.extend(board.close(&connection)));
-            let busy = Instant::now();
-            let look = feed.look();
-            updates.extend(
-                look.expired
-                    .iter()
-                    .flat_map(|connection| board.close(connection)),
-            );
-            updates.extend(
-                look.active
-                    .iter()
-                    .flat_map(|connection| board.revise(connection)),
-            );
-            rest = (busy.elapsed() * REST).max(TICK);
-            written = output
-                .publish(&updates)
-                .and_then(|()| output.redraw(&board, &counts(look.packets, look.dropped)));
-            if look.dropped.is_some_and(|it| it > 0) && !on_terminal && !has_warned {
+            let news = watch.poll();
+            let counts: Vec<_> = watch.counts().map(|(_, counts)| counts).collect();
+            metrics
+                .iter()
+                .for_each(|it| it.record(&watch, &news.updates));
+            written = news
+                .notices
+                .iter()
+                .try_for_each(|line| output.notify(line))
+                .and_then(|()| output.publish(&news.updates))
+                .and_then(|()| output.redraw(&watch, &in_words(&counts)));
+            if counts.iter().any(|it| it.dropped > Some(0)) && !on_terminal && !has_warned {
                 warn("the kernel is dropping packets, so verdicts may be late or missing");
                 has_warned = true;
             }
         }
-        let end = feed.finish(|connection| {
+        let ending = watch.finish(|updates| {
             if written.is_ok() {
-                written = output.publish(&board.close(&connection));
+                written = output.publish(&updates);
             }
         });
         written?;
         output.finish()?;
-        warn(counts(end.packets, end.dropped));
-        let summary = end.result?;
-        Ok(conclude(&Totals {
-            summary,
-            evictions: end.evictions,
-            ..Totals::default()
-        }))
+        warn(in_words(&ending.counts));
+        match ending.error {
+            Some(error) => Err(error.into()),
+            None => Ok(conclude(&ending.totals)),
+        }
+    }
+
+    fn sources(&self) -> io::Result<Vec<Source>> {
+        if self.stdin.is_some() {
+            return Ok(vec![Source::standard_input()]);
+        }
+        let open = |name: &String| Source::interface(name, self.save.as_deref());
+        self.interface.iter().map(open).collect()
     }
 }
 
-fn counts(packets: u64, dropped: Option<u64>) -> String {
+fn in_words(counts: &[Counts]) -> String {
+    let dropped: Option<u64> = counts.iter().map(|it| it.dropped).sum();
     let dropped = dropped.map(|dropped| format!(", {dropped} dropped by the kernel"));
-    units::count(packets, "TCP packet") + &dropped.unwrap_or_default()
+    units::count(counts.iter().map(|it| it.packets).sum(), "TCP packet")
+        + &dropped.unwrap_or_default()
 }

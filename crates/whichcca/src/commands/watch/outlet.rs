@@ -2,11 +2,12 @@
 
 use std::io;
 
+use whichcca_identify::live::{Event, Update, Watch};
 use whichcca_identify::rows::SenderRow;
 
-use super::board::{Board, Event, Update};
 use super::screen::LiveTable;
-use crate::output::table::View;
+use crate::outcome::warn;
+use crate::output::view::View;
 use crate::output::{Format, Output, OutputArgs, views};
 
 pub enum Outlet {
@@ -53,9 +54,18 @@ impl Outlet {
         }
     }
 
-    pub fn redraw(&mut self, board: &Board, counts: &str) -> io::Result<()> {
+    /// Writes a line to standard error, above the live table.
+    pub fn notify(&mut self, line: &str) -> io::Result<()> {
+        if let Self::People(_, Some(live)) = self {
+            live.erase()?;
+        }
+        warn(line);
+        Ok(())
+    }
+
+    pub fn redraw(&mut self, watch: &Watch, counts: &str) -> io::Result<()> {
         match self {
-            Self::People(_, Some(live)) => live.draw(board, counts),
+            Self::People(_, Some(live)) => live.draw(watch, counts),
             _ => Ok(()),
         }
     }

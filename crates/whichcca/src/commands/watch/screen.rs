@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::board::Board;
-use crate::output::table::{Table, View};
+use whichcca_identify::live::Watch;
+
+use crate::output::table::Table;
+use crate::output::view::View;
 use crate::output::{Destination, views};
 
 #[derive(Default)]
@@ -14,7 +16,7 @@ pub struct LiveTable {
 
 impl LiveTable {
     /// Shows the open senders and then the recent ones, as many as fit.
-    pub fn draw(&mut self, board: &Board, counts: &str) -> io::Result<()> {
+    pub fn draw(&mut self, watch: &Watch, counts: &str) -> io::Result<()> {
         let screen = Destination::stdout().screen();
         let height =
             terminal_size::terminal_size_of(io::stdout()).map_or(24, |(_, height)| height.0.into());
@@ -23,10 +25,10 @@ impl LiveTable {
             ..views::senders(screen)
         };
         let mut table = Table::new(Vec::new(), view, screen);
-        let open = board.open();
+        let open = watch.open();
         let mut status = format!("{} open; {counts}", open.len());
         status.truncate(screen.width.min(status.len()));
-        for row in open.into_iter().chain(board.recent()).take(height) {
+        for row in open.into_iter().chain(watch.recent()).take(height) {
             table.push(row)?;
         }
         let table = table.finish(&[])?;

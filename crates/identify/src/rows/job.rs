@@ -10,7 +10,7 @@ use whichcca_flow::{Connection, Direction, Settings};
 use whichcca_scan::Selection;
 
 use super::batch::{Content, Input};
-use super::{Account, Analysis, Batch, Harvest};
+use super::{Account, Analysis, Batch, RowCollector};
 use crate::features::paper;
 use crate::{Error, Result, Scan, Scanner, Source};
 
@@ -28,7 +28,7 @@ pub(super) enum Chunk {
 
 type Take<'t> = dyn FnMut(Chunk) -> ControlFlow<()> + 't;
 
-pub(super) struct Reading<'a, A> {
+pub(super) struct CaptureJob<'a, A> {
     batch: &'a Batch<'a>,
     input: &'a Input<'a>,
     pub analysis: &'a A,
@@ -36,7 +36,7 @@ pub(super) struct Reading<'a, A> {
     file: Arc<str>,
 }
 
-impl<'a, A: Analysis> Reading<'a, A> {
+impl<'a, A: Analysis> CaptureJob<'a, A> {
     pub fn new(
         batch: &'a Batch<'a>,
         input: &'a Input<'a>,
@@ -83,37 +83,29 @@ impl<'a, A: Analysis> Reading<'a, A> {
         Continue(account)
     }
 
-    pub fn harvest(&self, chunk: Chunk) -> Result<Harvest<'a, A::Row>> {
+    pub fn collect(&self, chunk: Chunk) -> Result<RowCollector<'a, A::Row>> {
         match chunk {
             Chunk::Connections { connections, .. } => {
-                Ok(self.harvest_connections(connections, false))
+                Ok(self.collect_connections(connections, false))
             }
             Chunk::Tables(tables) => self
-                .harvest_tables(&tables)
+                .collect_tables(&tables)
                 .map_err(|cause| Error::dataset(self.input.name.as_ref(), cause)),
         }
     }
 
-    pub fn harvest_connections(
+    pub fn collect_connections(
         &self,
-        mut connections: Vec<Connection>,
-        has_helpers: bool,
-    ) -> Harvest<'a, A::Row> {
-        let mut harvest = Harvest::new(self.file.clone(), &self.batch.filter);
-        harvest.has_helpers = has_helpers;
-        for connection in &mut connections {
-            let (c2s, s2c) = (&connection.c2s, &connection.s2c);
-            let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
-            harvest.totals.connections += 1;
-            harvest.totals.one_sided += u64::from(one_sided);
-            [connection.client, connection.server] =
-                self.disguise([connection.client, connection.server]);
-        }
-        self.analysis.connections(connections, &mut harvest);
-        harvest
+        connections: Vec<Connection>,
+        has_idle_threads: bool,
+    ) -> RowCollector<'a, A::Row> {
+        let mut collector = RowCollector::new(self.file.clone(), &self.batch.filter);
+        collector.has_idle_threads = has_idle_threads;
+        collector.add(self.analysis, connections, self.batch.anonymizer.as_ref());
+        collector
     }
 
-    fn harvest_tables(&self, tables: &[paper::Table]) -> Result<Harvest<'a, A::Row>> {
+    fn collect_tables(&self, tables: &[paper::Table]) -> Result<RowCollector<'a, A::Row>> {
         let end = |address: &str, port: &str| {
             Some(Endpoint {
                 address: address.parse::<IpAddr>().ok()?.into(),
@@ -121,27 +113,20 @@ impl<'a, A: Analysis> Reading<'a, A> {
             })
         };
         let filter = &self.batch.filter;
-        let mut harvest = Harvest::new(self.file.clone(), filter);
-        harvest.totals.connections = tables.len() as u64;
+        let mut collector = RowCollector::new(self.file.clone(), filter);
+        collector.totals.connections = tables.len() as u64;
         for paper::Table { flow, rows } in tables {
             let ends = end(&flow[1], &flow[2]).zip(end(&flow[3], &flow[4]));
             let (src, dst) = ends.unwrap_or_default();
             let bytes: f64 = rows.iter().map(|row| row.size).sum();
             if filter.admits_ends(&src, &dst) && filter.admits_size(bytes as u64) {
-                let ends = ends.map(|ends| self.disguise(ends.into()));
-                self.analysis.table(ends, rows, &mut harvest)?;
+                let anonymizer = self.batch.anonymizer.as_ref();
+                let ends =
+                    ends.map(|ends| anonymizer.map_or(ends.into(), |it| it.ends(ends.into())));
+                self.analysis.table(ends, rows, &mut collector)?;
             }
         }
-        Ok(harvest)
-    }
-
-    fn disguise(&self, mut ends: [Endpoint; 2]) -> [Endpoint; 2] {
-        if let Some(anonymizer) = &self.batch.anonymizer {
-            for end in &mut ends {
-                end.address = anonymizer.address(end.address);
-            }
-        }
-        ends
+        Ok(collector)
     }
 }
 

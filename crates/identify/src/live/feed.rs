@@ -1,0 +1,266 @@
+//! One tracker, between the thread that feeds it and the thread that looks at it.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::SyncSender;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Instant;
+
+use whichcca_capture::{Nanos, Segment, Sink, Summary};
+use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
+use whichcca_scan::{BatchSink, Batcher, Selection};
+
+use crate::is_bulk;
+use crate::rows::Filter;
+
+/// A closed connection is final after this long, which leaves time for a repeated FIN.
+const CLOSED: Nanos = 2_000_000_000;
+/// A silent one is final after ten minutes.
+const IDLE: Nanos = 600_000_000_000;
+/// No smaller connection has a bulk sender.
+const LEAST_PAYLOAD: u64 = 16_000;
+
+/// Delivers packets to the inlet until they end or [`Inlet::should_stop`].
+pub(super) type Run = dyn FnOnce(&mut Inlet<'_>) -> io::Result<Summary> + Send;
+
+/// What one source has delivered so far.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// TCP packets, before any filter.
+    pub packets: u64,
+    /// Packets that the kernel dropped, if the source can tell.
+    pub dropped: Option<u64>,
+    /// How often the interface went down or away.
+    pub outages: u64,
+    /// The time of the last packet.
+    latest: Nanos,
+}
+
+/// What a source's thread tells the looking thread.
+pub(super) enum Message {
+    /// The tracker has let go of a connection.
+    Finished(Box<Connection>),
+    /// A line for the operator.
+    Notice(String),
+    Ended(Box<io::Result<Summary>>),
+}
+
+/// Each message goes with its source's place among the sources.
+pub(super) type Outbox = SyncSender<(usize, Message)>;
+
+struct State {
+    /// `None` once the feed has finished.
+    tracker: Option<Tracker>,
+    counts: Counts,
+}
+
+#[derive(Clone)]
+struct Shared {
+    place: usize,
+    state: Arc<Mutex<State>>,
+    stop: Arc<AtomicBool>,
+    outbox: Outbox,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send(&self, message: Message) {
+        // It fails only once the watch has finished.
+        let _ = self.outbox.send((self.place, message));
+    }
+}
+
+impl BatchSink for &Shared {
+    fn take(&mut self, batch: &mut Batch) {
+        let mut finished = Vec::new();
+        match &mut self.state().tracker {
+            Some(tracker) => tracker.push_batch(batch, &mut |it| finished.extend(of_interest(it))),
+            None => *batch = Batch::default(),
+        }
+        for connection in finished {
+            self.send(Message::Finished(Box::new(connection)));
+        }
+    }
+}
+
+fn of_interest(connection: Connection) -> Option<Connection> {
+    (is_bulk(&connection.c2s) || is_bulk(&connection.s2c)).then_some(connection)
+}
+
+/// The source's side. Segments reach the tracker when their batch is full or the source has caught up.
+pub(super) struct Inlet<'a> {
+    shared: &'a Shared,
+    batcher: Batcher<'a, &'a Shared>,
+    filter: &'a Filter,
+    pub counts: Counts,
+}
+
+impl Inlet<'_> {
+    #[inline(always)]
+    fn count(&mut self, segment: &Segment<'_>) {
+        self.counts.packets += 1;
+        self.counts.latest = segment.time;
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, segment: &Segment<'_>) {
+        self.count(segment);
+        self.batcher.push(segment);
+    }
+
+    pub fn flush(&mut self) {
+        self.batcher.flush();
+        self.shared.state().counts = self.counts;
+    }
+}
+
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "only an interface needs these")
+)]
+impl Inlet<'_> {
+    /// Whether the filter admits the segment's hosts and ports.
+    pub fn admits(&self, segment: &Segment<'_>) -> bool {
+        self.filter.admits_ends(&segment.src, &segment.dst)
+    }
+
+    pub fn notice(&self, line: String) {
+        self.shared.send(Message::Notice(line));
+    }
+
+    pub fn should_stop(&self) -> bool {
+        self.shared.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Sink for Inlet<'_> {
+    fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
+        self.push(segment);
+        ControlFlow::Continue(())
+    }
+
+    #[inline(always)]
+    fn try_take(&mut self, segment: &Segment<'_>) -> bool {
+        let taken = self.batcher.try_take(segment);
+        if taken {
+            self.count(segment);
+        }
+        taken
+    }
+
+    fn caught_up(&mut self) -> ControlFlow<()> {
+        self.flush();
+        ControlFlow::Continue(())
+    }
+}
+
+/// What happened since the last look.
+pub(super) struct Look {
+    /// Connections that have closed or fallen silent.
+    pub expired: Vec<Connection>,
+    /// Copies of the open ones that had packets.
+    pub active: Vec<Connection>,
+}
+
+/// The looking side.
+pub(super) struct Feed {
+    shared: Shared,
+    /// The last packet's time at the last look, and when it was first seen to be that.
+    looked: (Nanos, Instant),
+}
+
+impl Feed {
+    /// Starts the thread of the source at `place`.
+    pub fn start(
+        place: usize,
+        run: Box<Run>,
+        settings: Settings,
+        filter: Filter,
+        outbox: Outbox,
+    ) -> io::Result<Self> {
+        let state = State {
+            tracker: Some(Tracker::new(settings)),
+            counts: Counts::default(),
+        };
+        let shared = Shared {
+            place,
+            state: Arc::new(Mutex::new(state)),
+            stop: Arc::default(),
+            outbox,
+        };
+        let feed = Self {
+            shared: shared.clone(),
+            looked: (0, Instant::now()),
+        };
+        thread::Builder::new().spawn(move || {
+            let admits = |src, dst| filter.admits_ends(&src, &dst);
+            let selection = Selection {
+                admits: filter.selects_ends().then_some(&admits as _),
+                stop: None,
+            };
+            let mut inlet = Inlet {
+                shared: &shared,
+                batcher: Batcher::new(selection, &shared),
+                filter: &filter,
+                counts: Counts::default(),
+            };
+            // A panic must end the watch, which would otherwise wait for this source for ever.
+            let result = panic::catch_unwind(AssertUnwindSafe(|| {
+                let result = run(&mut inlet);
+                inlet.flush();
+                result
+            }));
+            let result =
+                result.unwrap_or_else(|_| Err(io::Error::other("the capture ended unexpectedly")));
+            shared.send(Message::Ended(Box::new(result)));
+        })?;
+        Ok(feed)
+    }
+
+    pub fn stop(&self) {
+        self.shared.stop.store(true, Ordering::Relaxed);
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.shared.state().counts
+    }
+
+    /// A piped capture may be old, so its own clock counts, and runs on while it is silent.
+    pub fn now(&self) -> Nanos {
+        match self.counts().latest {
+            latest if latest == self.looked.0 => {
+                latest + self.looked.1.elapsed().as_nanos() as Nanos
+            }
+            latest => latest,
+        }
+    }
+
+    pub fn look(&mut self) -> Look {
+        let (latest, now) = (self.counts().latest, self.now());
+        let (mut expired, mut active) = (Vec::new(), Vec::new());
+        if let Some(tracker) = &mut self.shared.state().tracker {
+            tracker.expire(now - CLOSED, now - IDLE, &mut |it| {
+                expired.extend(of_interest(it))
+            });
+            if latest != self.looked.0 {
+                active.extend(tracker.snapshot(LEAST_PAYLOAD, self.looked.0.min(latest - 1) + 1));
+                self.looked = (latest, Instant::now());
+            }
+        }
+        Look { expired, active }
+    }
+
+    /// Passes on every connection that is left and has a bulk sender.
+    pub fn finish(&self, finished: &mut dyn FnMut(Connection)) -> Evictions {
+        let tracker = self.shared.state().tracker.take();
+        let mut keep = |connection| of_interest(connection).into_iter().for_each(&mut *finished);
+        tracker.map(|it| it.finish(&mut keep)).unwrap_or_default()
+    }
+}

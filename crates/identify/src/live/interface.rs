@@ -1,0 +1,144 @@
+//! A capture on a Linux interface, which outlasts the link going down or being made anew.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use whichcca_capture::{Decoder, Summary};
+use whichcca_live::filter::Filter;
+use whichcca_live::{Options, PcapWriter, Ring};
+use whichcca_table::{Earlier, StreamFile};
+
+use super::feed::Inlet;
+
+/// All packets and 256 bytes of each, to see TCP inside tunnels too. At 1 Gbit/s the ring holds
+/// about two seconds.
+const OPTIONS: Options = Options {
+    snap_length: 256,
+    filter: Filter::All,
+    ring_bytes: 64 << 20,
+    latency: Duration::from_millis(50),
+};
+
+fn failed(what: impl Display, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("{what}: {cause}"))
+}
+
+fn cannot_save(path: &Path, cause: io::Error) -> io::Error {
+    failed(format_args!("cannot write to {}", path.display()), cause)
+}
+
+fn open_ring(name: &str) -> io::Result<Ring> {
+    let advice = "not permitted without CAP_NET_RAW; run it with sudo, or as the service in contrib/whichcca-watch.service";
+    Ring::open(name, OPTIONS).map_err(|cause| match cause.kind() {
+        kind @ io::ErrorKind::PermissionDenied => io::Error::new(kind, advice),
+        _ => cause,
+    })
+}
+
+pub(super) struct Interface {
+    name: String,
+    ring: Ring,
+    decoder: Decoder,
+    saved: Option<(PcapWriter<StreamFile>, PathBuf)>,
+    /// What the kernel dropped from the rings of earlier interfaces of this name.
+    dropped_before: u64,
+    is_down: bool,
+}
+
+impl Interface {
+    pub fn open(name: &str, save: Option<&Path>) -> io::Result<Self> {
+        let ring = open_ring(name)
+            .map_err(|cause| failed(format_args!("cannot capture on {name}"), cause))?;
+        let start = |path: &Path| {
+            let file = StreamFile::open(path, Earlier::SetAside)?;
+            let mut pcap = PcapWriter::new(file, ring.link_type(), u16::MAX.into())?;
+            pcap.get_mut().flush()?;
+            Ok((pcap, path.into()))
+        };
+        let saved = save.map(|path| start(path).map_err(|cause| cannot_save(path, cause)));
+        Ok(Self {
+            name: name.into(),
+            saved: saved.transpose()?,
+            ring,
+            decoder: Decoder::new(),
+            dropped_before: 0,
+            is_down: false,
+        })
+    }
+
+    pub fn run(mut self, inlet: &mut Inlet<'_>) -> io::Result<Summary> {
+        while !inlet.should_stop() {
+            let waited = self.wait(inlet);
+            self.drain(inlet)?;
+            waited.map_err(|cause| {
+                failed(format_args!("the capture on {} ended", self.name), cause)
+            })?;
+        }
+        // The kernel hands over its last, part-filled block within two latencies.
+        std::thread::sleep(OPTIONS.latency * 3);
+        self.drain(inlet)?;
+        Ok(self.decoder.summary())
+    }
+
+    /// The kernel resumes a ring when its link comes back up, but not when the interface is
+    /// removed and made again, as a VPN's is.
+    fn wait(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+        match self.ring.wait(OPTIONS.latency) {
+            Err(error) if error.kind() == io::ErrorKind::NetworkDown => {
+                if !std::mem::replace(&mut self.is_down, true) {
+                    inlet.counts.outages += 1;
+                    inlet.notice(format!(
+                        "{} is down; the watch goes on when it is back",
+                        self.name
+                    ));
+                }
+            }
+            Err(error) => return Err(error),
+            Ok(true) => self.is_down = false,
+            Ok(false) if self.ring.is_detached()? => self.reopen()?,
+            Ok(false) => {}
+        }
+        Ok(())
+    }
+
+    fn reopen(&mut self) -> io::Result<()> {
+        // Until an interface has the name again, this fails at once.
+        let Ok(ring) = open_ring(&self.name) else {
+            return Ok(());
+        };
+        if self.saved.is_some() && ring.link_type() != self.ring.link_type() {
+            return Err(io::Error::other(
+                "it came back as another kind of link, and a pcap file holds one kind",
+            ));
+        }
+        self.dropped_before += self.ring.counts()?.dropped;
+        self.ring = ring;
+        Ok(())
+    }
+
+    fn drain(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+        inlet.counts.dropped = Some(self.dropped_before + self.ring.counts()?.dropped);
+        let link_type = self.ring.link_type();
+        self.ring.drain(|packet| {
+            packet.decode(link_type, &mut self.decoder, |segment, headers| {
+                inlet.push(segment);
+                if let (Some((pcap, _)), Some(headers)) = (&mut self.saved, headers)
+                    && inlet.admits(segment)
+                {
+                    // A stream only gathers bytes here, and fails, if at all, in its flush.
+                    let _ = pcap.write(&headers);
+                }
+            });
+        });
+        inlet.flush();
+        match &mut self.saved {
+            Some((pcap, path)) => pcap
+                .get_mut()
+                .flush()
+                .map_err(|cause| cannot_save(path, cause)),
+            None => Ok(()),
+        }
+    }
+}

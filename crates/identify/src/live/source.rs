@@ -1,0 +1,53 @@
+//! Where live packets come from.
+
+use std::io;
+use std::path::Path;
+
+use whichcca_capture::Reader;
+
+use super::feed::Run;
+
+/// A stream of packets.
+pub struct Source {
+    /// What rows call it.
+    pub(super) name: String,
+    pub(super) run: Box<Run>,
+    /// Whether it may be stuck in a read, and so is not waited for beyond a short grace.
+    pub(super) may_block: bool,
+}
+
+impl Source {
+    /// A capture on standard input. It is read to its end, since Ctrl-C also makes tcpdump flush.
+    pub fn standard_input() -> Self {
+        Self {
+            name: "-".into(),
+            may_block: true,
+            run: Box::new(|inlet| {
+                let mut reader = Reader::new();
+                let read = reader.read_path_into(Path::new("-"), inlet);
+                read.map_err(|cause| io::Error::other(format!("standard input: {cause}")))?;
+                Ok(reader.finish())
+            }),
+        }
+    }
+
+    /// The packets of a Linux interface, or of `any`. With `save`, the headers of the TCP packets
+    /// whose hosts and ports pass the filter are appended to that file as pcap.
+    #[cfg(target_os = "linux")]
+    pub fn interface(name: &str, save: Option<&Path>) -> io::Result<Self> {
+        let interface = super::interface::Interface::open(name, save)?;
+        Ok(Self {
+            name: name.into(),
+            may_block: false,
+            run: Box::new(|inlet| interface.run(inlet)),
+        })
+    }
+
+    /// Fails, since capturing on an interface needs Linux.
+    #[cfg(not(target_os = "linux"))]
+    pub fn interface(name: &str, _save: Option<&Path>) -> io::Result<Self> {
+        Err(io::Error::other(format!(
+            "-i needs Linux; here, run `tcpdump -i {name} -s 256 -U -w - | whichcca watch -`"
+        )))
+    }
+}

@@ -1,0 +1,244 @@
+//! Looks at the sources' connections a few times a second, and judges them.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use whichcca_flow::Connection;
+
+use super::feed::{Counts, Feed, Message};
+use super::roster::Roster;
+use super::source::Source;
+use super::update::Update;
+use crate::Classifier;
+use crate::rows::{Analysis, Anonymizer, Filter, RowCollector, SenderRow, Senders, Totals};
+
+/// The least time between two looks.
+const TICK: Duration = Duration::from_millis(250);
+/// After judging, rest this many times as long, so that many flows slow the verdicts and not the capture.
+const REST: u32 = 2;
+/// Finished connections that may wait to be judged. Beyond this a source waits, and the kernel
+/// counts what it has to drop.
+const BACKLOG: usize = 1024;
+/// How long a source that may be stuck in a read gets to deliver its last packets.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// What one [`Watch::poll`] found.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct News {
+    /// The senders to report.
+    pub updates: Vec<Update>,
+    /// Lines for the operator, such as that a link is down.
+    pub notices: Vec<String>,
+}
+
+/// How a watch ended.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Ending {
+    /// What was read and passed over.
+    pub totals: Totals,
+    /// What each source delivered.
+    pub counts: Vec<Counts>,
+    /// Why the first source to fail did so. That ended the others.
+    pub error: Option<io::Error>,
+}
+
+struct Watched {
+    /// What rows call the source.
+    name: Arc<str>,
+    feed: Feed,
+    may_block: bool,
+    has_ended: bool,
+}
+
+/// Judges the bulk senders of one or more sources.
+pub struct Watch {
+    sources: Vec<Watched>,
+    messages: Receiver<(usize, Message)>,
+    senders: Senders,
+    filter: Filter,
+    anonymizer: Option<Anonymizer>,
+    roster: Roster,
+    rest: Duration,
+    stopped: Option<Instant>,
+    ending: Ending,
+}
+
+impl Watch {
+    /// Starts to capture. Each source has its own tracker, so a flow that two see has two rows.
+    pub fn start(
+        sources: Vec<Source>,
+        classifier: Classifier,
+        filter: Filter,
+        anonymizer: Option<Anonymizer>,
+    ) -> io::Result<Self> {
+        let senders = Senders {
+            classifier,
+            all: false,
+        };
+        let (outbox, messages) = mpsc::sync_channel(BACKLOG);
+        let start = |(
+            place,
+            Source {
+                name,
+                run,
+                may_block,
+            },
+        )| {
+            let feed = Feed::start(
+                place,
+                run,
+                senders.settings(),
+                filter.clone(),
+                outbox.clone(),
+            )?;
+            let name = anonymizer
+                .as_ref()
+                .map(|it| it.name(&name))
+                .unwrap_or(name)
+                .into();
+            Ok(Watched {
+                name,
+                feed,
+                may_block,
+                has_ended: false,
+            })
+        };
+        Ok(Self {
+            sources: sources
+                .into_iter()
+                .enumerate()
+                .map(start)
+                .collect::<io::Result<_>>()?,
+            messages,
+            senders,
+            filter,
+            anonymizer,
+            roster: Roster::default(),
+            rest: TICK,
+            stopped: None,
+            ending: Ending::default(),
+        })
+    }
+
+    /// Asks the sources to end. [`Self::poll`] still gives their last packets' news.
+    pub fn stop(&mut self) {
+        self.stopped.get_or_insert_with(Instant::now);
+        self.sources.iter().for_each(|source| source.feed.stop());
+    }
+
+    /// Whether no more packets will come.
+    pub fn is_over(&self) -> bool {
+        let is_late = self.stopped.is_some_and(|it| it.elapsed() >= GRACE);
+        self.sources
+            .iter()
+            .all(|it| it.has_ended || it.may_block && is_late)
+    }
+
+    /// Waits a quarter of a second, or longer under load, and then looks at every connection.
+    pub fn poll(&mut self) -> News {
+        let mut news = self.receive_for(self.rest);
+        let busy = Instant::now();
+        for place in 0..self.sources.len() {
+            let look = self.sources[place].feed.look();
+            for connection in look.expired {
+                news.updates.extend(self.close(place, connection));
+            }
+            let now = self.sources[place].feed.now();
+            for connection in look.active {
+                let (key, time) = ((place, connection.id), now.max(connection.end));
+                let rows = self.judge(place, connection);
+                news.updates.extend(self.roster.revise(key, rows, time));
+            }
+        }
+        self.rest = (busy.elapsed() * REST).max(TICK);
+        news
+    }
+
+    /// The open senders, the largest first.
+    pub fn open(&self) -> Vec<&SenderRow> {
+        self.roster.open()
+    }
+
+    /// The last senders to finish, the latest first.
+    pub fn recent(&self) -> impl Iterator<Item = &SenderRow> {
+        self.roster.recent()
+    }
+
+    /// What rows call each source, and what it has delivered.
+    pub fn counts(&self) -> impl Iterator<Item = (&str, Counts)> {
+        self.sources.iter().map(|it| (&*it.name, it.feed.counts()))
+    }
+
+    /// Stops the sources, and gives `publish` the final rows of every connection that is left.
+    pub fn finish(mut self, mut publish: impl FnMut(Vec<Update>)) -> Ending {
+        self.stop();
+        while !self.is_over() {
+            publish(self.receive_for(GRACE / 10).updates);
+        }
+        for place in 0..self.sources.len() {
+            let mut tracked = Vec::new();
+            let evictions = self.sources[place].feed.finish(&mut |it| tracked.push(it));
+            self.ending.totals += &Totals {
+                evictions,
+                ..Totals::default()
+            };
+            self.ending.counts.push(self.sources[place].feed.counts());
+            for connection in tracked {
+                publish(self.close(place, connection));
+            }
+        }
+        std::mem::take(&mut self.ending)
+    }
+
+    /// Takes the sources' messages for this long, or until all have ended.
+    fn receive_for(&mut self, duration: Duration) -> News {
+        let (until, mut news) = (Instant::now() + duration, News::default());
+        while let Some(left) = until.checked_duration_since(Instant::now())
+            && !self.sources.iter().all(|it| it.has_ended)
+            && let Ok((place, message)) = self.messages.recv_timeout(left)
+        {
+            match message {
+                Message::Finished(connection) => {
+                    news.updates.extend(self.close(place, *connection))
+                }
+                Message::Notice(line) => news.notices.push(line),
+                Message::Ended(result) => {
+                    self.sources[place].has_ended = true;
+                    match *result {
+                        Ok(summary) => self.ending.totals.summary += &summary,
+                        Err(error) => {
+                            self.ending.error.get_or_insert(error);
+                            self.stop();
+                        }
+                    }
+                }
+            }
+        }
+        news
+    }
+
+    fn judge(&self, place: usize, connection: Connection) -> Vec<SenderRow> {
+        let mut collector = RowCollector::new(self.sources[place].name.clone(), &self.filter);
+        if self.filter.admits_time(&connection) {
+            collector.add(&self.senders, vec![connection], self.anonymizer.as_ref());
+        }
+        collector.rows
+    }
+
+    fn close(&mut self, place: usize, connection: Connection) -> Vec<Update> {
+        let time = self.sources[place].feed.now().max(connection.end);
+        let key = (place, connection.id);
+        let rows = self.judge(place, connection);
+        self.roster.close(key, rows, time)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
