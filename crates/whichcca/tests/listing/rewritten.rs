@@ -59,7 +59,7 @@ fn capturing_twice_changes_only_the_packet_counts() {
         .into_iter()
         .flat_map(|it| [it.clone(), it])
         .collect();
-    let counts = ["packets", "payload_bytes", "duplicates"];
+    let counts = ["packets", "payload_bytes", "duplicates", "capture_faults"];
     assert_same(Desk::new().pcap("a.pcap", &frames), "a.pcap", &counts);
 }
 
