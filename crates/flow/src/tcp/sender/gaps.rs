@@ -141,12 +141,18 @@ fn withdraw_flight(direction: &mut Direction) {
 }
 
 fn mark_thin_steps(steps: &mut [Step]) {
+    let share = |step: &Step| step.missed / step.sent;
+    let mut thin = 0;
     for at in 0..steps.len() {
         let around = &steps[at.saturating_sub(NEIGHBOURS)..steps.len().min(at + NEIGHBOURS + 1)];
-        let share = |step: &Step| step.missed / step.sent;
-        let mean = around.iter().map(share).sum::<f32>() / around.len() as f32;
+        let is_thin = around.iter().map(share).sum::<f32>() / around.len() as f32 > TOLERATED;
+        thin += usize::from(is_thin);
         let step = &mut steps[at];
         // One long gap spoils its own step, whatever the neighbours have.
-        step.missing |= mean > TOLERATED || share(step) > MOSTLY && step.missed > step.flight_mean;
+        step.missing |= is_thin || share(step) > MOSTLY && step.missed > step.flight_mean;
+    }
+    // Where many steps are thin, the others are not much better.
+    if thin * 4 > steps.len() && thin > 2 * NEIGHBOURS + 1 {
+        steps.iter_mut().for_each(|step| step.missing = true);
     }
 }
