@@ -1,15 +1,16 @@
 //! The tables of `features`: one row for each step of each bulk sender.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use whichcca_capture::Endpoint;
-use whichcca_flow::{Connection, Settings};
+use whichcca_flow::{Connection, Interval, Settings};
 use whichcca_table::Column;
 use whichcca_table::Kind::{Float, Int};
 
 use super::measures::columns;
 use super::senders::identity;
-use super::{Analysis, Batch, Query, RowCollector, Sink, Totals};
+use super::{Analysis, Batch, Event, Query, RowCollector, Sink, Totals};
 use crate::features::rounds::FEATURES;
 use crate::features::{FeatureSet, paper};
 
@@ -50,8 +51,12 @@ pub struct PaperFeatures {
     pub all: bool,
 }
 
+/// The paper's rows are handed on this many at a time.
+const PAPER_ROWS: usize = 4_096;
+
+/// A sender's intervals become rows only on their way out, as its silences have rows too.
 impl Analysis for PaperFeatures {
-    type Row = FeatureRow<paper::Row>;
+    type Row = FeatureRow<Vec<Interval>>;
 
     fn settings(&self) -> Settings {
         FeatureSet::Paper(self.options).settings()
@@ -59,7 +64,7 @@ impl Analysis for PaperFeatures {
 
     fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Self::Row>) {
         for (src, dst, sender) in collector.senders(&connection, self.all) {
-            collector.add_steps([src, dst], paper::rows(sender, self.options));
+            collector.add_steps([src, dst], [sender.intervals.clone()]);
         }
     }
 }
@@ -79,7 +84,31 @@ impl Query for PaperFeatures {
     }
 
     fn run(&self, batch: &Batch<'_>, sink: &mut Sink<'_, Self::Row>) -> Option<Totals> {
-        batch.run(self, sink)
+        batch.run(self, &mut |event| {
+            let senders = match event.into_rows() {
+                Ok(senders) => senders,
+                Err(other) => return sink(other),
+            };
+            let mut rows = senders.iter().flat_map(
+                |FeatureRow {
+                     flow,
+                     step: intervals,
+                 }| {
+                    paper::rows_of(intervals, self.options).map(|step| FeatureRow {
+                        flow: flow.clone(),
+                        step,
+                    })
+                },
+            );
+            loop {
+                let chunk: Vec<_> = rows.by_ref().take(PAPER_ROWS).collect();
+                let is_last = chunk.len() < PAPER_ROWS;
+                sink(Event::Rows(chunk))?;
+                if is_last {
+                    return ControlFlow::Continue(());
+                }
+            }
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The paper's table: one row for each 100 ms of a sender.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -76,22 +77,31 @@ impl Row {
 
 /// The rows of a sender that was tracked with intervals.
 pub fn rows(sender: &Direction, options: Options) -> Vec<Row> {
-    let mut rows = Vec::with_capacity(sender.intervals.len());
+    rows_of(&sender.intervals, options).collect()
+}
+
+/// The same one at a time, as a flow that mostly idles has far more rows than intervals.
+pub fn rows_of(intervals: &[Interval], options: Options) -> impl Iterator<Item = Row> {
     let mut next = 0;
-    for interval in &sender.intervals {
-        let silence = (next..interval.index).take(MAX_EMPTY_ROWS as usize);
-        rows.extend(silence.map(|index| row(index, &Interval::default(), options.reading)));
-        rows.push(row(interval.index, interval, options.reading));
-        next = interval.index + 1;
-    }
+    let rows = intervals.iter().flat_map(move |interval| {
+        let silence = std::mem::replace(&mut next, interval.index + 1)..interval.index;
+        silence
+            .take(MAX_EMPTY_ROWS as usize)
+            .map(move |index| row(index, &Interval::default(), options.reading))
+            .chain([row(interval.index, interval, options.reading)])
+    });
     let width = usize::from(options.smoothing.get());
     // Sizes are whole numbers, so this running sum is exact.
-    let mut sum = 0.0;
-    for last in 0..rows.len() {
-        sum += rows[last].size - last.checked_sub(width).map_or(0.0, |gone| rows[gone].size);
-        rows[last].smoothed = (last + 1 >= width).then(|| mbps(sum / width as f64));
-    }
-    rows
+    let (mut sizes, mut sum) = (VecDeque::new(), 0.0);
+    rows.map(move |mut row| {
+        sizes.push_back(row.size);
+        sum += row.size;
+        if sizes.len() == width {
+            row.smoothed = Some(mbps(sum / width as f64));
+            sum -= sizes.pop_front().unwrap_or(0.0);
+        }
+        row
+    })
 }
 
 fn mbps(size: f64) -> f64 {
