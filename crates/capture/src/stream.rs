@@ -87,10 +87,7 @@ impl<'a> Stream<'a> {
             Some(end) => Rest::Ended(end),
             None => Rest::Chunks(chunks(source, opening.bytes.len())?),
         };
-        let order = match opening.is_in_order() {
-            true => Order::passing(),
-            false => Order::holding(),
-        };
+        let order = opening.order();
         Ok(Self {
             opening: opening.bytes,
             ..Self::new(rest, order)

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::Source;
 use crate::container::{Container, RecordSink, Split};
-use crate::order::JITTER;
+use crate::order::{JITTER, Order};
 use crate::{Nanos, Record};
 
 /// About 20,000 packets that are cut to their headers.
@@ -28,17 +28,23 @@ impl Opening {
         Self { bytes, end }
     }
 
-    /// Whether no record's time goes back by more than the jitter of an ordinary capture.
-    pub fn is_in_order(&self) -> bool {
+    /// An order that is ready for what the records' times show.
+    pub fn order(&self) -> Order {
+        let mut scout = Scout::default();
         // Damage is reported when the records are read in earnest.
-        let flow = Container::default().feed(&self.bytes, &mut Scout { last: 0 });
-        !matches!(flow, Ok(ControlFlow::Break(())))
+        match Container::default().feed(&self.bytes, &mut scout) {
+            Ok(ControlFlow::Break(())) => Order::holding(),
+            _ if scout.saw_jitter => Order::expecting_jitter(),
+            _ => Order::passing(),
+        }
     }
 }
 
-/// Reads only the records' times, and breaks at the first that goes back.
+/// Reads only the records' times, and breaks at the first that goes back by more than jitter.
+#[derive(Default)]
 struct Scout {
     last: Nanos,
+    saw_jitter: bool,
 }
 
 impl RecordSink for Scout {
@@ -46,6 +52,7 @@ impl RecordSink for Scout {
         if record.time + JITTER < self.last {
             return ControlFlow::Break(());
         }
+        self.saw_jitter |= record.time < self.last;
         self.last = record.time;
         ControlFlow::Continue(())
     }
@@ -58,7 +65,7 @@ impl RecordSink for Scout {
     ) -> u64 {
         let (mut unread, mut last, mut taken) = (*bytes, self.last, 0);
         while let Some((record, rest)) = split(unread)
-            && record.time + JITTER >= last
+            && record.time >= last
             // The header of a second file looks like an empty record.
             && !record.bytes.is_empty()
         {

@@ -95,11 +95,19 @@ impl Order {
         }
     }
 
+    /// For an input that starts in order but for jitter.
+    pub fn expecting_jitter() -> Self {
+        Self {
+            sort_jitter_until: JITTER_SEGMENTS,
+            ..Self::passing()
+        }
+    }
+
     /// For any other input.
     pub fn holding() -> Self {
         Self {
             hold_until: (OPENING_SEGMENTS, 0),
-            ..Self::passing()
+            ..Self::expecting_jitter()
         }
     }
 

@@ -163,8 +163,8 @@ fn frequent_jitter_is_sorted_and_is_no_fault() {
         pair.sort_by_key(|it| it.payload == 0);
     }
     let found = read_all(&file(&segments));
-    assert!(!segments[100..].is_sorted_by_key(|it| it.time));
-    assert!(found[100..].is_sorted_by_key(|it| it.number));
+    assert!(!segments[..100].is_sorted_by_key(|it| it.time));
+    assert!(is_in_true_order(&found, 2000));
     assert!(found.iter().all(|it| it.repairs.is_empty()));
 }
 
