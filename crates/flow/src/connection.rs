@@ -1,7 +1,11 @@
 //! What was measured of a connection.
 
+use std::borrow::Cow;
+
 use whichcca_capture::{Endpoint, Nanos, SynOptions};
 
+use crate::steps::RUN;
+use crate::thinned::Thinned;
 use crate::time::seconds;
 use crate::{Basis, CaptureFaults, Interval, Limit, Step, TraceEntry};
 
@@ -109,6 +113,20 @@ impl Direction {
             trace: Vec::new(),
             ..*self
         }
+    }
+
+    /// With only the steps that a lower [`crate::Settings::max_steps`] would have kept.
+    pub fn thinned(&self, max_steps: usize) -> Cow<'_, Self> {
+        if self.steps.len() <= max_steps {
+            return Cow::Borrowed(self);
+        }
+        let mut kept = Thinned::new(max_steps, RUN);
+        self.steps.iter().for_each(|&step| kept.push(step));
+        Cow::Owned(Self {
+            steps: kept.into_vec(),
+            intervals: self.intervals.clone(),
+            ..self.without_steps()
+        })
     }
 
     /// Seconds from the first data packet to the last.

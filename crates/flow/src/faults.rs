@@ -12,6 +12,8 @@ pub enum CaptureFault {
     MissingData,
     /// The capture holds the receiver's packets, but lacks most of its ACKs.
     MissingAcks,
+    /// Packets were written too far out of order to be put back.
+    Disordered,
     /// The capture holds no packet of the receiver.
     OneDirection,
     /// Packets were captured more than once. The copies are left out.
@@ -31,9 +33,10 @@ pub enum CaptureFault {
 }
 
 impl CaptureFault {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::MissingData,
         Self::MissingAcks,
+        Self::Disordered,
         Self::OneDirection,
         Self::Duplicates,
         Self::ClockSkew,
@@ -64,6 +67,7 @@ impl CaptureFault {
         match self {
             Self::MissingData => "missing_data",
             Self::MissingAcks => "missing_acks",
+            Self::Disordered => "disordered",
             Self::OneDirection => "one_direction",
             Self::Duplicates => "duplicates",
             Self::ClockSkew => "clock_skew",
@@ -83,6 +87,9 @@ impl CaptureFault {
                 percent(sender.missed_bytes, sender.bytes)
             ),
             Self::MissingAcks => "the capture lacks most of the receiver's ACKs".into(),
+            Self::Disordered => {
+                "packets were written too far out of order; sort them with reordercap".into()
+            }
             Self::OneDirection => "the capture holds nothing that the receiver sent".into(),
             Self::Duplicates => format!(
                 "{} of the packets were copies, and are left out",

@@ -15,7 +15,7 @@ use crate::{Basis, Limit, Step};
 /// The shortest step.
 pub(crate) const MIN_STEP: Nanos = MILLISECOND;
 /// A long flow keeps runs of this many consecutive steps, which the model reads at once.
-const RUN: usize = 256;
+pub(crate) const RUN: usize = 256;
 /// A sender that was starved for this share of a step had room to send more. Fitted on the lab's
 /// application-limited transfers.
 const STARVED: f32 = 0.3;

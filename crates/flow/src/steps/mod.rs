@@ -9,7 +9,7 @@ mod rtt;
 mod samples;
 mod step;
 
-pub(crate) use builder::{Delivery, MIN_STEP, StepBuilder};
+pub(crate) use builder::{Delivery, MIN_STEP, RUN, StepBuilder};
 pub use cuts::{Cut, cuts};
 pub(crate) use interval::Intervals;
 pub use interval::{INTERVAL, Interval};

@@ -3,6 +3,7 @@
 use whichcca_capture::{Flags, Nanos, Repairs, SynOptions};
 
 use super::Packet;
+use super::clock::LEAP;
 use super::copies::{Copies, CopiesSeen};
 use super::handshake::Handshake;
 use super::sender::Sender;
@@ -69,14 +70,14 @@ impl Duplex {
         duplex
     }
 
-    pub fn push_all(&mut self, mut packets: &mut [Packet], state: &mut State) {
+    pub(super) fn push_all(&mut self, mut packets: &mut [Packet], state: &mut State) {
         while !packets.is_empty() {
             let mut taken = 0;
             if state.is_calm() && self.skew.is_none() {
-                taken = self.push_ordinary(packets, state.last);
-                state.last = packets[..taken]
-                    .last()
-                    .map_or(state.last, |packet| packet.time);
+                taken = self.push_ordinary(packets, state.clock.last);
+                if let Some(last) = packets[..taken].last() {
+                    state.clock.advance(last);
+                }
             }
             let Some((packet, rest)) = packets[taken..].split_first_mut() else {
                 return;
@@ -87,12 +88,12 @@ impl Duplex {
         }
     }
 
-    /// Takes packets for as long as they are ordinary and in order of time after `last`, and gives
+    /// Takes packets for as long as they are ordinary and follow `last` closely and in order, and gives
     /// their number. It is never inlined, so that the analysis is one loop with no tests of flags.
     #[inline(never)]
     fn push_ordinary(&mut self, packets: &[Packet], mut last: Nanos) -> usize {
         for packet in packets {
-            if !packet.is_ordinary() || packet.time < last {
+            if !packet.is_ordinary() || !(0..LEAP).contains(&(packet.time - last)) {
                 return packets.element_offset(packet).unwrap_or(0);
             }
             last = packet.time;

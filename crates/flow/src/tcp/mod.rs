@@ -1,5 +1,6 @@
 //! TCP: from the packets of one connection to what each end sent, and knew when it sent it.
 
+mod clock;
 mod copies;
 mod duplex;
 mod handshake;

@@ -1,16 +1,13 @@
 //! What any packet may change of a connection: its clock, and whether it has closed.
 
-use whichcca_capture::{Flags, MAX_TIME, Nanos};
+use whichcca_capture::{Flags, Nanos};
 
 use super::Packet;
-use crate::time::SECOND;
+use super::clock::Clock;
 
-#[derive(Clone, Copy, Default)]
-pub(crate) struct State {
-    /// The time of the last packet, which never runs backwards.
-    pub last: Nanos,
-    /// Added to packet times once the capture's clock has been set back.
-    clock_shift: Nanos,
+#[derive(Clone, Copy)]
+pub(super) struct State {
+    pub clock: Clock,
     finished: [bool; 2],
     reset: bool,
 }
@@ -18,18 +15,16 @@ pub(crate) struct State {
 impl State {
     pub fn new(start: Nanos) -> Self {
         Self {
-            last: start,
-            ..Self::default()
+            clock: Clock::new(start),
+            finished: [false; 2],
+            reset: false,
         }
     }
 
-    /// Also moves the packet's time, if that would run backwards.
+    /// Also moves the packet's time onto the connection's clock.
     #[inline]
     pub fn note(&mut self, packet: &mut Packet) {
-        if packet.time < self.last || self.clock_shift != 0 {
-            packet.time = self.steady_time(packet.time);
-        }
-        self.last = packet.time;
+        self.clock.correct(packet);
         if packet.has(Flags::FIN | Flags::RST) || self.reset {
             self.finished[packet.side()] |= packet.has(Flags::FIN);
             // Data after a reset shows that the ends ignored it.
@@ -37,23 +32,10 @@ impl State {
         }
     }
 
-    /// Whether an ordinary packet that comes in order would change nothing but `last`.
+    /// Whether an ordinary packet that comes in order, after no long pause, only advances the clock.
     #[inline(always)]
     pub fn is_calm(&self) -> bool {
-        self.clock_shift == 0 && !self.reset
-    }
-
-    fn steady_time(&mut self, captured: Nanos) -> Nanos {
-        let time = captured.saturating_add(self.clock_shift).min(MAX_TIME);
-        if time < self.last - SECOND {
-            self.clock_shift = self.last - captured;
-        }
-        self.last.max(time)
-    }
-
-    /// The capture's time at the last packet.
-    pub fn captured_last(&self) -> Nanos {
-        self.last - self.clock_shift
+        self.clock.is_plain() && !self.reset
     }
 
     pub fn is_closed(&self) -> bool {

@@ -137,12 +137,12 @@ impl Tracking {
 
     /// The capture's time at the last packet.
     pub fn last(&self) -> Nanos {
-        self.state.captured_last()
+        self.state.clock.captured_last()
     }
 
     /// The time of the last packet, on a clock that never ran backwards.
     pub fn end(&self) -> Nanos {
-        self.state.last
+        self.state.clock.last
     }
 
     pub fn payload_bytes(&self) -> u64 {
@@ -175,6 +175,10 @@ impl Tracking {
             Analysis::Waiting(mut packets) => Duplex::open(&mut packets, self.syns, settings),
             Analysis::Running(duplex) => *duplex,
         };
-        (duplex.client(), duplex.finish())
+        let (client, mut directions) = (duplex.client(), duplex.finish());
+        for direction in directions.iter_mut().filter(|it| it.packets > 0) {
+            self.state.clock.report(direction);
+        }
+        (client, directions)
     }
 }
