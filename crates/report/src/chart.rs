@@ -1,21 +1,11 @@
-//! Panels on one zoomable x axis.
-//!
-//! Plotters draws each panel's y axis at its real size, and its data on a canvas far finer than
-//! any screen. The page stretches that canvas to fit, so zooming is a change of its `viewBox`.
-//! `assets/chart.js` does that, and labels the x axis.
+//! Panels on one zoomable x axis, as data for `assets/chart.js` to draw.
 
 use std::ops::Range;
 
-use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
-use plotters::prelude::*;
+use serde_json::{Value, json};
 
-use crate::ink;
-use crate::page::text;
-
-/// The size of the data's canvas.
-const CANVAS: (u32, u32) = (100_000, 1_000);
-/// The y axis's width in CSS pixels, as in `assets/page.css`.
-const AXIS_WIDTH: u32 = 48;
+use crate::ink::Colour;
+use crate::page;
 
 /// An x and a y. A y that is not a number breaks the line.
 pub type Point = (f64, f64);
@@ -23,12 +13,12 @@ pub type Point = (f64, f64);
 pub struct Line {
     /// For the legend; may be empty.
     pub name: String,
-    pub colour: RGBColor,
+    pub colour: Colour,
     pub points: Vec<Point>,
 }
 
 impl Line {
-    pub fn new(name: &str, colour: RGBColor, points: Vec<Point>) -> Self {
+    pub fn new(name: &str, colour: Colour, points: Vec<Point>) -> Self {
         Self {
             name: name.to_owned(),
             colour,
@@ -38,20 +28,18 @@ impl Line {
 }
 
 /// Stretches of the x axis that are shaded, or moments that get a tick at the top.
-#[derive(Clone)]
 pub struct Marks {
-    pub name: &'static str,
-    pub colour: RGBColor,
+    pub name: String,
+    pub colour: Colour,
     pub spans: Vec<Range<f64>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Look {
-    /// From 0.
     #[default]
     Linear,
     Logarithmic,
-    /// From 0, and filled.
+    /// Filled down to 0.
     Area,
 }
 
@@ -62,8 +50,84 @@ pub struct Panel {
     pub height: u32,
     pub look: Look,
     pub lines: Vec<Line>,
-    pub shades: Vec<Marks>,
-    pub ticks: Vec<Marks>,
+}
+
+/// Panels one above the other.
+#[derive(Default)]
+pub struct Chart<'a> {
+    pub x_label: &'a str,
+    pub panels: &'a [Panel],
+    /// Behind every panel.
+    pub shades: &'a [Marks],
+    /// Above the first panel.
+    pub ticks: &'a [Marks],
+}
+
+/// A chart without marks, as HTML.
+pub fn chart(x_label: &str, panels: &[Panel]) -> String {
+    let chart = Chart {
+        x_label,
+        panels,
+        ..Chart::default()
+    };
+    page::data("data-chart", &chart.json())
+}
+
+impl Chart<'_> {
+    pub fn json(&self) -> String {
+        let x = self.x_range();
+        // The narrowest view, a thousandth of the whole, is then still finer than the screen.
+        let resolution = (x.end - x.start) * 1e-6;
+        let place = |value: f64| rounded(value, resolution);
+        let line = |line: &Line| {
+            let points = line.points.iter();
+            let points = points.flat_map(|&(x, y)| [place(x), rounded(y, y.abs() * 1e-3)]);
+            json!({"name": line.name, "colour": line.colour.to_string(), "points": Vec::from_iter(points)})
+        };
+        let panel = |panel: &Panel| {
+            let look = match panel.look {
+                Look::Linear => "linear",
+                Look::Logarithmic => "log",
+                Look::Area => "area",
+            };
+            let lines = Vec::from_iter(panel.lines.iter().map(line));
+            json!({"title": panel.title, "height": panel.height, "look": look, "lines": lines})
+        };
+        let marks = |all: &[Marks]| -> Vec<Value> {
+            let one = |marks: &Marks| {
+                let spans = marks.spans.iter();
+                let spans = Vec::from_iter(spans.map(|span| [place(span.start), place(span.end)]));
+                json!({"name": marks.name, "colour": marks.colour.to_string(), "spans": spans})
+            };
+            all.iter().map(one).collect()
+        };
+        let chart = json!({
+            "label": self.x_label,
+            "from": place(x.start),
+            "to": place(x.end),
+            "panels": Vec::from_iter(self.panels.iter().map(panel)),
+            "shades": marks(self.shades),
+            "ticks": marks(self.ticks),
+        });
+        chart.to_string()
+    }
+
+    /// It is never empty.
+    fn x_range(&self) -> Range<f64> {
+        let lines = self.panels.iter().flat_map(|panel| &panel.lines);
+        let places = lines.flat_map(|line| &line.points).map(|point| point.0);
+        let ranges = places.filter(|x| x.is_finite()).map(|x| x..x);
+        match ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) {
+            Some(range) if range.is_empty() => range.start..range.start + 1.0,
+            range => range.unwrap_or(0.0..1.0),
+        }
+    }
+}
+
+/// `value` in as few decimals as keep it within `resolution`. JSON writes one that is not finite as null.
+pub fn rounded(value: f64, resolution: f64) -> f64 {
+    let scale = 10_f64.powf((-resolution.log10()).ceil().clamp(0.0, 15.0));
+    (value * scale).round() / scale
 }
 
 /// At most about `limit` of `points`, in order: the lowest and highest of each stretch, and the breaks.
@@ -86,167 +150,6 @@ pub fn thin(points: &[Point], limit: usize) -> Vec<Point> {
     kept.into_iter().map(|at| points[at]).collect()
 }
 
-/// The panels one above the other, as HTML.
-pub fn chart(x_label: &str, panels: &[Panel]) -> String {
-    let points = panels.iter().flat_map(Panel::points);
-    let x = extent(points.map(|point| point.0)).unwrap_or(0.0..1.0);
-    let x = if x.is_empty() {
-        x.start..x.start + 1.0
-    } else {
-        x
-    };
-    let drawn = panels
-        .iter()
-        .enumerate()
-        .map(|(position, panel)| panel.html(&x, position == 0));
-    format!(
-        r#"<figure class="chart" tabindex="0" data-from="{}" data-to="{}">{}<div class="ticks"></div><figcaption>{}<button hidden>Reset zoom</button></figcaption></figure>"#,
-        x.start,
-        x.end,
-        drawn.collect::<String>(),
-        text(x_label),
-    )
-}
-
-fn extent(values: impl Iterator<Item = f64>) -> Option<Range<f64>> {
-    let ranges = values
-        .filter(|value| value.is_finite())
-        .map(|value| value..value);
-    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-}
-
-/// Short enough for an axis: `0.25`, `12k`, `1.5M`, `1e-5`.
-fn tick_label(&value: &f64) -> String {
-    let (scaled, suffix) = match value {
-        1e12.. => return format!("{value:.0e}"),
-        1e9.. => (value / 1e9, "G"),
-        1e6.. => (value / 1e6, "M"),
-        1e4.. => (value / 1e3, "k"),
-        ..1e-3 if value > 0.0 => return format!("{value:.0e}"),
-        _ => (value, ""),
-    };
-    format!("{}{suffix}", (scaled * 1e4).round() / 1e4)
-}
-
-type Drawn = Result<(), Box<dyn std::error::Error>>;
-
-impl Panel {
-    fn points(&self) -> impl Iterator<Item = &Point> {
-        self.lines.iter().flat_map(|line| &line.points)
-    }
-
-    fn y_range(&self) -> Range<f64> {
-        let values = self
-            .points()
-            .map(|point| point.1)
-            .filter(|&value| value > 0.0);
-        let seen = extent(values.map(|value| value.clamp(1e-12, 1e18))).unwrap_or(1.0..1.0);
-        match self.look {
-            Look::Logarithmic => {
-                // A little below a power of ten, so that rounding cannot lose that label.
-                let low = 10f64.powf(seen.start.log10().floor());
-                low * 0.99..(seen.end * 1.2).max(low * 10.1)
-            }
-            // The ticks get a lane of their own above the data.
-            _ => 0.0..seen.end * if self.ticks.is_empty() { 1.05 } else { 1.12 },
-        }
-    }
-
-    /// The first panel names the marks, which the others share.
-    fn html(&self, x: &Range<f64>, is_first: bool) -> String {
-        let (mut axis, mut data, y) = (String::new(), String::new(), self.y_range());
-        let is_log = self.look == Look::Logarithmic;
-        let drawn = if is_log {
-            self.draw(x, || y.clone().log_scale(), &mut axis, &mut data)
-        } else {
-            self.draw(x, || y.clone(), &mut axis, &mut data)
-        };
-        drawn.expect("drawing into a string cannot fail");
-        let data = data.replacen("<svg", r#"<svg preserveAspectRatio="none""#, 1);
-        let named = self.lines.iter().filter(|line| !line.name.is_empty());
-        let mut legend: String = named
-            .map(|line| ink::key(line.colour, "line", &line.name))
-            .collect();
-        for (shape, marks) in [("tick", &self.ticks), ("shade", &self.shades)] {
-            let present = marks
-                .iter()
-                .filter(|marks| is_first && !marks.spans.is_empty());
-            legend.extend(present.map(|marks| ink::key(marks.colour, shape, marks.name)));
-        }
-        format!(
-            r#"<div class="panel"><h3>{} <output></output></h3><div class="legend">{legend}</div><div class="axis">{axis}</div><div class="data" style="height:{}px" data-low="{}" data-high="{}" data-log="{is_log}">{data}</div></div>"#,
-            text(&self.title),
-            self.height,
-            y.start,
-            y.end,
-        )
-    }
-
-    fn draw<Y>(
-        &self,
-        x: &Range<f64>,
-        y: impl Fn() -> Y,
-        axis: &mut String,
-        data: &mut String,
-    ) -> Drawn
-    where
-        Y: AsRangedCoord<Value = f64>,
-        Y::CoordDescType: ValueFormatter<f64>,
-    {
-        let labels = (self.height as usize / 22).clamp(3, 8);
-        let area = SVGBackend::with_string(axis, (AXIS_WIDTH + 1, self.height)).into_drawing_area();
-        ChartBuilder::on(&area)
-            .y_label_area_size(AXIS_WIDTH)
-            .build_cartesian_2d(0.0..1.0, y())?
-            .configure_mesh()
-            .disable_mesh()
-            .axis_style(TRANSPARENT)
-            .set_all_tick_mark_size(3)
-            .y_labels(labels)
-            .y_label_formatter(&tick_label)
-            .draw()?;
-        area.present()?;
-
-        let area = SVGBackend::with_string(data, CANVAS).into_drawing_area();
-        let mut plot = ChartBuilder::on(&area).build_cartesian_2d(x.clone(), y())?;
-        let Range {
-            start: low,
-            end: high,
-        } = self.y_range();
-        for level in plot.as_coord_spec().y_spec().key_points(labels) {
-            let rule = [(x.start, level), (x.end, level)];
-            plot.plotting_area()
-                .draw(&PathElement::new(rule, ink::GREY.mix(0.25)))?;
-        }
-        for (marks, bottom, opacity) in [(&self.shades, low, 0.2), (&self.ticks, high * 0.93, 0.9)]
-        {
-            for marks in marks {
-                let colour = marks.colour.mix(opacity);
-                plot.draw_series(marks.spans.iter().map(|span| {
-                    let corners = [(span.start, high), (span.end, bottom)];
-                    if span.is_empty() {
-                        PathElement::new(corners, colour).into_dyn()
-                    } else {
-                        Rectangle::new(corners, colour.filled()).into_dyn()
-                    }
-                }))?;
-            }
-        }
-        for line in &self.lines {
-            let runs = line.points.split(|point| !point.1.is_finite());
-            for run in runs.filter(|run| !run.is_empty()) {
-                let run = run.iter().map(|&(x, y)| (x, y.clamp(low, high)));
-                if self.look == Look::Area {
-                    plot.draw_series(AreaSeries::new(run, low, line.colour.mix(0.7)))?;
-                } else {
-                    plot.draw_series(LineSeries::new(run, line.colour))?;
-                }
-            }
-        }
-        Ok(area.present()?)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -263,21 +166,22 @@ mod tests {
     }
 
     #[test]
-    fn any_values_give_a_chart_with_finite_axes() {
-        for look in [Look::Linear, Look::Logarithmic, Look::Area] {
-            for y in [0.0, -1.0, 1e-300, 1e300, f64::NAN, f64::INFINITY] {
-                let lines = vec![Line::new("", ink::BLUE, vec![(1.0, y)])];
-                let html = chart(
-                    "x",
-                    &[Panel {
-                        height: 100,
-                        look,
-                        lines,
-                        ..Panel::default()
-                    }],
-                );
-                assert!(!html.contains("NaN") && !html.contains("inf"), "{y}");
+    fn any_values_give_a_chart_with_an_axis_of_some_length() {
+        for y in [0.0, -1.0, 1e-300, 1e300, f64::NAN, f64::INFINITY] {
+            let lines = vec![Line::new("", crate::ink::BLUE, vec![(1.0, y)])];
+            let panels = &[Panel {
+                lines,
+                ..Panel::default()
+            }];
+            let json = Chart {
+                panels,
+                ..Chart::default()
             }
+            .json();
+            let chart: Value = serde_json::from_str(&json).unwrap();
+            assert_eq!([&chart["from"], &chart["to"]], [1.0, 2.0]);
+            let drawn = &chart["panels"][0]["lines"][0]["points"][1];
+            assert_eq!(drawn.is_null(), !y.is_finite(), "{y}");
         }
     }
 }

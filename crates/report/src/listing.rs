@@ -4,9 +4,8 @@ use std::fmt;
 use std::ops::Range;
 
 use comfy_table::{CellAlignment, Table, presets};
-use plotters::style::RGBColor;
 
-use crate::ink;
+use crate::ink::Colour;
 use crate::page::{card, text};
 
 /// A titled table. It displays as aligned text.
@@ -24,7 +23,7 @@ pub struct Listing {
 pub(crate) struct Cell {
     text: String,
     /// On a page, a background and its strength from 0 to 1.
-    tint: Option<(RGBColor, f64)>,
+    tint: Option<(Colour, f64)>,
 }
 
 impl Cell {
@@ -35,7 +34,7 @@ impl Cell {
         }
     }
 
-    pub fn tinted(self, colour: RGBColor, strength: f64) -> Self {
+    pub fn tinted(self, colour: Colour, strength: f64) -> Self {
         Self {
             tint: Some((colour, strength)),
             ..self
@@ -85,7 +84,15 @@ impl Listing {
                 ""
             }
         };
-        let mut html = String::from(r#"<div class="scroll"><table><thead><tr>"#);
+        // On paper, a table of many columns gets upright headings.
+        const MANY_COLUMNS: usize = 9;
+        let width = if self.header.len() >= MANY_COLUMNS {
+            "wide"
+        } else {
+            ""
+        };
+        let mut html =
+            format!(r#"<div class="scroll" tabindex="0"><table class="{width}"><thead><tr>"#);
         for (column, name) in self.header.iter().enumerate() {
             html += &format!("<th{}>{}</th>", class(column), text(name));
         }
@@ -95,7 +102,7 @@ impl Listing {
             for (column, cell) in row.iter().enumerate() {
                 let style = cell.tint.map_or_else(String::new, |(colour, strength)| {
                     let alpha = (20.0 + 110.0 * strength) as u8;
-                    format!(r#" style="background:{}{alpha:02x}""#, ink::css(colour))
+                    format!(r#" style="background:{colour}{alpha:02x}""#)
                 });
                 html += &format!("<td{}{style}>{}</td>", class(column), text(&cell.text));
             }

@@ -152,7 +152,6 @@ impl Training<'_> {
             height: 220,
             look: Look::Logarithmic,
             lines: lines.into_iter().flatten().collect(),
-            ..Panel::default()
         };
         card("Loss", &chart("epoch", &[panel]), "")
     }

@@ -1,115 +1,128 @@
-"use strict";
 
-/** A new element. Children that are strings become text, never markup. */
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+// A chart: panels that zoom, pan and are read together, by mouse, keyboard or touch.
 
-const threeDigits = (value) => Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 9 });
+/** The narrowest view, as a share of the whole. */
+const NARROWEST = 1e-3;
 
-/** Labels round values between `from` and `to`, about 80 pixels apart. */
-function labelAxis(axis, from, to) {
-  const least = (to - from) / Math.max(2, axis.clientWidth / 80);
-  const decade = 10 ** Math.floor(Math.log10(least));
-  const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= least);
-  const first = Math.ceil(from / step);
-  const count = Math.min(Math.floor(to / step) - first + 1, 50);
-  axis.replaceChildren(...Array.from({ length: count }, (_, index) => {
-    const value = (first + index) * step;
-    const style = `left:${(100 * (value - from)) / (to - from)}%`;
-    return element("span", { style }, String(Number(value.toPrecision(12))));
-  }));
-}
+/**
+ * Draws the JSON that `chart.rs` makes. `view` is the [from, to] to start with. `onView` hears of
+ * each new one, which is null for the whole, and whether it came in one jump.
+ */
+function makeChart(chart, view = null, onView = () => {}) {
+  const keys = chart.keys ?? [
+    ...chart.ticks.map(({ colour, name }) => key("tick", colour, name)),
+    ...chart.shades.map(({ colour, name }) => key("shade", colour, name)),
+  ];
+  const panels = chart.panels.map((panel, index) =>
+    makePanel(panel, index ? { ...chart, ticks: [], keys: [] } : { ...chart, keys }));
+  const axis = element("div", { className: "ticks" });
+  const button = (label, ariaLabel, onclick) => element("button", { ariaLabel, onclick }, label);
+  const reset = button("Reset zoom", null, () => move(0, 1, true));
+  const buttons = [button("+", "Zoom in", () => zoom(0.5)), button("\u2212", "Zoom out", () => zoom(2)), reset];
+  const figure = element("figure", { className: "chart", tabIndex: 0 }, ...panels.map((panel) => panel.node), axis,
+    element("figcaption", {}, element("span", {}, chart.label), element("span", { className: "controls" }, ...buttons)));
 
-/** What each of a panel's lines reads at `place`, a share of the whole x axis. */
-function readPanel(data, place) {
-  const svg = data.querySelector("svg");
-  const [low, high] = [data.dataset.low, data.dataset.high].map(Number);
-  const x = place * svg.getAttribute("width");
-  // Rules and marks are the translucent ones.
-  return [...svg.querySelectorAll('polyline[opacity="1"]')].flatMap((line) => {
-    const points = (line.cached ??= [...line.points]);
-    if (x < points[0].x || x > points.at(-1).x) return [];
-    const nearest = points.reduce((a, b) => (Math.abs(b.x - x) < Math.abs(a.x - x) ? b : a));
-    const share = 1 - nearest.y / (svg.getAttribute("height") - 1);
-    return threeDigits(data.dataset.log === "true" ? low * (high / low) ** share : low + (high - low) * share);
-  });
-}
-
-/** Makes a chart's panels zoom and pan together. */
-function activate(chart) {
-  const NARROWEST = 1e-3;
-  const [from, to] = [chart.dataset.from, chart.dataset.to].map(Number);
-  const panels = [...chart.querySelectorAll(".data")];
-  const [axis, reset] = [chart.querySelector(".ticks"), chart.querySelector("button")];
-  // The part in view, as shares of the whole x axis, and where in the view a drag began.
-  let [start, width, anchor] = [0, 1, null];
+  const whole = chart.to - chart.from;
+  // The view, in shares of the whole. Where the cursor is and a drag began, in shares of the view.
+  let [start, width, cursor, anchor] = [0, 1, null, null];
+  const xAt = (place) => chart.from + (start + place * width) * whole;
+  const decimals = () => clamp(Math.ceil(-Math.log10((width * whole) / 500)), 0, 9);
 
   function show(newStart, newWidth) {
-    width = Math.min(1, Math.max(NARROWEST, newWidth));
-    start = Math.min(1 - width, Math.max(0, newStart));
-    for (const svg of chart.querySelectorAll(".data svg")) {
-      const [across, down] = [svg.getAttribute("width"), svg.getAttribute("height")];
-      svg.setAttribute("viewBox", `${start * across} 0 ${width * across} ${down}`);
-    }
-    labelAxis(axis, from + start * (to - from), from + (start + width) * (to - from));
-    reset.hidden = width === 1;
+    width = clamp(newWidth, NARROWEST, 1);
+    start = clamp(newStart, 0, 1 - width);
+    const [from, to] = [xAt(0), xAt(1)];
+    panels.forEach((panel) => panel.draw(from, to, width < 1));
+    axis.replaceChildren(...roundValues(from, to, Math.max(3, axis.clientWidth / 80)).map((value) =>
+      element("span", { style: `left:${(100 * (value - from)) / (to - from)}%` }, String(value))));
+    reset.disabled = width === 1;
+    point(cursor);
   }
-  function zoom(factor, around) {
+  function point(place) {
+    cursor = place;
+    figure.classList.toggle("pointed", place !== null);
+    figure.style.setProperty("--left", `${100 * Math.min(place, anchor ?? place)}%`);
+    figure.style.setProperty("--width", `${100 * Math.abs(place - (anchor ?? place))}%`);
+    const x = place === null ? undefined : xAt(place);
+    const at = x?.toFixed(decimals());
+    panels.forEach((panel) => panel.read(x, chart.label.startsWith("seconds") ? `at ${at} s` : `at ${at}`));
+  }
+  const report = (isJump) => onView(width < 1 ? [0, 1].map((end) => Number(xAt(end).toFixed(decimals()))) : null, isJump);
+  function move(newStart, newWidth, isJump = false) {
+    show(newStart, newWidth);
+    report(isJump);
+  }
+  function zoom(factor) {
     const newWidth = Math.max(NARROWEST, width * factor);
-    show(start + around * (width - newWidth), newWidth);
+    move(start + (cursor ?? 0.5) * (width - newWidth), newWidth);
   }
-  function pointer(event) {
-    const box = panels[0].getBoundingClientRect();
-    return Math.min(1, Math.max(0, (event.clientX - box.left) / box.width));
-  }
-  function point(at) {
-    chart.classList.toggle("pointed", at !== null);
-    chart.style.setProperty("--left", `${100 * Math.min(at, anchor ?? at)}%`);
-    chart.style.setProperty("--width", `${100 * Math.abs(at - (anchor ?? at))}%`);
-    for (const data of panels) {
-      const values = at === null ? [] : readPanel(data, start + at * width);
-      data.parentNode.querySelector("output").textContent = values.join(" / ");
-    }
+  /** Pans, or moves the cursor where the view can go no further. */
+  function step(direction, cursorOnly) {
+    const canPan = direction < 0 ? start > 0 : start < 1 - width;
+    if (canPan && !cursorOnly) move(start + (direction * width) / 4, width);
+    else point(clamp(cursor + direction / 100, 0, 1));
   }
 
-  for (const data of panels) {
+  for (const { data } of panels) {
+    const placeOf = (event) => clamp((event.clientX - data.getBoundingClientRect().left) / data.clientWidth, 0, 1);
+    // A mouse drags out a stretch to zoom to. A finger reads, and drags a zoomed view along.
+    let isTouching = false;
     data.onpointerdown = (event) => {
       if (event.button !== 0) return;
-      anchor = pointer(event);
+      isTouching = event.pointerType === "touch";
+      anchor = isTouching ? null : placeOf(event);
       data.setPointerCapture(event.pointerId);
+      point(placeOf(event));
     };
-    data.onpointermove = (event) => point(pointer(event));
-    data.onpointerup = (event) => {
-      const at = pointer(event);
-      const dragged = Math.abs(at - (anchor ?? at));
-      if (dragged > 0.01) show(start + Math.min(at, anchor) * width, dragged * width);
+    data.onpointermove = (event) => {
+      if (isTouching && width < 1) show(start + (cursor - placeOf(event)) * width, width);
+      point(placeOf(event));
+    };
+    data.onpointerup = data.onpointercancel = (event) => {
+      const [from, to] = [anchor ?? cursor, cursor].sort((a, b) => a - b);
       anchor = null;
-      point(at);
+      if (isTouching) report(false);
+      else if (to - from > 0.01 && event.type === "pointerup") move(start + from * width, (to - from) * width, true);
+      isTouching = false;
+      point(cursor);
     };
-    data.onpointerleave = data.onpointercancel = () => point((anchor = null));
-    data.ondblclick = () => show(0, 1);
+    data.onpointerleave = (event) => void (event.pointerType !== "touch" && point(null));
+    data.ondblclick = reset.onclick;
+    let settling;
     data.addEventListener("wheel", (event) => {
       const sideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
-      if (event.ctrlKey) zoom(event.deltaY > 0 ? 1.25 : 0.8, pointer(event));
+      const newWidth = Math.max(NARROWEST, width * (event.deltaY > 0 ? 1.25 : 0.8));
+      if (event.ctrlKey) show(start + placeOf(event) * (width - newWidth), newWidth);
       else if (sideways && width < 1) show(start + (width * event.deltaX) / data.clientWidth, width);
       else return;
       event.preventDefault();
+      // Browsers limit how often a page may change its address.
+      clearTimeout(settling);
+      settling = setTimeout(() => figure.isConnected && report(false), 200);
     }, { passive: false });
   }
-  const keys = {
-    "+": () => zoom(0.5, 0.5),
-    "-": () => zoom(2, 0.5),
-    ArrowLeft: () => show(start - width / 4, width),
-    ArrowRight: () => show(start + width / 4, width),
-    Escape: () => show(0, 1),
+  figure.onkeydown = (event) => {
+    const action = {
+      "+": () => zoom(0.5),
+      "=": () => zoom(0.5),
+      "-": () => zoom(2),
+      ArrowLeft: () => step(-1, event.shiftKey),
+      ArrowRight: () => step(1, event.shiftKey),
+      Escape: reset.onclick,
+    }[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    point(cursor ?? 0.5);
+    action();
   };
-  chart.onkeydown = (event) => void keys[event.key]?.();
-  reset.onclick = keys.Escape;
+  figure.onblur = () => point(null);
   new ResizeObserver(() => show(start, width)).observe(axis);
-  show(0, 1);
+  const [from, to] = view ?? [chart.from, chart.to];
+  show((from - chart.from) / whole, (to - from) / whole);
+  return figure;
 }
 
-document.querySelectorAll(".chart").forEach(activate);
+for (const source of document.querySelectorAll("[data-chart]")) {
+  const figure = makeChart(JSON.parse(source.textContent));
+  source.replaceWith(figure);
+}

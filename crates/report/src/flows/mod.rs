@@ -5,22 +5,30 @@ mod sender;
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+use whichcca_identify::algorithm::ALGORITHMS;
+
 pub use sender::{Plotted, Sender};
 
 use crate::ink;
-use crate::listing::percent;
-use crate::page::{card, page, problems, text};
+use crate::page::{card, data, page, problems, text};
 
 /// Rows and plots together stay under this, which leaves the rest of 8 MB for all else.
 const MAX_BYTES: usize = 7_500_000;
 /// The rows' part of it.
-const MAX_ROW_BYTES: usize = 4_500_000;
+const MAX_ROW_BYTES: usize = 6_000_000;
 /// The most senders that are listed, and that have plots: the largest.
 const MAX_ROWS: usize = 20_000;
 const MAX_PLOTS: usize = 200;
 /// What one point of each line costs, with its share of the marks; and the fewest points in a line.
 const POINT_BYTES: usize = 60;
 const MIN_POINTS: usize = 400;
+
+const SCRIPT: &str = concat!(
+    include_str!("../assets/card.js"),
+    include_str!("../assets/senders.js"),
+    include_str!("../assets/overview.js")
+);
 
 /// Collects senders in bounded memory, and makes their page.
 #[derive(Default)]
@@ -30,12 +38,18 @@ pub struct Overview {
     totals: BTreeMap<String, [u64; 2]>,
     /// Senders since the last [`Self::prune`].
     added: usize,
+    remarks: Vec<String>,
 }
 
 impl Overview {
     /// Whether no sender has been added.
     pub fn is_empty(&self) -> bool {
         self.senders.is_empty()
+    }
+
+    /// Adds a line to the top of the page, on a setting that a reader must know of.
+    pub fn remark(&mut self, line: impl Into<String>) {
+        self.remarks.push(line.into());
     }
 
     /// Adds a sender. The page does not depend on the order.
@@ -74,8 +88,8 @@ impl Overview {
             .iter()
             .map(|sender| sender.row.as_str())
             .collect();
-        let rows = rows.join(",");
-        let (plots, plotted) = self.plots(MAX_BYTES - rows.len());
+        let rows = data(r#"id="rows""#, &format!("[{}]", rows.join(",")));
+        let (plots, plotted) = self.plots(MAX_BYTES.saturating_sub(rows.len()));
 
         let (all, listed) = (
             self.totals.values().map(|total| total[0]).sum::<u64>(),
@@ -97,26 +111,27 @@ impl Overview {
                 &notes,
             )
         } else {
-            let inks: BTreeMap<_, _> = self
-                .totals
-                .keys()
-                .map(|verdict| (verdict, ink::css(ink::of(verdict))))
-                .collect();
+            let about = json!({
+                "fields": sender::fields(),
+                "inks": self.inks(),
+                "totals": self.totals,
+                "plotted": plotted,
+            });
             format!(
                 include_str!("../assets/overview.html"),
-                shares = self.shares(),
                 notes = text(&notes),
-                inks = text(&serde_json::json!(inks).to_string()),
-                plotted = plotted,
+                about = data(r#"id="about""#, &about.to_string()),
                 rows = rows,
                 plots = plots,
             )
         };
+        let remark = |line: &String| format!(r#"<p class="remark">{}</p>"#, text(line));
+        let remarks: String = self.remarks.iter().map(remark).collect();
         page(
             "Congestion control",
             subject,
-            &(problems(warnings) + &body),
-            include_str!("../assets/overview.js"),
+            &(remarks + &problems(warnings) + &body),
+            SCRIPT,
         )
     }
 
@@ -127,48 +142,22 @@ impl Overview {
         for (rank, sender) in self.senders[..wanted].iter().enumerate() {
             let Some(plot) = &sender.plot else { continue };
             let points = (room - html.len()) / (wanted - rank) / POINT_BYTES;
-            let chart = plot.html(&sender.verdict, points.clamp(MIN_POINTS, plot::MAX_POINTS));
-            let template = format!(r#"<template id="plot-{rank}">{chart}</template>"#);
-            if html.len() + template.len() > room {
+            let chart = plot.json(&sender.verdict, points.clamp(MIN_POINTS, plot::MAX_POINTS));
+            let element = data(&format!(r#"id="plot-{rank}""#), &chart);
+            if html.len() + element.len() > room {
                 return (html, rank);
             }
-            html += &template;
+            html += &element;
         }
         (html, wanted)
     }
 
-    fn shares(&self) -> String {
-        let mut totals: Vec<_> = self.totals.iter().collect();
-        totals.sort_by_key(|(_, total)| std::cmp::Reverse(total[1]));
-        let share = |total: &[u64; 2], by: usize| {
-            let sum: f64 = totals.iter().map(|(_, total)| total[by] as f64).sum();
-            total[by] as f64 / sum.max(1.0)
-        };
-        let stack = |by: usize| -> String {
-            let part = |&(verdict, total): &(&String, &[u64; 2])| {
-                let (colour, share) = (ink::css(ink::of(verdict)), share(total, by));
-                format!(
-                    r#"<i title="{}: {}" style="background:{colour};width:{:.2}%"></i>"#,
-                    text(verdict),
-                    percent(share),
-                    share * 100.0
-                )
-            };
-            totals.iter().map(part).collect()
-        };
-        let key = |&(verdict, total): &(&String, &[u64; 2])| {
-            let name = format!(
-                "{verdict}: {} of flows, {} of bytes",
-                percent(share(total, 0)),
-                percent(share(total, 1))
-            );
-            ink::key(ink::of(verdict), "dot", &name)
-        };
-        format!(
-            r#"<div class="shares">flows<div class="stack">{}</div>bytes<div class="stack">{}</div></div><div class="legend">{}</div>"#,
-            stack(0),
-            stack(1),
-            totals.iter().map(key).collect::<String>(),
-        )
+    /// Every algorithm's colour. The filter also takes these names for algorithms, not for text.
+    fn inks(&self) -> BTreeMap<&str, String> {
+        let known = ALGORITHMS.iter().map(|&(name, _)| name);
+        let names = known.chain(self.totals.keys().map(String::as_str));
+        names
+            .map(|name| (name, ink::of(name).to_string()))
+            .collect()
     }
 }

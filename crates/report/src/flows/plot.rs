@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use whichcca_identify::Assessment;
-use whichcca_identify::features::FeatureSet;
-use whichcca_identify::flow::{Direction, Limit, Step, seconds};
+use whichcca_cause::{Cause, diagnose};
+use whichcca_identify::features::Series;
+use whichcca_identify::flow::{Direction, Step, seconds};
+use whichcca_identify::units::count;
+use whichcca_identify::{Assessment, Evidence};
 
-use crate::chart::{Line, Look, Marks, Panel, Point, chart, thin};
+use crate::chart::{Chart, Line, Look, Marks, Panel, Point, thin};
 use crate::ink;
 
 /// The most points in a line: several for each pixel, so that zooming shows more.
@@ -24,12 +26,13 @@ pub struct Plot {
     rate: Vec<Point>,
     attention: Vec<Point>,
     shades: Vec<Marks>,
-    ticks: Vec<Marks>,
+    /// Each kind, and how many of them `flows` counts, if it does.
+    ticks: Vec<(Marks, Option<u64>)>,
 }
 
 impl Plot {
-    /// `None` if the sender has too few steps for a line.
-    pub fn new(sender: &Direction, assessment: &Assessment, features: FeatureSet) -> Option<Self> {
+    /// `None` if the sender has too few steps for a line. `judged` is what the model read.
+    pub fn new(sender: &Direction, assessment: &Assessment, judged: &Series<'_>) -> Option<Self> {
         let steps @ [first, _, ..] = sender.steps.as_slice() else {
             return None;
         };
@@ -46,17 +49,22 @@ impl Plot {
                     .collect()
             })
         };
-        let marks = |name, colour, spans: &mut dyn Iterator<Item = Range<f64>>| Marks {
-            name,
+        let marks = |name: &str, colour, spans: &mut dyn Iterator<Item = Range<f64>>| Marks {
+            name: name.to_owned(),
             colour,
             spans: merged(spans.collect(), MAX_MARKS),
         };
-        let shade = |name, colour, limit| {
-            marks(
-                name,
-                colour,
-                &mut steps.iter().filter(|step| step.limit == limit).map(span),
-            )
+        let stretches = diagnose(sender).stretches;
+        let shade = |cause: Cause| {
+            let held = stretches.iter().filter(|stretch| stretch.cause == cause);
+            let mut spans = held
+                .flat_map(|stretch| &steps[stretch.steps.clone()])
+                .map(span);
+            Some(marks(
+                &cause.name().replace('_', " "),
+                ink::of_cause(cause)?,
+                &mut spans,
+            ))
         };
         let tick = |name, colour, applies: fn(&&Step) -> bool| {
             marks(
@@ -86,50 +94,55 @@ impl Plot {
                 }
             }),
             rate: line(&|run| rates(run, time)),
-            attention: thin(&attention(sender, assessment, features), MAX_POINTS),
-            shades: vec![
-                shade("limited by the receiver", ink::YELLOW, Limit::Receiver),
-                shade("limited by the application", ink::GREY, Limit::Application),
-            ],
+            attention: assessment
+                .evidence
+                .as_ref()
+                .map_or_else(Vec::new, |evidence| {
+                    thin(&attention(evidence, judged), MAX_POINTS)
+                }),
+            shades: Cause::ALL.into_iter().filter_map(shade).collect(),
             ticks: vec![
-                tick("loss", ink::RED, |step| step.loss && !step.timeout),
-                tick("timeout", ink::PINK, |step| step.timeout),
-                tick("ECN echo", ink::TEAL, |step| step.ecn_echo),
-                marks("change of algorithm", ink::SLATE, &mut changes.into_iter()),
+                (
+                    tick("loss event", ink::RED, |step| step.loss),
+                    Some(sender.loss_events),
+                ),
+                // The model is also told of long silences with nothing resent, which are no timeouts.
+                (
+                    tick("timeout", ink::PINK, |step| {
+                        step.timeout && step.resent > 0.0
+                    }),
+                    Some(sender.timeouts),
+                ),
+                (tick("ECN echo", ink::TEAL, |step| step.ecn_echo), None),
+                (
+                    marks("change of algorithm", ink::SLATE, &mut changes.into_iter()),
+                    None,
+                ),
             ],
         })
     }
 
-    /// The chart as HTML, with about `points` in each line at most.
-    pub fn html(&self, verdict: &str, points: usize) -> String {
-        let fewer = |marks: &[Marks]| -> Vec<Marks> {
-            let limit = points / 8;
-            marks
-                .iter()
-                .map(|marks| Marks {
-                    spans: merged(marks.spans.clone(), limit),
-                    ..*marks
-                })
-                .collect()
+    /// The chart as JSON, with about `points` in each line at most.
+    pub fn json(&self, verdict: &str, points: usize) -> String {
+        let fewer = |marks: &Marks| Marks {
+            name: marks.name.clone(),
+            colour: marks.colour,
+            spans: merged(marks.spans.clone(), points / 8),
         };
+        let shades = self.shades.iter().map(fewer);
+        let shades = Vec::from_iter(shades.filter(|marks| !marks.spans.is_empty()));
+        let ticks = self.ticks.iter();
+        let ticks = Vec::from_iter(ticks.filter_map(|(marks, all)| counted(fewer(marks), *all)));
         let panel = |title: &str, height, colour, values: &[Point]| Panel {
             title: title.to_owned(),
             height,
+            look: Look::Linear,
             lines: vec![Line::new("", colour, thin(values, points))],
-            shades: fewer(&self.shades),
-            ..Panel::default()
         };
         let colour = ink::of(verdict);
+        let window_title = format!("Window, {} in flight", self.window_unit);
         let mut panels = vec![
-            Panel {
-                ticks: fewer(&self.ticks),
-                ..panel(
-                    &format!("Window, {} in flight", self.window_unit),
-                    190,
-                    colour,
-                    &self.window,
-                )
-            },
+            panel(&window_title, 190, colour, &self.window),
             panel("RTT, ms", 90, colour, &self.rtt),
             panel("Throughput, Mbit/s", 90, colour, &self.rate),
             Panel {
@@ -148,8 +161,27 @@ impl Plot {
                 .iter()
                 .any(|point| point.1.is_finite())
         });
-        chart("seconds from the first data", &panels)
+        let chart = Chart {
+            x_label: "seconds from the first data",
+            panels: &panels,
+            shades: &shades,
+            ticks: &ticks,
+        };
+        chart.json()
     }
+}
+
+/// Ticks under a name that says how many events there were in `all`, and how many have a tick if
+/// that differs: a round trip gets one tick at most. `None` if there were none.
+fn counted(ticks: Marks, all: Option<u64>) -> Option<Marks> {
+    let drawn = ticks.spans.len() as u64;
+    let name = match all {
+        Some(0) => return None,
+        None => return (drawn > 0).then_some(ticks),
+        Some(all) if all == drawn => count(all, &ticks.name),
+        Some(all) => format!("{} in {}", count(all, &ticks.name), count(drawn, "tick")),
+    };
+    Some(Marks { name, ..ticks })
 }
 
 /// Megabits a second of new data.
@@ -167,11 +199,8 @@ fn rates(run: &[Step], time: impl Fn(&Step) -> f64) -> Vec<Point> {
 }
 
 /// 1 is an even share. The line breaks where the model did not read.
-fn attention(sender: &Direction, assessment: &Assessment, features: FeatureSet) -> Vec<Point> {
-    let Some(evidence) = &assessment.evidence else {
-        return Vec::new();
-    };
-    let (series, count) = (features.series(sender), evidence.attention.len() as f64);
+fn attention(evidence: &Evidence, series: &Series<'_>) -> Vec<Point> {
+    let count = evidence.attention.len() as f64;
     let point = |&(step, share): &(usize, f32)| (series.time(step), f64::from(share) * count);
     let runs = evidence.attention.chunk_by(|a, b| a.0 + 1 == b.0);
     let runs: Vec<Vec<_>> = runs.map(|run| run.iter().map(point).collect()).collect();

@@ -1,21 +1,73 @@
 //! One sender's row and plot.
 
+use std::sync::LazyLock;
+
 use serde_json::json;
-use whichcca_identify::capture::Endpoint;
 use whichcca_identify::flow::{Connection, Direction, Settings};
-use whichcca_identify::rows::{Analysis, RowCollector, Senders};
-use whichcca_identify::{Assessment, Classifier};
+use whichcca_identify::rows::{Analysis, RowCollector, SenderRow, Senders};
+use whichcca_table::{Column, Value};
 
 use super::plot::Plot;
+use crate::chart::rounded;
 
-/// Less probable algorithms are not listed.
-const LEAST_LISTED: f64 = 0.001;
+/// Less probable algorithms are not listed, and no more than this many.
+const LISTED_ODDS: (f64, usize) = (0.001, 5);
+/// The fields of `identify` that the page shows.
+const SHOWN: [&str; 23] = [
+    "file",
+    "src",
+    "sport",
+    "dst",
+    "dport",
+    "verdict",
+    "confidence",
+    "also_possible",
+    "family",
+    "family_confidence",
+    "variant",
+    "changes",
+    "reason",
+    "bytes",
+    "duration_s",
+    "throughput_mbps",
+    "rtt_min_ms",
+    "rtt_median_ms",
+    "loss_percent",
+    "limited_by",
+    "cause",
+    "advice",
+    "wireshark_filter",
+];
+/// The page's own fields, which follow those.
+const OWN: [&str; 6] = [
+    "limit_reason",
+    "vantage",
+    "loss_events",
+    "timeouts",
+    "odds",
+    "faults",
+];
+
+static COLUMNS: LazyLock<Vec<Column<SenderRow>>> = LazyLock::new(|| {
+    let mut columns = SenderRow::columns();
+    columns.retain(|column| SHOWN.contains(&&*column.name));
+    columns
+});
+
+/// The names of the cells of [`Sender::row`].
+pub(super) fn fields() -> Vec<&'static str> {
+    COLUMNS
+        .iter()
+        .map(|column| &*column.name)
+        .chain(OWN)
+        .collect()
+}
 
 /// What a page says about one sender.
 pub struct Sender {
     pub(super) verdict: String,
     pub(super) bytes: u64,
-    /// JSON for `assets/overview.js`, safe inside a `script` element.
+    /// A JSON array, with a cell for each of [`fields`].
     pub(super) row: String,
     pub(super) plot: Option<Plot>,
 }
@@ -34,63 +86,56 @@ impl Analysis for Plotted {
     }
 
     fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Sender>) {
+        let classifier = &self.0.classifier;
         for (from, to, sent) in collector.senders(&connection, self.0.all) {
-            let sender = Sender::new(&collector.file, from, to, sent, &self.0.classifier);
-            collector.rows.push(sender);
+            // The model reads the steps that it would for `identify`, so that the two agree.
+            let judged = sent.thinned(self.0.settings().max_steps);
+            let assessment = classifier.judge(&judged);
+            let plot = Plot::new(sent, &assessment, &classifier.features().series(&judged));
+            let row = SenderRow::new(
+                collector.file.clone(),
+                &connection,
+                (from, to, &judged),
+                assessment,
+            );
+            collector.rows.push(Sender {
+                verdict: row.decision.verdict.to_string(),
+                bytes: sent.bytes,
+                row: cells(&row, sent),
+                plot,
+            });
         }
     }
 }
 
-impl Sender {
-    fn new(
-        file: &str,
-        from: Endpoint,
-        to: Endpoint,
-        sent: &Direction,
-        classifier: &Classifier,
-    ) -> Self {
-        let assessment = classifier.judge_in_full(sent);
-        let Assessment {
-            decision,
-            changes,
-            reason,
-            ..
-        } = &assessment;
-        let rounded = |value: f64| format!("{value:.3e}").parse::<f64>().ok();
-        let likely = decision
-            .probabilities
+fn cells(row: &SenderRow, sent: &Direction) -> String {
+    let odds = row.decision.probabilities.iter();
+    let odds = odds
+        .filter(|odds| odds.1 >= LISTED_ODDS.0)
+        .take(LISTED_ODDS.1);
+    let own: [_; OWN.len()] = [
+        json!(row.limit),
+        json!(sent.vantage.map(|vantage| vantage.name())),
+        json!(sent.loss_events),
+        json!(sent.timeouts),
+        odds.map(|(name, odds)| json!([name, rounded(*odds, 1e-4)]))
+            .collect(),
+        sent.faults
             .iter()
-            .filter(|odds| odds.1 >= LEAST_LISTED)
-            .take(5);
-        let row = json!([
-            file,
-            from.to_string(),
-            to.to_string(),
-            decision.verdict.as_str(),
-            decision.confidence.and_then(rounded),
-            sent.bytes,
-            sent.duration().and_then(rounded),
-            sent.goodput().and_then(|rate| rounded(rate / 1e6)),
-            sent.rtt.and_then(|rtt| rounded(rtt.min * 1e3)),
-            sent.loss().and_then(rounded),
-            sent.limits
-                .and_then(|limits| limits.main())
-                .map(|limit| limit.name()),
-            reason,
-            decision.also_possible,
-            Vec::from_iter(likely.map(|(name, odds)| json!([name, rounded(*odds)]))),
-            Vec::from_iter(
-                changes
-                    .iter()
-                    .map(|change| json!([rounded(change.time_s), change.verdict]))
-            ),
-        ]);
-        Self {
-            verdict: decision.verdict.to_string(),
-            bytes: sent.bytes,
-            // Without a `<`, no text can end the element or open a comment.
-            row: row.to_string().replace('<', "\\u003c"),
-            plot: Plot::new(sent, &assessment, classifier.features()),
-        }
+            .map(|fault| json!([fault.name(), fault.sentence(sent)]))
+            .collect(),
+    ];
+    let shared = COLUMNS.iter().map(|column| cell(&column.get(row)));
+    serde_json::Value::from_iter(shared.chain(own)).to_string()
+}
+
+/// A nested value becomes one flat list of its fields.
+fn cell(value: &Value<'_>) -> serde_json::Value {
+    let mut fields = Vec::new();
+    match *value {
+        Value::Int(int) => json!(int),
+        Value::Float(float) => json!(rounded(float, float.abs() * 1e-4)),
+        _ if value.each_field(&mut |field| fields.push(cell(field))) => json!(fields),
+        _ => json!(value.as_text(&mut String::new())),
     }
 }

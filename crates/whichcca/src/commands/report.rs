@@ -4,6 +4,7 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
+use whichcca_identify::Prior;
 use whichcca_identify::rows::{Event, Senders};
 use whichcca_report::{Overview, Plotted};
 
@@ -33,6 +34,20 @@ impl Report {
         let (classifier, batch) = (self.model.classifier()?, self.input.batch()?);
         let mut output = Destination::open(Some(&self.output), batch.paths())?;
         let (mut overview, mut warnings) = (Overview::default(), Vec::new());
+        match &self.model.among {
+            Some(Prior::Among(names)) => overview.remark(format!(
+                "Only {} were considered, with equal weights (--among).",
+                names.join(", ")
+            )),
+            Some(Prior::All) => overview.remark("All algorithms had equal weights (--among all)."),
+            _ => {}
+        }
+        if self.model.model.is_some() {
+            overview.remark("The verdicts are not those of the built-in model (--model).");
+        }
+        if batch.anonymizer.is_some() {
+            overview.remark("The addresses are not the real ones (--anonymize).");
+        }
         let mut progress = Progress::new(&batch);
         let analysis = Plotted(Senders {
             classifier,

@@ -79,12 +79,26 @@ impl Browser {
         }
     }
 
+    /// Loads a page afresh. Its name may end in a `#` and a fragment.
     pub fn open(&mut self, page: &Path) {
-        self.events.clear();
-        self.call(
+        self.load("Page.navigate", json!({"url": "about:blank"}));
+        self.load(
             "Page.navigate",
             json!({"url": format!("file://{}", page.display())}),
         );
+    }
+
+    pub fn reload(&mut self) {
+        self.load("Page.reload", json!({}));
+    }
+
+    pub fn back(&mut self) {
+        self.value("new Promise((done) => { addEventListener('popstate', () => done(), {once: true}); history.back(); })");
+    }
+
+    fn load(&mut self, method: &str, params: Value) {
+        self.events.clear();
+        self.call(method, params);
         while self.events("Page.loadEventFired").is_empty() {
             let event = self.receive();
             self.events.push(event);
@@ -100,18 +114,61 @@ impl Browser {
 
     /// The value of a JavaScript expression, in which `$` and `$$` select one element and all.
     pub fn value(&mut self, expression: &str) -> Value {
-        let params =
-            json!({"expression": expression, "returnByValue": true, "includeCommandLineAPI": true});
+        let params = json!({"expression": expression, "returnByValue": true, "awaitPromise": true, "includeCommandLineAPI": true});
         let mut reply = self.call("Runtime.evaluate", params);
         assert!(reply["exceptionDetails"].is_null(), "{expression}: {reply}");
         reply["result"]["value"].take()
     }
 
+    /// The text that an element shows.
+    pub fn text(&mut self, selector: &str) -> String {
+        let text = self.value(&format!("$({selector:?}).innerText"));
+        text.as_str().unwrap().to_owned()
+    }
+
+    /// Gives the element's left, top, width and height.
+    fn scroll_to(&mut self, selector: &str) -> [f64; 4] {
+        let place = self.value(&format!("$({selector:?}).scrollIntoView({{block: 'center'}}); $({selector:?}).getBoundingClientRect().toJSON()"));
+        ["x", "y", "width", "height"].map(|side| place[side].as_f64().unwrap())
+    }
+
+    /// Presses a key with one of the names in `KeyboardEvent.key`.
+    pub fn press(&mut self, key: &str) {
+        for kind in ["rawKeyDown", "keyUp"] {
+            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key}));
+        }
+    }
+
+    pub fn type_into(&mut self, selector: &str, text: &str) {
+        self.value(&format!(
+            "$({selector:?}).focus(); $({selector:?}).select()"
+        ));
+        self.call("Input.insertText", json!({"text": text}));
+    }
+
+    /// Touches an element at a share of its width.
+    pub fn tap(&mut self, selector: &str, at: f64) {
+        let [x, y, width, height] = self.scroll_to(selector);
+        let finger = json!([{"x": x + at * width, "y": y + height / 2.0}]);
+        for (kind, points) in [("touchStart", finger), ("touchEnd", json!([]))] {
+            self.call(
+                "Input.dispatchTouchEvent",
+                json!({"type": kind, "touchPoints": points}),
+            );
+        }
+    }
+
+    /// Lays pages out for `media`, `screen` or `print`, in a window of this size.
+    pub fn emulate(&mut self, media: &str, width: u32, height: u32) {
+        let metrics =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+        self.call("Emulation.setEmulatedMedia", json!({"media": media}));
+    }
+
     /// Presses the mouse at one share of an element's width, and releases it at another.
     pub fn drag(&mut self, selector: &str, from: f64, to: f64) {
-        let place = self.value(&format!("$({selector:?}).scrollIntoView({{block: 'center'}}); $({selector:?}).getBoundingClientRect().toJSON()"));
-        let [x, y, width, height] =
-            ["x", "y", "width", "height"].map(|side| place[side].as_f64().unwrap());
+        let [x, y, width, height] = self.scroll_to(selector);
         for (kind, share) in [
             ("mousePressed", from),
             ("mouseMoved", to),

@@ -2,11 +2,14 @@
 
 #[cfg(unix)]
 mod browser;
+#[cfg(unix)]
+mod pages;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use assert_cmd::Command;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use whichcca_identify::capture::build::{Format, Frame, capture};
 use whichcca_identify::capture::{Endpoint, Flags, Segment};
@@ -15,6 +18,8 @@ const EXAMPLE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/../../examples/download.pcap.gz"
 );
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures");
 
 fn whichcca(folder: &Path, line: &str) -> assert_cmd::assert::Assert {
     let mut command = Command::new(env!("CARGO_BIN_EXE_whichcca"));
@@ -107,7 +112,7 @@ fn ten_thousand_connections_are_all_listed_in_under_8_mb() {
     assert_eq!(page.matches(r#"["in.pcapng","#).count(), 10_000);
     assert!(page.contains(&format!(
         "the {} largest have plots",
-        page.matches("<template").count()
+        page.matches(r#"id="plot-"#).count()
     )));
 }
 
@@ -115,7 +120,7 @@ fn ten_thousand_connections_are_all_listed_in_under_8_mb() {
 fn a_very_long_flow_is_drawn_to_its_end_in_a_small_page() {
     let page = report_of(1, 100_000);
     assert!(page.len() < 1_000_000, "{}", page.len());
-    assert!(page.contains(r#"data-to="199.9"#));
+    assert!(page.contains(r#""to":199.9"#));
 }
 
 #[test]
@@ -130,80 +135,91 @@ fn an_unreadable_capture_is_named_and_the_rest_is_drawn() {
     assert!(page.contains("<li>bad.pcap: ") && page.contains("Window, segments in flight"));
 }
 
-#[cfg(unix)]
-#[test]
-#[ignore = "system test: needs chromium"]
-fn pages_sort_open_and_zoom_in_a_browser_and_markup_stays_text() {
-    const MARKUP: &str = "<img src=x onerror=alert(1)>\"'<!--<script>&amp;";
-    let folder = TempDir::new().unwrap();
-    let data = folder.path().join("data");
-    // A folder named `<` puts a closing tag in the path.
-    fs::create_dir_all(data.join("<")).unwrap();
-    let name = format!("</script>{MARKUP} bbr.pcap.gz");
-    fs::copy(EXAMPLE, data.join(&name)).unwrap();
-    write_senders(data.join("reno.pcapng"), 2, 50);
-    fs::write(
-        data.join(format!("{MARKUP} vegas.pcap")),
-        "this is no capture",
-    )
-    .unwrap();
-    whichcca(folder.path(), "report data -o flows.html").code(1);
-    whichcca(folder.path(), "evaluate data --report scores.html").code(1);
-    whichcca(
-        folder.path(),
-        "train data -o model --epochs 3 --report run.html",
-    )
-    .code(1);
+/// The JSON in the page's element with this id.
+fn embedded(page: &str, id: &str) -> Value {
+    let (_, rest) = page.split_once(&format!(r#"id="{id}">"#)).unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
 
-    let mut browser = browser::Browser::start();
-    browser.open(&folder.path().join("flows.html"));
-    let files = "$$('#senders td:last-child').map(cell => cell.title)";
-    assert_eq!(browser.value(files)[0], format!("data/{name}"));
-    browser.click("#senders th:nth-child(5)");
-    assert_eq!(browser.value(files)[2], format!("data/{name}"));
-
-    let shown = |browser: &mut browser::Browser| {
-        browser
-            .value("$('#flow').innerText")
-            .as_str()
-            .unwrap()
-            .to_owned()
+/// The page's first sender, and the first row of another command on the same capture.
+fn beside(folder: &Path, capture: &str, command: &str) -> (String, Value, Value) {
+    let output = |line: String| {
+        String::from_utf8(
+            whichcca(folder, &line)
+                .success()
+                .get_output()
+                .stdout
+                .clone(),
+        )
+        .unwrap()
     };
-    browser.click("#senders tbody tr:first-child");
-    assert!(shown(&mut browser).contains("reno.pcapng"));
-    browser.click("#senders tbody tr:last-child");
-    assert!(shown(&mut browser).contains(&name));
+    let page = output(format!("report {capture} -o -"));
+    let (about, rows) = (embedded(&page, "about"), embedded(&page, "rows"));
+    let fields = about["fields"].as_array().unwrap().iter();
+    let sender = fields
+        .zip(rows[0].as_array().unwrap())
+        .map(|(name, cell)| (name.as_str().unwrap(), cell.clone()))
+        .collect();
+    let other = output(format!("{command} {capture} --format json"));
+    (
+        page,
+        sender,
+        serde_json::from_str(other.lines().next().unwrap()).unwrap(),
+    )
+}
 
-    let views = "$$('#flow .data svg').map(svg => Math.round(100 * svg.viewBox.baseVal.width / svg.getAttribute('width'))).join()";
-    let first_tick = "$('#flow .ticks span').textContent";
-    assert_eq!(
-        [browser.value(views), browser.value(first_tick)],
-        ["100,100,100,100", "0"]
-    );
-    browser.drag("#flow .data", 0.5, 0.75);
-    assert_eq!(browser.value(views), "25,25,25,25");
-    assert_ne!(browser.value(first_tick), "0");
-    assert_ne!(browser.value("$('#flow output').textContent"), "");
-    browser.click("#flow figcaption button");
-    assert_eq!(browser.value(views), "100,100,100,100");
-    browser.assert_quiet();
-
-    for page in ["flows.html", "scores.html", "run.html"] {
-        browser.open(&folder.path().join(page));
-        assert!(
-            browser
-                .value("$('ul').textContent")
-                .as_str()
-                .unwrap()
-                .contains(MARKUP),
-            "{page}"
-        );
-        assert_eq!(browser.value("$$('img').length"), 0, "{page}");
+#[test]
+fn a_flow_has_the_probabilities_that_identify_gives_it() {
+    let folder = TempDir::new().unwrap();
+    fs::copy(EXAMPLE, folder.path().join("short")).unwrap();
+    // It has more round trips than `identify` keeps.
+    write_senders(folder.path().join("long"), 1, 20_000);
+    for capture in ["short", "long"] {
+        let (_, sender, row) = beside(folder.path(), capture, "identify");
         assert_eq!(
-            browser.value("$$('.ticks span').length > 2"),
-            true,
-            "{page}"
+            [&sender["verdict"], &sender["reason"]],
+            [&row["verdict"], &row["reason"]]
         );
-        browser.assert_quiet();
+        let odds = sender["odds"].as_array().unwrap();
+        assert_eq!(odds.is_empty(), row["probabilities"] == json!({}));
+        for pair in odds {
+            let expected = row["probabilities"][pair[0].as_str().unwrap()]
+                .as_f64()
+                .unwrap();
+            assert!(
+                (pair[1].as_f64().unwrap() - expected).abs() < 1e-4,
+                "{capture}: {pair}"
+            );
+        }
     }
+}
+
+#[test]
+fn the_ticks_are_the_loss_events_that_flows_counts() {
+    let example = Path::new(EXAMPLE);
+    let (page, sender, row) = beside(example.parent().unwrap(), "download.pcap.gz", "flows");
+    let (ticks, events) = (&embedded(&page, "plot-0")["ticks"], &row["s2c_loss_events"]);
+    assert_eq!(ticks.as_array().unwrap().len(), 1);
+    assert_eq!(ticks[0]["name"], format!("{events} loss events"));
+    assert_eq!(
+        [
+            &json!(ticks[0]["spans"].as_array().unwrap().len()),
+            &sender["loss_events"]
+        ],
+        [events; 2]
+    );
+}
+
+#[test]
+fn the_page_says_which_settings_change_what_it_shows() {
+    let page = |flags: &str| {
+        let run = whichcca(
+            Path::new(FIXTURES),
+            &format!("report reno.sender.pcap.xz -o -{flags}"),
+        );
+        String::from_utf8(run.success().get_output().stdout.clone()).unwrap()
+    };
+    assert!(!page("").contains(r#"class="remark""#));
+    let page = page(" --among reno,bbr --anonymize");
+    assert!(page.contains("Only reno, bbr were considered") && page.contains("(--anonymize)"));
 }
