@@ -156,7 +156,7 @@ pub(crate) fn conclude(path: &Path<'_>, holds: &[Hold], network: &network::Netwo
         }
     }
     finding.choose();
-    finding.explanation = Explanation::measure(path, &finding, &stretches, network.policer);
+    finding.explanation = Explanation::measure(path, &finding, &stretches, network);
     Diagnosis {
         finding,
         stretches,

@@ -3,6 +3,7 @@
 use whichcca_flow::Step;
 use whichcca_units::{rate, rough, size, time};
 
+use crate::network::Network;
 use crate::path::Path;
 use crate::statistics::{mean_rate, median, quantile};
 use crate::{Cause, Finding, Parallel, Policer, Stretch};
@@ -41,19 +42,32 @@ pub struct Explanation {
     pub parallel: Option<Parallel>,
 }
 
-/// A burst's last packet waits for the rest of it at the bottleneck, which gives the link's rate.
-fn link_rate<'a>(path: &Path<'_>, steps: impl Iterator<Item = &'a Step>) -> Option<f64> {
-    let bursts = steps.filter(|step| step.sent >= 8.0 * path.segment && step.rtt_high > 0.0);
-    let rates = bursts.map(|step| {
+/// The rate at which the link carried the sender's bursts, in bits a second. At the receiver they
+/// arrive at that rate. At the sender, each packet's RTT includes its wait for the earlier ones.
+fn link_rate(path: &Path<'_>) -> Option<f64> {
+    // A step's ACKs come in the next step.
+    let rate = |[step, next]: &[Step; 2]| {
         let sending = step.busy.min(step.duration - step.gap);
         let queueing = if path.at_sender {
-            2.0 * (step.rtt_mean - step.rtt)
+            2.0 * (next.rtt_mean - next.rtt)
         } else {
             0.0
         };
-        step.sent / (sending + queueing).max(1e-5)
-    });
-    quantile(rates, 0.5).map(|rate| f64::from(rate) * 8.0)
+        let shows = step.sent >= 8.0 * path.segment && next.acks >= 4 && sending + queueing > 0.0;
+        shows.then(|| step.sent / (sending + queueing))
+    };
+    let rates = || path.steps.array_windows().map(rate);
+    // A sender that paces may not do so in its first round trip.
+    let rates = [rates().next().flatten(), quantile(rates().flatten(), 0.75)];
+    let fastest = rates.into_iter().flatten().reduce(f32::max)?;
+    Some(f64::from(fastest) * 8.0)
+}
+
+fn is_window(cause: Option<Cause>) -> bool {
+    matches!(
+        cause,
+        Some(Cause::ReceiveWindow | Cause::SendBuffer | Cause::ApplicationWindow)
+    )
 }
 
 impl Explanation {
@@ -61,7 +75,7 @@ impl Explanation {
         path: &Path<'_>,
         finding: &Finding,
         stretches: &[Stretch],
-        policer: Option<Policer>,
+        network: &Network,
     ) -> Option<Self> {
         let (side, sender) = (finding.side?, path.sender);
         let mut steps: Vec<_> = stretches
@@ -80,10 +94,7 @@ impl Explanation {
             .map(|step| step.sent - step.resent)
             .sum::<f32>()
             / steps.iter().map(|step| step.sent).sum::<f32>();
-        let is_window = matches!(
-            finding.cause,
-            Some(Cause::ReceiveWindow | Cause::SendBuffer | Cause::ApplicationWindow)
-        );
+
         Some(Self {
             cause: finding.cause,
             share: finding.side_share(side)?,
@@ -96,21 +107,24 @@ impl Explanation {
             segment: path.segment.into(),
             base_rtt: path.base_rtt.into(),
             rtt: usual(|step| step.rtt)?.max(path.base_rtt.into()),
-            loss: sender.loss().unwrap_or(0.0),
+            loss: match finding.cause {
+                Some(Cause::RandomLoss) => network.loss_rate.into(),
+                _ => sender.loss().unwrap_or(0.0),
+            },
             window: match finding.cause {
                 Some(Cause::ReceiveWindow) => usual(|step| step.window)?,
                 _ => usual(|step| step.outstanding)?,
             },
-            link_rate: is_window
-                .then(|| link_rate(path, steps.iter().copied()))
-                .flatten(),
+            link_rate: is_window(finding.cause).then(|| link_rate(path)).flatten(),
             unscaled: sender.syn.is_some()
                 && sender.window_scale == Some(0)
                 && path
                     .steps
                     .iter()
                     .all(|step| f64::from(step.window_high) <= UNSCALED_WINDOW),
-            policer: policer.filter(|_| finding.cause == Some(Cause::Policer)),
+            policer: network
+                .policer
+                .filter(|_| finding.cause == Some(Cause::Policer)),
             parallel: None,
         })
     }
@@ -162,12 +176,16 @@ impl Explanation {
                 format!("the receiver read slowly, and its window let {achieved} through")
             }
             (Some(Cause::ApplicationWindow), _) => window("window above TCP"),
-            (Some(Cause::SendBuffer), _) => window("send buffer"),
+            (Some(Cause::SendBuffer), _) => format!(
+                "the send buffer kept {} in flight, which at {} allows {achieved}",
+                size(self.window as u64),
+                time(self.rtt)
+            ),
             (Some(Cause::PacingLimit), _) => {
                 format!("the sender paced itself at {achieved}, on a path with room for more")
             }
             (Some(Cause::Application), _) => format!(
-                "the sender had nothing to send for {:.0} % of the time",
+                "the sender waited for its application for {:.0} % of the time, and sent {achieved}",
                 self.share * 100.0
             ),
         };
@@ -183,15 +201,20 @@ impl Explanation {
         }
     }
 
+    /// The window in bytes that would fill the link, if the cause is one that is too small.
+    pub fn window_needed(&self) -> Option<f64> {
+        is_window(self.cause).then(|| self.wanted_window().0)
+    }
+
     /// The window that fills the link, in bytes, and the rate that it is meant for.
     fn wanted_window(&self) -> (f64, f64) {
         // A burst's rate is only a lower bound where the sender paces, and means nothing where
         // the capture point holds packets back and lets them go together.
         let shown = self
             .link_rate
-            .filter(|&link| (1.3 * self.rate..100.0 * self.rate).contains(&link));
+            .filter(|&link| (1.5 * self.rate..100.0 * self.rate).contains(&link));
         let link = shown.unwrap_or(USUAL_LINK.max(4.0 * self.rate));
-        ((link / 8.0 * self.base_rtt).max(1.5 * self.window), link)
+        (link / 8.0 * self.rtt, link)
     }
 
     /// What to change, on which machine. `None` if nothing is wrong.
@@ -199,8 +222,9 @@ impl Explanation {
         let (achieved, rtt) = (rate(self.rate), time(self.base_rtt));
         let (window, link) = self.wanted_window();
         let need = format!(
-            "{} at {rtt} needs a window of {}",
+            "{} at {} needs a window of {}",
             rate(link),
+            time(self.rtt),
             size(window as u64)
         );
         // Linux keeps up to half of a socket's buffer for its own bookkeeping (socket(7)).
@@ -228,7 +252,7 @@ impl Explanation {
             },
             Cause::RandomLoss => {
                 // Mathis et al., "The macroscopic behavior of the TCP congestion avoidance algorithm", 1997.
-                let allowed = self.segment * 8.0 / self.rtt * (1.5 / self.loss).sqrt();
+                let allowed = self.segment * 8.0 / self.rtt * (1.5 / self.loss.max(1e-9)).sqrt();
                 format!(
                     "find the link that loses {} % of the packets (radio, cable, duplex), which allows Reno or Cubic about {} at {rtt}; BBR on the sender suffers less",
                     rough(self.loss * 100.0),

@@ -33,11 +33,11 @@ pub fn diagnose_parallel(senders: &[&Direction]) -> Vec<Diagnosis> {
     let mut spans: Vec<_> = spans.collect();
     spans.sort_unstable();
 
-    // A stream joins a group if at least half of it runs while the group does.
+    // A stream joins a group if they overlap for at least half of the shorter one's time.
     let mut groups: Vec<(i64, i64, Vec<usize>)> = Vec::new();
     for ((first, last), at) in spans {
         match groups.last_mut() {
-            Some((_, end, members)) if *end - first >= (last - first) / 2 && *end > first => {
+            Some((start, end, members)) if *end - first > (last - first).min(*end - *start) / 2 => {
                 *end = last.max(*end);
                 members.push(at);
             }

@@ -83,7 +83,7 @@ impl<'a> Path<'a> {
     /// Whether the sender stood still for a good part of `step`, until an ACK came. Some window
     /// held it then, and it did not keep the link busy.
     pub fn stalls(&self, step: &Step) -> bool {
-        step.gap >= 0.2 * step.duration
+        step.gap >= (0.2 * step.duration).max(0.001)
             && self.segments_in(step.gap, step) - step.missed / self.segment >= 2.5
             && self.resumes_on_ack(step)
     }

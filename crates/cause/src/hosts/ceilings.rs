@@ -17,6 +17,8 @@ use crate::statistics::{mean_rate, median, peak_rate, share};
 const AT_CEILING: f32 = 0.5;
 /// A ceiling must last this many round trips: more than one of BBR's cycles.
 const MIN_STEPS: usize = 10;
+/// In bytes. Linux fills 64 kB before it checks its send buffer, and other systems start there.
+const SMALL_BUFFER: f32 = 48e3;
 /// Slow start is over within this many round trips, on any path.
 const START_STEPS: usize = 20;
 
@@ -90,11 +92,14 @@ fn window_cap(path: &Path<'_>, blocks: &[&[Step]]) -> Option<f32> {
     let mut level: Vec<_> = calm(blocks).filter(stalls).collect();
     let cap = median(level.iter().map(|steps| most_outstanding(steps)))?;
     level.retain(|steps| (most_outstanding(steps) / cap - 1.0).abs() <= 0.2);
+    // Vegas also holds a small window level. A buffer as small would cut segments short.
+    let level_steps = || level.iter().copied().flatten();
+    let is_plausible = cap >= SMALL_BUFFER
+        || share(level_steps(), |step| {
+            step.short_packets > 0 || step.replies > 0
+        }) >= 0.1;
     let exceeded = share(blocks, |steps| most_outstanding(steps) > 1.35 * cap);
-    (is_lasting(&level, blocks)
-        && !grows(path, &level)?
-        && exceeded <= 0.25
-        && cap >= 2.0 * path.segment)
+    (is_lasting(&level, blocks) && !grows(path, &level)? && exceeded <= 0.25 && is_plausible)
         .then_some(cap)
 }
 
@@ -162,11 +167,12 @@ fn pacing_cap(path: &Path<'_>, blocks: &[&[Step]]) -> Option<f32> {
     let lossy = share(blocks, |steps| steps.iter().any(is_disturbed));
     let level_steps = || level.iter().copied().flatten();
     let shows_room = path.at_sender
-        || share(level_steps(), |step| {
-            !path.hides_queue(step) && path.queued_segments(step) < 1.2
-        }) >= 0.5
-        || share(level_steps(), |step| step.burstiness >= 1.3) >= 0.5
-        || starts_faster(path, cap);
+        || usual >= 6.0 * path.segment
+            && (share(level_steps(), |step| {
+                !path.hides_queue(step) && path.queued_segments(step) < 1.2
+            }) >= 0.5
+                || share(level_steps(), |step| step.burstiness >= 1.3) >= 0.5
+                || starts_faster(path, cap));
     (is_lasting(&level, blocks)
         && probes <= 0.03
         && lossy <= 0.2
@@ -197,8 +203,12 @@ fn has_room(path: &Path<'_>, step: &Step) -> bool {
     if path.at_sender {
         // Vegas keeps two to four segments in the queue, and sends when an ACK arrives.
         let queued = path.queued_segments(step);
-        return queued < 1.2
-            || queued < PACER_SEGMENTS && !path.resumes_on_ack(step) && !path.is_full(step);
+        return !path.resumes_on_ack(step)
+            && (queued < 1.2 || queued < PACER_SEGMENTS && !path.is_full(step));
+    }
+    if path.hides_queue(step) {
+        // Wi-Fi after a full link bunches segments too, but not in regular pairs.
+        return step.burstiness >= 1.3 && path.segments_in(step.gap, step) <= 2.2;
     }
     // Here a pacer's own wait looks like a queue, but a full link would space segments evenly.
     let is_bunched = step.burstiness > 1.04 || step.sent > 1.5 * path.segment * step.packets as f32;

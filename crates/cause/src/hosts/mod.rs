@@ -71,7 +71,9 @@ fn mark_receive_window(path: &Path<'_>, holds: &mut [Hold]) {
                 .iter()
                 .all(|step| (0.95..1.05).contains(&step.window_used));
         // Linux also withholds its ACK until the application has read.
-        let waits = step.duration > 2.0 * step.rtt && step.window >= 4.0 * path.segment;
+        let waits = step.duration > 2.0 * step.rtt
+            && step.gap > 0.4 * step.duration
+            && step.window >= 4.0 * path.segment;
         let one_late_ack =
             step.acks <= 1 && step.window >= 16.0 * path.segment && step.rtt > 1.25 * path.base_rtt;
         *hold = if step.recovering > 0.0 && !closed {

@@ -132,9 +132,14 @@ impl Losses {
     /// Whether the losses are too many at a time, or too long in coming, for chance. An empty
     /// bucket drops all the excess of a round trip, and a full one lets the start through.
     pub fn come_in_clusters(&self) -> bool {
-        let heavy = self.rate >= 0.06 && (self.singles <= 0.6 || self.overdue >= 4.0);
+        let heavy = self.rate >= 0.06 && (self.singles <= 0.6 || self.came_late());
         let large = self.segments >= 3.5 && self.flight_share >= 0.15 && self.singles <= 0.25;
         self.events >= 4 && (heavy || large)
+    }
+
+    /// Whether the first loss came far later than their rate predicts.
+    pub fn came_late(&self) -> bool {
+        self.overdue >= 4.0
     }
 
     /// Whether each loss came at about the same flight, which then is what the path holds.

@@ -24,30 +24,62 @@ pub(crate) struct Network {
     pub cause: Option<Cause>,
     /// The policer's settings, if they show.
     pub policer: Option<Policer>,
+    /// The share of segments lost, leaving out the overshoot of slow start.
+    pub loss_rate: f32,
 }
 
 pub(crate) fn examine(path: &Path<'_>, holds: &[Hold]) -> Network {
     let steps = path.steps;
-    let met =
-        |at: usize| is_disturbed(&steps[at]) || path.is_full(&steps[at]) || is_level(path, at);
+    let met = |at: usize| {
+        is_disturbed(&steps[at])
+            || path.is_full(&steps[at])
+            || is_level(path, at)
+            || holds[at] == Hold::Free && stops_growing(steps, at)
+    };
     let met_at = (0..steps.len()).find(|&at| met(at)).unwrap_or(steps.len());
-    let calm: Vec<_> = steps
+    let free: Vec<_> = steps
         .iter()
         .zip(holds)
         .skip(met_at)
         .filter(|(_, hold)| **hold == Hold::Free)
         .map(|(step, _)| step)
         .collect();
-    let (cause, policer) = match Losses::of(path) {
-        _ if calm.is_empty() => (Some(Cause::Capacity), None),
-        None => (Some(Cause::Capacity), None),
-        Some(losses) => cause_of_losses(path, &calm, &losses),
+    let losses = Losses::of(path).filter(|_| !free.is_empty());
+    let (cause, policer) = match losses {
+        Some(losses) => cause_of_losses(path, &free, &losses),
+        None => (
+            keeps_link_busy(path, &free).then_some(Cause::Capacity),
+            None,
+        ),
     };
     Network {
         met_at,
         cause,
         policer,
+        loss_rate: losses.map_or(0.0, |losses| losses.rate),
     }
+}
+
+fn is_spread(path: &Path<'_>, step: &Step) -> bool {
+    step.gap < 0.2 * step.duration || path.segments_in(step.gap, step) < 2.5
+}
+
+/// Whether the flight is no larger a while after this step.
+fn stops_growing(steps: &[Step], at: usize) -> bool {
+    steps
+        .get(at..at + 16)
+        .is_some_and(|run| run[8..].iter().all(|later| later.flight <= run[0].flight))
+}
+
+/// Whether a flow without losses shows a full link, by marks, a queue or even arrivals.
+fn keeps_link_busy(path: &Path<'_>, free: &[&Step]) -> bool {
+    let shows = |step: &&Step| {
+        step.ecn_echo
+            || path.queued_segments(step) >= 1.0
+            || path.is_full(step)
+            || is_spread(path, step)
+    };
+    free.is_empty() || share(free, shows) >= 0.25
 }
 
 /// Whether the rate has stopped growing here, with segments spread over the whole round trip.
@@ -56,8 +88,9 @@ fn is_level(path: &Path<'_>, at: usize) -> bool {
         return false;
     };
     let rate = |step: &Step| step.sent / step.duration;
-    let is_spread = step.gap < 0.2 * step.duration || path.segments_in(step.gap, step) < 2.5;
-    is_spread && step.sent >= 4.0 * path.segment && (rate(later) / rate(step) - 1.0).abs() < 0.02
+    is_spread(path, step)
+        && step.sent >= 4.0 * path.segment
+        && (rate(later) / rate(step) - 1.0).abs() < 0.02
 }
 
 fn cause_of_losses(
@@ -80,6 +113,10 @@ fn cause_of_losses(
     let cause = if marks > losses.events || losses.follow_a_queue() || is_steady || mostly_full {
         Cause::Capacity
     } else if losses.come_in_clusters() {
+        if losses.queue_hidden && !losses.came_late() {
+            // An unseen queue that overflows drops in clusters too.
+            return (None, None);
+        }
         Cause::Policer
     } else if losses.come_at_one_window() {
         Cause::Capacity

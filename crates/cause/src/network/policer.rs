@@ -51,10 +51,15 @@ impl Fit {
         } else {
             0.6
         };
+        // A link that sends in slots, as Wi-Fi and cable do, is much like a bucket of one slot.
+        // But it loses little, and lets no large burst through.
+        let round_trip_bytes = self.policer.rate / 8.0 * f64::from(path.base_rtt);
+        let is_harsh = losses.segments >= 6.0 || losses.segments >= 1.9 && losses.rate >= 0.025;
         let spans = if losses.segments >= 3.5 { 2 } else { 6 };
         self.spans >= spans
             && self.at_rate >= agreement
             && self.above_rate <= 0.1
+            && (is_harsh || self.policer.burst >= 2.0 * round_trip_bytes)
             && (excess >= 1.4 && may_lack_queue || excess >= 1.1 && drops_excess)
     }
 
