@@ -58,7 +58,12 @@ impl<'a> CauseTally<'a> {
             if c.bottleneck == Bottleneck::Policer {
                 link_rate *= c.peak_ratio;
             }
-            let delivered = f64::from(info.delivered.wrapping_sub(self.last.delivered));
+            let mut delivered = f64::from(info.delivered.wrapping_sub(self.last.delivered));
+            if info.total_retrans == 0 {
+                // The kernel counts packets, which may be short. Only SACKs make bytes lag.
+                let acked = (info.bytes_acked - self.last.bytes_acked) as f64;
+                delivered = delivered.min(acked / f64::from(c.mss));
+            }
             let full = delivered > FULL * link_rate * period_s;
             self.met_the_network |= full || info.total_retrans > 0 || info.delivered_ce > 0;
             let cause = self.cause_while_busy(&info, period_s, full);
@@ -96,7 +101,9 @@ impl<'a> CauseTally<'a> {
             "send_buffer"
         } else if out_of_credit {
             "application_window"
-        } else if c.bytes_per_write() > 0.0 && drained {
+        } else if drained
+            && (c.bytes_per_write() > 0.0 || c.chunk_kb > 0.0 && !self.met_the_network)
+        {
             "application"
         } else if !self.met_the_network && (c.rivals == 0 || info.snd_ssthresh == NO_SSTHRESH) {
             "slow_start"
