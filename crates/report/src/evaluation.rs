@@ -1,6 +1,6 @@
 //! What an evaluation reports: the rates, the confusion matrix and the breakdowns.
 
-use whichcca_identify::evaluate::{CONFIDENT, Confusion, Group, Outcome, Rate, Scores};
+use whichcca_identify::evaluate::{CONFIDENT, Confusion, Group, Outcome, Question, Rate, Scores};
 
 use crate::chart::{Line, Panel, chart};
 use crate::listing::{Cell, cells, percent};
@@ -30,44 +30,55 @@ fn interval(rate: Rate) -> String {
 }
 
 impl Evaluation<'_> {
-    /// The rates, the confusion matrix and each breakdown.
+    /// The rates, the confusion matrices and each breakdown.
     pub fn listings(&self) -> Vec<Listing> {
         let breakdowns = self
             .breakdowns
             .iter()
             .map(|(name, groups)| breakdown(name, groups));
-        [self.rates(), self.confusion()]
+        let verdicts = confusion("Verdicts for each label", Confusion::of(self.outcomes));
+        let causes = Confusion::of_answers(self.outcomes, Question::Cause);
+        let causes = (!causes.rows.is_empty())
+            .then(|| confusion("Causes found for each true cause", causes));
+        [self.rates(), verdicts]
             .into_iter()
+            .chain(self.answers())
+            .chain(causes)
             .chain(breakdowns)
             .collect()
     }
 
-    /// The captures whose verdict is not their label, each with its reason.
+    /// The captures whose verdict or cause is not their label's, each with its reason.
     pub fn misses(&self) -> Listing {
-        let missed = self.outcomes.iter().filter(|outcome| !outcome.is_right());
-        let rows = missed.map(
-            |Outcome {
-                 item, assessment, ..
-             }| {
-                let decision = &assessment.decision;
-                cells![
-                    item.path.display(),
-                    &item.cca,
-                    &decision.verdict,
-                    decision.confidence.map_or_else(|| "-".into(), percent),
-                    decision.also_possible.join(","),
-                    &assessment.reason,
-                ]
-            },
-        );
-        let header = [
-            "file",
-            "label",
-            "verdict",
-            "confidence",
-            "also possible",
-            "reason",
-        ];
+        let has_causes = self
+            .outcomes
+            .iter()
+            .any(|outcome| outcome.item.cause.is_some());
+        let missed = self.outcomes.iter().filter(|outcome| outcome.is_miss());
+        let rows = missed.map(|outcome| {
+            let decision = &outcome.assessment.decision;
+            let mut row = cells![
+                outcome.item.path.display(),
+                &outcome.item.cca,
+                &decision.verdict,
+                decision.confidence.map_or_else(|| "-".into(), percent),
+                decision.also_possible.join(","),
+            ];
+            if has_causes {
+                let causes = [
+                    Question::Cause.truth(outcome),
+                    Question::Cause.answer(outcome),
+                ];
+                row.extend(causes.map(|cause| Cell::new(cause.unwrap_or("-"))));
+            }
+            row.push(Cell::new(&outcome.assessment.reason));
+            row
+        });
+        let mut header = vec!["file", "label", "verdict", "confidence", "also possible"];
+        if has_causes {
+            header.extend(["cause", "cause found"]);
+        }
+        header.push("reason");
         Listing::new("Not right", &header, 3..4, rows)
     }
 
@@ -75,7 +86,7 @@ impl Evaluation<'_> {
     pub fn page(&self) -> String {
         let mut cards: Vec<_> = self.listings().iter().map(Listing::html).collect();
         cards.insert(2, self.confidence_plot());
-        if !self.outcomes.iter().all(Outcome::is_right) {
+        if self.outcomes.iter().any(Outcome::is_miss) {
             cards.push(self.misses().html());
         }
         page(
@@ -141,26 +152,34 @@ impl Evaluation<'_> {
         )
     }
 
-    fn confusion(&self) -> Listing {
-        let Confusion { verdicts, rows } = Confusion::of(self.outcomes);
-        let rows = rows.iter().map(|(label, counts)| {
-            let total = counts.iter().sum::<usize>() as f64;
-            let counts = counts.iter().zip(&verdicts).map(move |(&count, verdict)| {
-                let colour = match verdict.as_str() {
-                    _ if count == 0 => return Cell::new("."),
-                    right if right == label => ink::GREEN,
-                    "unknown" | "undetermined" => ink::GREY,
-                    _ => ink::RED,
-                };
-                Cell::new(count).tinted(colour, count as f64 / total)
-            });
-            [Cell::new(label)].into_iter().chain(counts).collect()
-        });
-        let header: Vec<_> = ["label"]
+    /// The further questions that the labels can answer, if there are any.
+    fn answers(&self) -> Option<Listing> {
+        let scores = Scores::of(self.outcomes);
+        let asked = Question::ALL.map(|question| (question.name(), scores.answers(question)));
+        let asked = asked
             .into_iter()
-            .chain(verdicts.iter().map(String::as_str))
+            .filter(|(_, answers)| answers.right.total > 0);
+        let rows: Vec<_> = asked
+            .map(|(name, answers)| {
+                cells![
+                    name,
+                    answers.right.total,
+                    share(answers.right),
+                    interval(answers.right),
+                    share(answers.wrong),
+                    share(answers.none)
+                ]
+            })
             .collect();
-        Listing::new("Verdicts for each label", &header, 1..header.len(), rows)
+        let header = [
+            "field",
+            "captures",
+            "right",
+            "95 % interval",
+            "wrong",
+            "none",
+        ];
+        (!rows.is_empty()).then(|| Listing::new("Other answers", &header, 1..6, rows.into_iter()))
     }
 
     fn confidence_plot(&self) -> String {
@@ -194,9 +213,32 @@ impl Evaluation<'_> {
     }
 }
 
+fn confusion(title: &str, Confusion { verdicts, rows }: Confusion) -> Listing {
+    let rows = rows.iter().map(|(label, counts)| {
+        let total = counts.iter().sum::<usize>() as f64;
+        let counts = counts.iter().zip(&verdicts).map(move |(&count, verdict)| {
+            let colour = match verdict.as_str() {
+                _ if count == 0 => return Cell::new("."),
+                right if right == label => ink::GREEN,
+                "unknown" | "undetermined" | Confusion::NONE => ink::GREY,
+                _ => ink::RED,
+            };
+            Cell::new(count).tinted(colour, count as f64 / total)
+        });
+        [Cell::new(label)].into_iter().chain(counts).collect()
+    });
+    let header: Vec<_> = ["label"]
+        .into_iter()
+        .chain(verdicts.iter().map(String::as_str))
+        .collect();
+    Listing::new(title, &header, 1..header.len(), rows)
+}
+
 fn breakdown(name: &str, groups: &[Group]) -> Listing {
-    let rows = groups.iter().map(|Group { value, scores, .. }| {
-        cells![
+    let causes = |group: &Group| group.scores.answers(Question::Cause).right;
+    let has_causes = groups.iter().any(|group| causes(group).total > 0);
+    let rows = groups.iter().map(|group @ Group { value, scores, .. }| {
+        let mut row = cells![
             if value.is_empty() { "(empty)" } else { value },
             scores.right.total,
             share(scores.right),
@@ -204,9 +246,12 @@ fn breakdown(name: &str, groups: &[Group]) -> Listing {
             share(scores.wrong),
             share(scores.declined()),
             share(scores.covered),
-        ]
+            share(scores.answers(Question::Family).right),
+        ];
+        row.extend(has_causes.then(|| Cell::new(share(causes(group)))));
+        row
     });
-    let header = [
+    let mut header = vec![
         name,
         "captures",
         "accuracy",
@@ -214,6 +259,8 @@ fn breakdown(name: &str, groups: &[Group]) -> Listing {
         "wrong",
         "declined",
         "covered",
+        "family right",
     ];
-    Listing::new(format!("By {name}"), &header, 1..7, rows)
+    header.extend(has_causes.then_some("cause right"));
+    Listing::new(format!("By {name}"), &header, 1..header.len(), rows)
 }

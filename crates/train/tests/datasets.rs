@@ -3,11 +3,12 @@
 mod synthetic;
 
 use tempfile::TempDir;
+use whichcca_cause::{Cause, Finding};
 use whichcca_dataset::{Dataset, Filter};
 use whichcca_judge::features::FeatureSet;
 use whichcca_judge::{Assessment, Verdict};
 use whichcca_train::Subject;
-use whichcca_train::evaluate::{Confusion, Outcome, Scores, breakdown, telling_columns};
+use whichcca_train::evaluate::{Confusion, Outcome, Question, Scores, breakdown, telling_columns};
 
 const LABELS: &str = "file,cca,tap,rate\na.pcap,reno,sender,10.0\nb.pcap,reno,receiver,2\nc.pcap,cubic,sender,10.0\nd.pcap,bbr,sender,2\n";
 
@@ -156,6 +157,7 @@ fn scores_confusion_and_crossed_breakdowns_count_each_outcome_once() {
         Outcome {
             item,
             assessment,
+            finding: Finding::default(),
             steps: 0,
         }
     };
@@ -187,4 +189,44 @@ fn scores_confusion_and_crossed_breakdowns_count_each_outcome_once() {
         ]
     );
     assert_eq!(telling_columns(&dataset), ["cca", "tap"]);
+}
+
+#[test]
+fn causes_and_sides_are_scored_where_the_labels_have_them() {
+    let truths = [Some("policer"), Some("policer"), Some("send_buffer"), None];
+    let found = [
+        Some(Cause::Policer),
+        Some(Cause::Capacity),
+        None,
+        Some(Cause::Capacity),
+    ];
+    let labels = truths.map(|cause| whichcca_dataset::Label {
+        cause: cause.map(Into::into),
+        ..Default::default()
+    });
+    let outcome = |(item, cause): (_, Option<Cause>)| {
+        let mut finding = Finding::default();
+        (finding.cause, finding.side) = (cause, cause.map(Cause::side));
+        Outcome {
+            item,
+            assessment: Assessment::default(),
+            finding,
+            steps: 0,
+        }
+    };
+    let outcomes: Vec<_> = labels.iter().zip(found).map(outcome).collect();
+    let counts = |question| {
+        let answers = Scores::of(&outcomes).answers(question);
+        [answers.right.hits, answers.wrong.hits, answers.none.hits]
+    };
+    assert_eq!(counts(Question::Cause), [1, 1, 1]);
+    assert_eq!(counts(Question::LimitedBy), [2, 0, 1]);
+    assert_eq!(counts(Question::Variant), [0, 0, 0]);
+
+    let confusion = Confusion::of_answers(&outcomes, Question::Cause);
+    assert_eq!(
+        confusion.verdicts,
+        ["policer", "send_buffer", "capacity", "none"]
+    );
+    assert_eq!(confusion.rows[0], ("policer".into(), vec![1, 0, 1, 0]));
 }

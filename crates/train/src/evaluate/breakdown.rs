@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Outcome, Scores};
+use super::{Outcome, Question, Scores};
 use whichcca_dataset::Dataset;
 
 /// A column of numbers with more values than this is cut into quarters.
 const MAX_NUMBERS: usize = 6;
-/// The columns that say where captures come from.
-const ORIGINS: [&str; 3] = ["suite", "tap", "source"];
+/// The columns that say what held the transfers and where their captures come from.
+const ORIGINS: [&str; 4] = ["cause", "suite", "tap", "source"];
 /// Without those, this many columns are shown that have at most this many values.
 const FEW: (usize, usize) = (3, 12);
 
@@ -22,21 +22,27 @@ pub struct Group {
     pub scores: Scores,
     /// How often each verdict was given.
     pub verdicts: BTreeMap<String, usize>,
+    /// How often each cause was found.
+    pub causes: BTreeMap<String, usize>,
 }
 
 impl Group {
     /// Adds up `outcomes` under the name `value`.
     pub fn of<'a>(value: String, outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> Self {
-        let mut verdicts = BTreeMap::new();
+        let (mut verdicts, mut causes) = (BTreeMap::new(), BTreeMap::new());
         for outcome in outcomes.clone() {
             *verdicts
                 .entry(outcome.assessment.decision.verdict.to_string())
                 .or_default() += 1;
+            if let Some(cause) = Question::Cause.answer(outcome) {
+                *causes.entry(cause.to_owned()).or_default() += 1;
+            }
         }
         Self {
             value,
             scores: Scores::of(outcomes),
             verdicts,
+            causes,
         }
     }
 }

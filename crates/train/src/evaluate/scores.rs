@@ -1,8 +1,8 @@
 //! Rates of right, wrong and declined answers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::Outcome;
+use super::{Answers, Outcome, Question};
 use whichcca_judge::Verdict;
 
 /// A verdict with at least this confidence counts as confident.
@@ -20,7 +20,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    fn add(&mut self, hit: bool) {
+    pub(super) fn add(&mut self, hit: bool) {
         self.hits += usize::from(hit);
         self.total += 1;
     }
@@ -67,6 +67,8 @@ pub struct Scores {
     pub changes_found: Rate,
     /// Of the flows that do not, those with a change reported.
     pub false_changes: Rate,
+    /// For each of [`Question::ALL`].
+    answers: [Answers; Question::ALL.len()],
 }
 
 impl Scores {
@@ -76,6 +78,11 @@ impl Scores {
             hits: self.right.total - self.right.hits - self.wrong.hits,
             ..self.right
         }
+    }
+
+    /// How a further question was answered.
+    pub fn answers(&self, question: Question) -> Answers {
+        self.answers[question as usize]
     }
 
     /// Adds up `outcomes`.
@@ -106,6 +113,9 @@ impl Scores {
             if confident {
                 scores.confident_right.add(right);
             }
+            for question in Question::ALL {
+                scores.answers[question as usize].add(question, outcome);
+            }
             match &outcome.item.switch {
                 Some(truth) => scores.changes_found.add(matches!(
                     changes.as_slice(),
@@ -128,22 +138,45 @@ pub struct Confusion {
 }
 
 impl Confusion {
-    /// Counts `outcomes`.
+    /// The column for outcomes without an answer to a [`Question`].
+    pub const NONE: &str = "none";
+
+    /// Counts the verdicts of `outcomes`.
     pub fn of(outcomes: &[Outcome<'_>]) -> Self {
+        let mut outcomes: Vec<_> = outcomes.iter().collect();
+        outcomes.sort_by_key(|outcome| &outcome.assessment.decision.verdict);
+        Self::count(outcomes.iter().map(|outcome| {
+            (
+                outcome.item.cca.as_str(),
+                outcome.assessment.decision.verdict.as_str(),
+            )
+        }))
+    }
+
+    /// Counts the answers to `question`, of the outcomes whose label has one.
+    pub fn of_answers(outcomes: &[Outcome<'_>], question: Question) -> Self {
+        let pair = |outcome| Some((question.truth(outcome)?, question.answer(outcome)));
+        let mut pairs: Vec<_> = outcomes.iter().filter_map(pair).collect();
+        pairs.sort_by_key(|&(_, answer)| (answer.is_none(), answer));
+        Self::count(
+            pairs
+                .into_iter()
+                .map(|(truth, answer)| (truth, answer.unwrap_or(Self::NONE))),
+        )
+    }
+
+    /// Takes labels with their answers, sorted by answer.
+    fn count<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let mut counts: BTreeMap<&str, BTreeMap<&str, usize>> = BTreeMap::new();
-        for outcome in outcomes {
-            let row = counts.entry(&outcome.item.cca).or_default();
-            *row.entry(outcome.assessment.decision.verdict.as_str())
-                .or_default() += 1;
+        let mut given = Vec::new();
+        for (label, answer) in pairs {
+            *counts.entry(label).or_default().entry(answer).or_default() += 1;
+            given.push(answer);
         }
-        let given: BTreeSet<_> = outcomes
-            .iter()
-            .map(|outcome| &outcome.assessment.decision.verdict)
-            .collect();
+        given.dedup();
         let others = given
             .into_iter()
-            .map(Verdict::as_str)
-            .filter(|verdict| !counts.contains_key(verdict));
+            .filter(|answer| !counts.contains_key(answer));
         let verdicts: Vec<String> = counts
             .keys()
             .copied()

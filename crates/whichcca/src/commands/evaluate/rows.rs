@@ -1,7 +1,9 @@
 //! An evaluation as rows for programs.
 
+use std::collections::BTreeMap;
+
 use whichcca_identify::Assessment;
-use whichcca_identify::evaluate::{Group, Outcome, Rate, Scores};
+use whichcca_identify::evaluate::{Group, Outcome, Question, Rate, Scores};
 use whichcca_table::{Column, Kind, Value};
 
 use crate::output::view::View;
@@ -9,8 +11,8 @@ use crate::output::{Format, OutputArgs};
 
 /// The column that a group comes from, and the group.
 type Scored = (String, Group);
-/// A file, its label and what was said about it.
-type Miss = (String, String, Assessment);
+/// A file, its label, what was said about it, and the true and the found cause.
+type Miss = (String, String, Assessment, [Option<String>; 2]);
 
 fn write<T>(
     to: &OutputArgs,
@@ -20,6 +22,13 @@ fn write<T>(
     let mut output = to.open(Format::Json, [], columns, |_| View::new(Vec::new()))?;
     rows.try_for_each(|row| output.write(&row))?;
     Ok(output.finish(&[])?)
+}
+
+fn counts(counts: &BTreeMap<String, usize>) -> Value<'_> {
+    counts
+        .iter()
+        .flat_map(|(name, &count)| [Value::from(name), (count as f64).into()])
+        .collect()
 }
 
 /// One row for all outcomes, then one for each group.
@@ -39,7 +48,7 @@ pub fn scores(
         })
         .decimals(4)
     };
-    let columns = [
+    let mut columns = vec![
         Column::new(
             "by",
             Kind::Text,
@@ -108,14 +117,39 @@ pub fn scores(
             "verdicts",
             Kind::FloatMap,
             "How often each verdict was given.",
-            |row: &Scored| {
-                let counts = row.1.verdicts.iter();
-                counts
-                    .flat_map(|(verdict, &count)| [Value::from(verdict), (count as f64).into()])
-                    .collect()
-            },
+            |row: &Scored| counts(&row.1.verdicts),
         ),
     ];
+    for question in Question::ALL {
+        let answers = move |row: &Scored| row.1.scores.answers(question);
+        let name = |outcome: &str| format!("{}_{outcome}", question.name());
+        columns.extend([
+            Column::new(
+                name("right"),
+                Kind::Int,
+                "That answer is the label's.",
+                move |row: &Scored| answers(row).right.hits.into(),
+            ),
+            Column::new(
+                name("wrong"),
+                Kind::Int,
+                "It is another.",
+                move |row: &Scored| answers(row).wrong.hits.into(),
+            ),
+            Column::new(
+                name("none"),
+                Kind::Int,
+                "None was given.",
+                move |row: &Scored| answers(row).none.hits.into(),
+            ),
+        ]);
+    }
+    columns.push(Column::new(
+        "causes",
+        Kind::FloatMap,
+        "How often each cause was found.",
+        |row: &Scored| counts(&row.1.causes),
+    ));
     let all = ("all".to_owned(), Group::of("all".into(), outcomes.iter()));
     let groups = breakdowns
         .iter()
@@ -123,7 +157,7 @@ pub fn scores(
     write(to, &columns, [all].into_iter().chain(groups))
 }
 
-/// One row for each capture whose verdict is not its label.
+/// One row for each capture whose verdict or cause is not its label's.
 pub fn misses(to: &OutputArgs, outcomes: &[Outcome<'_>]) -> anyhow::Result<()> {
     let columns: [Column<Miss>; _] = [
         Column::new("file", Kind::Text, "The capture.", |row: &Miss| {
@@ -153,18 +187,28 @@ pub fn misses(to: &OutputArgs, outcomes: &[Outcome<'_>]) -> anyhow::Result<()> {
             "The evidence, or why there is none.",
             |row: &Miss| (&row.2.reason).into(),
         ),
+        Column::new("cause", Kind::Text, "The label's cause.", |row: &Miss| {
+            row.3[0].as_ref().into()
+        }),
+        Column::new(
+            "cause_found",
+            Kind::Text,
+            "The cause that was found.",
+            |row: &Miss| row.3[1].as_ref().into(),
+        ),
     ];
-    let missed = outcomes.iter().filter(|outcome| !outcome.is_right());
-    let rows = missed.map(
-        |Outcome {
-             item, assessment, ..
-         }| {
-            (
-                item.path.display().to_string(),
-                item.cca.clone(),
-                assessment.clone(),
-            )
-        },
-    );
+    let missed = outcomes.iter().filter(|outcome| outcome.is_miss());
+    let rows = missed.map(|outcome| {
+        let causes = [
+            Question::Cause.truth(outcome),
+            Question::Cause.answer(outcome),
+        ];
+        (
+            outcome.item.path.display().to_string(),
+            outcome.item.cca.clone(),
+            outcome.assessment.clone(),
+            causes.map(|cause| cause.map(str::to_owned)),
+        )
+    });
     write(to, &columns, rows)
 }
