@@ -113,6 +113,11 @@ pub fn diagnose(sender: &Direction) -> Diagnosis {
     conclude(&path, &holds, &network)
 }
 
+/// Why a sender was as fast as it was, in one sentence.
+pub fn limit_sentence(sender: &Direction) -> Option<String> {
+    diagnose(sender).finding.reason()
+}
+
 pub(crate) fn conclude(path: &Path<'_>, holds: &[Hold], network: &network::Network) -> Diagnosis {
     let sender = path.sender;
     // Without the handshake, a window that still grows may be recovering from an unseen loss.

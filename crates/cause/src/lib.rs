@@ -17,7 +17,7 @@ mod path;
 mod statistics;
 
 pub use cause::{Cause, Side};
-pub use diagnosis::{Diagnosis, Finding, Stretch, diagnose};
+pub use diagnosis::{Diagnosis, Finding, Stretch, diagnose, limit_sentence};
 pub use explanation::Explanation;
 pub use network::Policer;
 pub use parallel::{Parallel, diagnose_parallel};

@@ -48,11 +48,12 @@ pub mod dataset {
 }
 
 pub use whichcca_capture as capture;
+pub use whichcca_cause::{self as cause, limit_sentence};
 pub use whichcca_error::{Error, Result};
 pub use whichcca_flow as flow;
 pub use whichcca_judge::{
     Assessment, Change, Classifier, Decision, Evidence, Patience, Prior, Settling, Verdict,
-    algorithm, features, is_bulk, limit_sentence, units,
+    algorithm, features, is_bulk, units,
 };
 pub use whichcca_scan::{Scan, Scanner, Source};
 pub use whichcca_train::{evaluate, fit as train};

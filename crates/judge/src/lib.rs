@@ -12,7 +12,7 @@ pub use pool::{CORRELATION, Pool};
 pub use settling::{Patience, Settling};
 pub use verdict::{
     Assessment, Change, Classifier, Decision, Evidence, JudgeOptions, Manifest, Prior, Verdict,
-    is_bulk, limit_sentence,
+    is_bulk,
 };
 pub use whichcca_algorithm as algorithm;
 use whichcca_error::{Error, Result};

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use whichcca_cause::Finding;
 use whichcca_flow::{Connection, seconds};
 use whichcca_table::Kind::{Bool, Float, Int, Text, Time};
 use whichcca_table::{Column, Value};
 
+use super::causes::{self, diagnose_senders};
 use super::measures::{captured, columns, measures, shown};
 use super::{Analysis, Batch, Query, RowCollector, Sink, Totals, WiresharkFilter};
 
@@ -21,6 +23,8 @@ pub struct FlowRow {
     pub file: Arc<str>,
     /// Its measures, without steps.
     pub connection: Connection,
+    /// What held down the client's data, and the server's.
+    pub findings: [Finding; 2],
     /// `tcp`.
     pub transport: &'static str,
     /// Selects it in Wireshark.
@@ -30,8 +34,22 @@ pub struct FlowRow {
 impl Analysis for Flows {
     type Row = FlowRow;
 
-    fn connection(&self, mut connection: Connection, collector: &mut RowCollector<'_, FlowRow>) {
-        if collector.admits_size(connection.c2s.bytes.saturating_add(connection.s2c.bytes)) {
+    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, FlowRow>) {
+        self.connections(vec![connection], collector);
+    }
+
+    fn connections(
+        &self,
+        mut connections: Vec<Connection>,
+        collector: &mut RowCollector<'_, FlowRow>,
+    ) {
+        connections.retain(|it| collector.admits_size(it.c2s.bytes.saturating_add(it.s2c.bytes)));
+        let senders: Vec<_> = connections
+            .iter()
+            .flat_map(Connection::directions)
+            .collect();
+        let diagnoses = diagnose_senders(&senders);
+        for (mut connection, [c2s, s2c]) in connections.into_iter().zip(diagnoses.as_chunks().0) {
             connection.c2s = connection.c2s.without_steps();
             connection.s2c = connection.s2c.without_steps();
             let file = collector.file.clone();
@@ -40,6 +58,7 @@ impl Analysis for Flows {
                 transport: "tcp",
                 wireshark_filter: WiresharkFilter::new(&connection),
                 connection,
+                findings: [c2s.finding, s2c.finding],
             });
         }
     }
@@ -61,7 +80,16 @@ impl Query for Flows {
         let measures = measures();
         let c2s = |it: &Column<_>| it.within("c2s_", |row: &FlowRow| captured(&row.connection.c2s));
         let s2c = |it: &Column<_>| it.within("s2c_", |row: &FlowRow| captured(&row.connection.s2c));
-        columns.extend(measures.iter().map(c2s).chain(measures.iter().map(s2c)));
+        let found = |way: usize, columns: Vec<Column<Finding>>| {
+            let within = move |it: Column<_>| {
+                it.within(["c2s_", "s2c_"][way], move |row: &FlowRow| {
+                    Some(&row.findings[way])
+                })
+            };
+            columns.into_iter().map(within)
+        };
+        columns.extend(measures.iter().map(c2s).chain(found(0, causes::sides())));
+        columns.extend(measures.iter().map(s2c).chain(found(1, causes::sides())));
         columns.extend(columns! { row: FlowRow;
             start: Time "The time of the first packet, in UTC." = Value::Time(row.connection.start);
             duration_s: Float "The time from the first packet to the last." = seconds(row.connection.end - row.connection.start);
@@ -69,6 +97,9 @@ impl Query for Flows {
             transport: Text "`tcp`." = row.transport;
             wireshark_filter: Text "A display filter for its packets, by its addresses, ports and time." = shown(&row.wireshark_filter);
         });
+        for way in 0..2 {
+            columns.extend(found(way, causes::causes()).chain(found(way, causes::shares())));
+        }
         columns
     }
 

@@ -12,10 +12,12 @@ use whichcca_scan::Selection;
 use super::batch::{Content, Input};
 use super::{Account, Analysis, Batch, RowCollector};
 use crate::features::paper;
-use crate::{Error, Result, Scan, Scanner, Source};
+use crate::{Error, Result, Scan, Scanner, Source, is_bulk};
 
 /// A chunk is handed on when it has this many connections, or this many steps and intervals.
 const CHUNK: (usize, usize) = (512, 16_384);
+/// Parallel streams are examined together, so a chunk may grow this many times to hold them all.
+const PARALLEL_CHUNKS: usize = 8;
 
 /// Senders that are ready to become rows.
 pub(super) enum Chunk {
@@ -136,6 +138,13 @@ pub(super) fn steps_of(connection: &Connection) -> usize {
     steps(&connection.c2s) + steps(&connection.s2c)
 }
 
+/// Whether both are long transfers between the same hosts at the same time.
+fn are_parallel(a: &Connection, b: &Connection) -> bool {
+    let hosts = |it: &Connection| (it.client.address, it.server.address);
+    let is_long = |it: &Connection| is_bulk(&it.c2s) || is_bulk(&it.s2c);
+    hosts(a) == hosts(b) && a.start < b.end && b.start < a.end && is_long(a) && is_long(b)
+}
+
 /// A port as a spreadsheet may have saved it: `5000`, `5000.0` or `5,000`.
 fn parse_port(cell: &str) -> Option<u16> {
     let whole = match cell.rsplit_once(['.', ',']) {
@@ -164,16 +173,18 @@ fn track(
             stop.store(true, Ordering::Relaxed);
         }
     };
-    let (mut connections, mut steps) = (Vec::new(), 0);
+    let (mut connections, mut steps) = (Vec::<Connection>::new(), 0);
     let mut gather = |connection: Connection| {
         if !batch.filter.admits_time(&connection) {
             return;
         }
-        steps += steps_of(&connection);
-        connections.push(connection);
-        if connections.len() >= CHUNK.0 || steps >= CHUNK.1 {
+        let fills = |times| connections.len() >= times * CHUNK.0 || steps >= times * CHUNK.1;
+        let is_parallel = |last| are_parallel(last, &connection);
+        if fills(1) && (fills(PARALLEL_CHUNKS) || !connections.last().is_some_and(is_parallel)) {
             hand_on(std::mem::take(&mut connections), std::mem::take(&mut steps));
         }
+        steps += steps_of(&connection);
+        connections.push(connection);
     };
     let scanner = Scanner {
         settings,

@@ -51,10 +51,6 @@ pub(super) fn measures() -> Vec<Column<Direction>> {
         window_scale: Int "The shift of the windows that this end advertises." = d.window_scale;
         initial_window: Int "Segments sent before the first ACK, if the sender had more to send." = d.initial_window;
         vantage: Text "Where the capture was taken: `sender`, `middle` or `receiver`." = d.vantage.map(|at| at.name());
-        limited_by: Text "`network`, `receiver` or `application`: what held the rate down for longest." = d.limits.and_then(|shares| shares.main()).map(|limit| limit.name());
-        network_limited_share: Float(3) "The share of the time held by the congestion window, pacing or recovery." = d.limits.and_then(|shares| shares.network);
-        receiver_limited_share: Float(3) "The share of the time held by the receive window." = d.limits.and_then(|shares| shares.receiver);
-        application_limited_share: Float(3) "The share of the time in which the sender had nothing to send." = d.limits.map(|shares| shares.application);
     }
 }
 

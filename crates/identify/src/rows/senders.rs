@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use whichcca_capture::Endpoint;
+use whichcca_cause::{Finding, diagnose};
 use whichcca_flow::{CaptureFault, Connection, Direction, Settings};
 use whichcca_judge::JudgeOptions;
 use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Time};
 use whichcca_table::{Column, Value};
 
+use super::causes::{self, diagnose_senders};
 use super::measures::{captured, columns, measures, shown};
 use super::{Analysis, Batch, OneWay, Query, RowCollector, Sink, Totals, WiresharkFilter};
 use crate::features::paper;
-use crate::{Assessment, Change, Classifier, Decision, Result, limit_sentence};
+use crate::{Assessment, Change, Classifier, Decision, Result};
 
 /// The length of [`SenderRow::window`].
 pub const WINDOW_POINTS: usize = 24;
@@ -56,6 +58,8 @@ pub struct SenderRow {
     pub reason: String,
     /// Why the sender was as fast as it was.
     pub limit: Option<String>,
+    /// What held its rate down, and what to change.
+    pub finding: Finding,
     /// The window in bytes at evenly spread steps of the sender, if it had a few.
     pub window: Option<[f32; WINDOW_POINTS]>,
     /// What was wrong with the capture of this sender.
@@ -69,12 +73,25 @@ impl SenderRow {
     pub fn new(
         file: Arc<str>,
         connection: &Connection,
+        one_way: OneWay<'_>,
+        assessment: Assessment,
+    ) -> Self {
+        let finding = diagnose(one_way.2).finding;
+        Self::with_finding(file, connection, one_way, assessment, finding)
+    }
+
+    /// The same with a finding of [`diagnose_senders`], which knows of parallel streams.
+    pub fn with_finding(
+        file: Arc<str>,
+        connection: &Connection,
         (src, dst, sender): OneWay<'_>,
         assessment: Assessment,
+        finding: Finding,
     ) -> Self {
         Self {
             measures: captured(sender).map(Direction::without_steps),
-            limit: limit_sentence(sender),
+            limit: finding.reason(),
+            finding,
             window: outline(&sender.steps, |step| step.flight),
             capture_faults: sender.faults.iter().map(CaptureFault::name).collect(),
             wireshark_filter: Some(WiresharkFilter::new(connection)),
@@ -97,6 +114,7 @@ impl SenderRow {
             changes: assessment.changes,
             reason: assessment.reason,
             limit: None,
+            finding: Finding::default(),
             window: None,
             capture_faults: Vec::new(),
             wireshark_filter: None,
@@ -118,12 +136,13 @@ impl SenderRow {
         let mut columns = identity(|row: &Self| (&row.file, row.ends.as_ref()));
         columns.extend(measure("bytes"));
         columns.extend(decision(|row: &Self| &row.decision));
-        columns.extend(measure("limited_by"));
+        let found = |column: &Column<Finding>| column.within("", |row: &Self| Some(&row.finding));
+        columns.extend(causes::sides().first().map(found));
         const CHANGES: Kind = Kind::Records(&[("time_s", Float), ("verdict", Text)]);
         columns.extend(columns! { row: Self;
             changes: CHANGES(3) "Each change of algorithm: `time_s` from the first data, and the new `verdict`." = &row.changes;
             reason: Text "The evidence, or why there is none and what capture would help." = &row.reason;
-            limit_reason: Text "`limited_by` in a sentence." = row.limit.as_ref();
+            limit_reason: Text "`limited_by` and `cause` in a sentence." = row.limit.as_ref();
             start: Time "The time of the first data packet, in UTC." = row.measures.as_ref().and_then(|it| it.data_span).map(|span| Value::Time(span.0));
         });
         columns.extend(MEASURES.into_iter().filter_map(measure));
@@ -135,6 +154,10 @@ impl SenderRow {
             transport: Text "`tcp`." = row.measures.as_ref().map(|_| "tcp");
             capture_faults: TextList "[What was wrong with the capture](flows.md#captures-that-differ-from-the-wire) of this sender, repaired or not; usually empty." = &row.capture_faults;
             wireshark_filter: Text "A display filter for the connection's packets, by its addresses, ports and time." = row.wireshark_filter.as_ref().map(shown);
+        });
+        columns.extend(causes::causes().iter().map(found));
+        columns.extend(columns! { row: Self;
+            advice: Text "What to change, on which machine, with the figure; null if nothing is wrong." = row.finding.advice();
         });
         columns
     }
@@ -210,11 +233,13 @@ impl Analysis for Senders {
             ..JudgeOptions::default()
         };
         let assessments = self.classifier.judge_all(&senders, options);
-        for ((connection, one_way), assessment) in listed.into_iter().zip(assessments) {
+        let one_ways: Vec<_> = listed.iter().map(|(_, one_way)| *one_way).collect();
+        let answers = assessments.into_iter().zip(diagnose_senders(&one_ways));
+        for ((connection, one_way), (assessment, diagnosis)) in listed.into_iter().zip(answers) {
             let file = collector.file.clone();
-            collector
-                .rows
-                .push(SenderRow::new(file, connection, one_way, assessment));
+            let row =
+                SenderRow::with_finding(file, connection, one_way, assessment, diagnosis.finding);
+            collector.rows.push(row);
         }
     }
 

@@ -7,7 +7,6 @@ mod decision;
 mod evidence;
 mod explain;
 mod prior;
-mod reason;
 mod signs;
 #[cfg(test)]
 mod tests;
@@ -21,7 +20,6 @@ pub use classifier::{Classifier, Manifest};
 pub use decision::{Decision, Verdict};
 pub use evidence::Evidence;
 pub use prior::Prior;
-pub use reason::limit_sentence;
 use whichcca_flow::Direction;
 pub use windows::JudgeOptions;
 

@@ -1,6 +1,7 @@
 //! What the tables show of each kind of row.
 
 use anstyle::{AnsiColor, Style};
+use whichcca_identify::cause::{Cause, Finding, Side};
 use whichcca_identify::flow::{Direction, seconds};
 use whichcca_identify::rows::{CensusRow, Estimate, FlowRow, HostRow, SenderRow};
 use whichcca_identify::{Decision, Verdict};
@@ -48,13 +49,12 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
                     figure(change.time_s)
                 )
             }));
-            let limit = row.measures.as_ref().and_then(limited_by);
-            notes.extend(limit.zip(row.limit.as_ref()).map(|(limit, sentence)| {
-                match row.reason.contains(sentence) {
-                    true => format!("limited by the {limit}"),
-                    false => format!("limited by the {limit}: {sentence}"),
-                }
-            }));
+            notes.extend(limit(row));
+            notes.extend(
+                row.finding
+                    .advice()
+                    .map(|advice| format!("advice: {advice}")),
+            );
             notes.extend(capture_faults(row));
             notes
         },
@@ -73,6 +73,25 @@ pub fn answers_first(screen: Screen, all: bool) -> View<SenderRow> {
             summary: (!all).then_some(summary),
         }),
         ..senders(screen)
+    }
+}
+
+fn limit(row: &SenderRow) -> Option<String> {
+    let mut limit = format!("limited by the {}", row.finding.side?.name());
+    if let Some(cause) = row
+        .finding
+        .cause
+        .filter(|&cause| cause != Cause::Application)
+    {
+        limit += &format!(" ({})", cause.name().replace('_', " "));
+    }
+    match row
+        .limit
+        .as_ref()
+        .filter(|&sentence| !row.reason.contains(sentence))
+    {
+        Some(sentence) => Some(format!("{limit}: {sentence}")),
+        None => Some(limit),
     }
 }
 
@@ -158,13 +177,14 @@ pub fn left_out(noun: &str, listed: usize, left_out: u64) -> Vec<String> {
 
 /// The table of `flows`.
 pub fn flows(_: Screen) -> View<FlowRow> {
+    fn busier_way(row: &FlowRow) -> usize {
+        usize::from(row.connection.c2s.payload_bytes <= row.connection.s2c.payload_bytes)
+    }
     fn busier(row: &FlowRow) -> &Direction {
-        let (c2s, s2c) = (&row.connection.c2s, &row.connection.s2c);
-        if c2s.payload_bytes > s2c.payload_bytes {
-            c2s
-        } else {
-            s2c
-        }
+        [&row.connection.c2s, &row.connection.s2c][busier_way(row)]
+    }
+    fn finding(row: &FlowRow) -> &Finding {
+        &row.findings[busier_way(row)]
     }
     let measure = |of: fn(&Direction) -> Option<f64>| move |row: &FlowRow| of(busier(row));
     let sent = |it: &Direction| (it.packets > 0).then_some(it.bytes as f64);
@@ -203,7 +223,8 @@ pub fn flows(_: Screen) -> View<FlowRow> {
             ),
             Field::measure("Jitter ms", 9, measure(|it| it.rtt?.jitter), ms),
             Field::measure("Loss %", 4, measure(loss), figure),
-            Field::word("Limited by", 6, |row| limited_by(busier(row))),
+            Field::word("Limited by", 6, |row| finding(row).side.map(Side::name)),
+            Field::word("Cause", 6, |row| finding(row).cause.map(Cause::name)),
         ])
     }
 }
@@ -292,8 +313,4 @@ fn rtt(sender: &Direction) -> Option<f64> {
 
 fn loss(sender: &Direction) -> Option<f64> {
     sender.data_span.and(sender.loss()).map(|loss| loss * 100.0)
-}
-
-fn limited_by(sender: &Direction) -> Option<&'static str> {
-    Some(sender.limits?.main()?.name())
 }

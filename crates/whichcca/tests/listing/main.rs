@@ -1,5 +1,6 @@
 //! `identify`, `flows` and `features`, as a user runs them.
 
+mod causes;
 mod fields;
 mod grouping;
 mod hints;

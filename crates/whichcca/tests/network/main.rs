@@ -1,6 +1,7 @@
 //! System tests on the host's own kernel, between network namespaces that they make.
 #![cfg(target_os = "linux")]
 
+mod causes;
 mod collect;
 mod download;
 mod probe;
@@ -9,3 +10,4 @@ mod service;
 mod testbed;
 mod trials;
 mod watch;
+mod wire;
