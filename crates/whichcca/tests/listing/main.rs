@@ -11,6 +11,7 @@ mod rewritten;
 mod selection;
 #[cfg(unix)]
 mod streams;
+mod untidy;
 mod wireshark;
 
 use std::net::{IpAddr, SocketAddr};
