@@ -29,6 +29,7 @@ pub struct Options {
     pub all: bool,
     merge: bool,
     jobs: Option<NonZeroUsize>,
+    max_memory: Option<String>,
     host: Vec<String>,
     port: Vec<String>,
     min_bytes: Option<String>,
@@ -68,6 +69,7 @@ impl Options {
         });
         let mut batch = Batch::new(captures.collect(), self.merge)?;
         batch.jobs = self.jobs;
+        batch.max_memory = optional(&self.max_memory, rows::parse_memory)?;
         batch.filter = Filter {
             networks: each(&self.host, rows::parse_network)?,
             ports: each(&self.port, rows::parse_ports)?,

@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
 
     merge: bool
     jobs: int | None
+    max_memory: int | str | None
     host: Host | Iterable[Host] | None
     port: int | str | Iterable[int | str] | None
     min_bytes: int | str | None
@@ -83,7 +84,8 @@ def translate(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if table != owner and any(given.get(name) is not None for name in names):
             raise ValueError(f"{' and '.join(names)} are only for {owner!r}")
     key, model = given.get("key"), given.get("model")
-    bounds = {name: given.get(name) for name in ("min_bytes", "max_bytes", "since", "until")}
+    bounded = ("min_bytes", "max_bytes", "since", "until", "max_memory")
+    bounds = {name: given.get(name) for name in bounded}
     return {
         **{name: given.get(name) for name in ("sort", "jobs", "prefix4", "prefix6", "smoothing")},
         **{name: bool(given.get(name)) for name in ("all", "merge", "anonymize")},

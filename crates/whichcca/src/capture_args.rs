@@ -23,6 +23,8 @@ pub struct CaptureArgs {
     #[arg(short, long, value_name = "N", help_heading = "Input")]
     pub jobs: Option<NonZeroUsize>,
     #[command(flatten)]
+    pub memory: MemoryArgs,
+    #[command(flatten)]
     pub filter: FilterArgs,
     #[command(flatten)]
     pub anonymize: AnonymizeArgs,
@@ -39,8 +41,16 @@ impl CaptureArgs {
         batch.filter = self.filter.filter();
         batch.anonymizer = self.anonymize.anonymizer()?;
         batch.jobs = self.jobs;
+        batch.max_memory = self.memory.max_memory;
         Ok(batch)
     }
+}
+
+#[derive(clap::Args, Debug)]
+pub struct MemoryArgs {
+    /// Memory for the open connections of each capture [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = rows::parse_memory, help_heading = "Input")]
+    pub max_memory: Option<usize>,
 }
 
 #[derive(clap::Args, Debug)]

@@ -9,7 +9,7 @@
 //! use whichcca_identify::rows::Filter;
 //!
 //! let sources = vec![Source::interface("eth0", None)?];
-//! let mut watch = Watch::start(sources, Classifier::built_in(), Filter::default(), None)?;
+//! let mut watch = Watch::start(sources, Classifier::built_in(), Filter::default(), None, None)?;
 //! while !watch.is_over() {
 //!     for update in watch.poll().updates {
 //!         println!("{}: {}", update.event.name(), update.row.decision.verdict);

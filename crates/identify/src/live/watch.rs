@@ -69,16 +69,20 @@ pub struct Watch {
 
 impl Watch {
     /// Starts to capture. Each source has its own tracker, so a flow that two see has two rows.
+    /// Each tracker keeps within `max_memory`, if that is given.
     pub fn start(
         sources: Vec<Source>,
         classifier: Classifier,
         filter: Filter,
         anonymizer: Option<Anonymizer>,
+        max_memory: Option<usize>,
     ) -> io::Result<Self> {
         let senders = Senders {
             classifier,
             all: false,
         };
+        let mut settings = senders.settings();
+        settings.max_bytes = max_memory.unwrap_or(settings.max_bytes);
         let (outbox, messages) = mpsc::sync_channel(BACKLOG);
         let start = |(
             place,
@@ -88,13 +92,7 @@ impl Watch {
                 may_block,
             },
         )| {
-            let feed = Feed::start(
-                place,
-                run,
-                senders.settings(),
-                filter.clone(),
-                outbox.clone(),
-            )?;
+            let feed = Feed::start(place, run, settings, filter.clone(), outbox.clone())?;
             let name = anonymizer
                 .as_ref()
                 .map(|it| it.name(&name))

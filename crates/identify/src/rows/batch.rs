@@ -59,6 +59,8 @@ pub struct Batch<'a> {
     pub anonymizer: Option<Anonymizer>,
     /// Captures to read at once; one for each core by default.
     pub jobs: Option<NonZeroUsize>,
+    /// Memory for the open connections of each capture; the analysis's own limit by default.
+    pub max_memory: Option<usize>,
     /// Counts the bytes read, up to [`Self::size`].
     pub progress: Progress,
 }

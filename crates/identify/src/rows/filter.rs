@@ -83,6 +83,14 @@ pub fn parse_size(text: &str) -> Result<u64> {
     parse_size::parse_size(text).map_err(|_| expected(text, "a size such as 1500, 10MB or 2GiB"))
 }
 
+/// A size of memory, which must hold at least a few connections.
+pub fn parse_memory(text: &str) -> Result<usize> {
+    match usize::try_from(parse_size(text)?) {
+        Ok(bytes @ 1_000_000..) => Ok(bytes),
+        _ => Err(expected(text, "a size of 1MB or more, such as 2GiB")),
+    }
+}
+
 /// A date or an ISO 8601 time, in UTC unless it has an offset, or seconds since the Unix epoch.
 pub fn parse_time(text: &str) -> Result<Nanos> {
     let iso = text.trim().replacen(' ', "T", 1);

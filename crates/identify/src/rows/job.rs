@@ -60,7 +60,8 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
 
     pub fn read(&self, read_ahead: bool, take: &mut Take<'_>) -> ControlFlow<(), Account> {
         let name = &self.input.name;
-        let settings = self.analysis.settings();
+        let mut settings = self.analysis.settings();
+        settings.max_bytes = self.batch.max_memory.unwrap_or(settings.max_bytes);
         let mut scan = |source| track(self.batch, source, settings, read_ahead, self.stop, take);
         let failed = |error| Scan {
             errors: vec![error],

@@ -43,7 +43,9 @@ pub use batch::{Batch, Capture};
 pub use causes::diagnose_senders;
 pub use census::{Census, CensusRow, Estimate, MAX_PREFIXES, PrefixLengths};
 pub use features::{FeatureRow, PaperFeatures, Round, RoundFeatures};
-pub use filter::{Filter, Network, parse_network, parse_ports, parse_size, parse_time};
+pub use filter::{
+    Filter, Network, parse_memory, parse_network, parse_ports, parse_size, parse_time,
+};
 pub use flows::{FlowRow, Flows};
 pub use hosts::{HostRow, Hosts, MAX_HOSTS, Stack};
 pub use query::{Event, Query, Sink, Sorted};

@@ -102,3 +102,12 @@ fn a_table_of_features_needs_a_model_that_reads_them() {
     assert!(desk.run("a.csv", 1).1.contains("train --preset paper"));
     assert!(desk.run("flows a.csv", 1).1.contains("a.csv: a table"));
 }
+
+#[test]
+fn the_memory_for_connections_has_a_flag() {
+    let desk = Desk::new().pcap("a.pcap", &chatter(40_000));
+    let warnings = |line: &str, status| desk.run(&format!("a.pcap {line}"), status).1;
+    assert!(!warnings("", 0).contains("lack of room"));
+    assert!(warnings("--max-memory 1MB", 0).contains("lack of room"));
+    assert!(warnings("--max-memory 512", 2).contains("1MB or more"));
+}

@@ -16,7 +16,7 @@ use outlet::Outlet;
 use whichcca_identify::live::{self, Counts, Source};
 
 use super::quantity;
-use crate::capture_args::{AnonymizeArgs, FilterArgs};
+use crate::capture_args::{AnonymizeArgs, FilterArgs, MemoryArgs};
 use crate::interrupt;
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, Usage, warn};
@@ -49,6 +49,8 @@ pub struct Watch {
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
+    memory: MemoryArgs,
+    #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
     output: OutputArgs,
@@ -80,6 +82,7 @@ impl Watch {
             classifier,
             self.filter.filter(),
             anonymizer,
+            self.memory.max_memory,
         )?;
         match self.stdin {
             Some(_) => warn("watching standard input"),
