@@ -21,8 +21,8 @@ pub(super) enum Sign {
     Growth(Range<f32>),
     /// That growth speeds up or slows down.
     Curve,
-    /// It leaves slow start before any loss, as HyStart does.
-    EarlyExit,
+    /// It leaves slow start for good before any loss, at a window of at least this many segments.
+    EarlyExit(f32),
     /// Its losses come again and again, which is all that arrival times show of a sawtooth.
     RepeatedLoss,
     /// It spreads its first round trips out.
@@ -45,6 +45,8 @@ const ANY_GROWTH: Sign = Growth(0.05..f32::INFINITY);
 /// What is described of a sender that gets no name.
 pub(super) const GENERAL: &[Sign] = &[ANY_CUT, NO_CUT, ANY_GROWTH, RepeatedLoss, Dips, ShortQueue];
 const NO_CUT: Sign = Cut(0.85..f32::INFINITY);
+/// HyStart leaves windows below 16 segments alone, and the flight can be a little less.
+const HYSTART: Sign = EarlyExit(14.0);
 const SAWTOOTH: &[Sign] = &[ANY_CUT, ANY_GROWTH, Curve, RepeatedLoss];
 
 /// The signs of which an algorithm must show one, and the window in segments up to which it
@@ -53,12 +55,12 @@ pub(super) fn needed(name: &str) -> Option<(&'static [Sign], f32)> {
     Some(match name {
         "reno" => (&[Cut(0.25..0.68), Growth(0.05..1.5), RepeatedLoss], 0.0),
         "cubic" => (
-            &[Cut(0.55..0.92), ANY_GROWTH, Curve, EarlyExit, RepeatedLoss],
+            &[Cut(0.55..0.92), ANY_GROWTH, Curve, HYSTART, RepeatedLoss],
             0.0,
         ),
         "bbr" => (&[Dips, Probes, PacedStart, NO_CUT], 0.0),
-        "vegas" => (&[ShortQueue, BacksOff, EarlyExit], 0.0),
-        "nv" | "cdg" => (&[ShortQueue, BacksOff, EarlyExit, NO_CUT], 0.0),
+        "vegas" => (&[ShortQueue, BacksOff, EarlyExit(0.0)], 0.0),
+        "nv" | "cdg" => (&[ShortQueue, BacksOff, EarlyExit(0.0), NO_CUT], 0.0),
         "dctcp" => (&[Marks], 0.0),
         // RFC 3649's Low_Window, and Linux's `low_window` and `win_thresh`.
         "highspeed" => (SAWTOOTH, 38.0),
@@ -112,16 +114,16 @@ impl Behaviour<'_> {
             .fold(start, f32::max)
     }
 
+    /// `number` losses or marks, and of how many if the sender had more losses.
     fn signals(&self, number: usize) -> String {
-        let marks = self.steps().iter().any(|step| step.ecn_echo);
-        count(
-            number as u64,
-            if marks {
-                "congestion signal"
-            } else {
-                "loss event"
-            },
-        )
+        let losses = self.steps().iter().filter(|step| step.loss).count();
+        if self.steps().iter().any(|step| step.ecn_echo) {
+            count(number as u64, "congestion signal")
+        } else if number < losses {
+            format!("{number} of {losses} loss events")
+        } else {
+            count(number as u64, "loss event")
+        }
     }
 
     /// The sign in plain words, with what was measured, if it shows.
@@ -147,7 +149,7 @@ impl Behaviour<'_> {
                     .any(bends)
                     .then(|| "the window grew along a curve".into())
             }
-            EarlyExit => self.early_exit(),
+            EarlyExit(least) => self.early_exit(*least),
             RepeatedLoss => {
                 let losses: Vec<_> = self
                     .telling_steps()
@@ -156,8 +158,9 @@ impl Behaviour<'_> {
                 let gaps = losses
                     .windows(2)
                     .map(|pair| (pair[1].start - pair[0].start) as f32 * 1e-9);
-                let period =
-                    median(gaps).filter(|_| self.is_blind || self.climbs().next().is_none())?;
+                // Signals that leave no room for a climb between them are all that there is to see.
+                let is_crowded = losses.len() >= 5 && 2 * self.climbs().count() < losses.len();
+                let period = median(gaps).filter(|_| self.is_blind || is_crowded)?;
                 Some(format!(
                     "{} came about {} apart",
                     self.signals(losses.len()),
@@ -216,17 +219,21 @@ impl Behaviour<'_> {
         })
     }
 
-    /// The first step without the growth of slow start, before any signal.
-    fn early_exit(&self) -> Option<String> {
+    /// The first step, before any signal, from which on the window lacks the growth of slow start.
+    fn early_exit(&self, least: f32) -> Option<String> {
         let steps = self.steps();
         let calm = steps
             .iter()
             .take_while(|step| !(step.loss || step.ecn_echo))
             .count();
-        let levels =
-            |&at: &usize| self.telling[at] && steps[at].flight < 1.4 * steps[at - 1].flight;
+        let grows = |at: usize, factor: f32| steps[at].flight >= factor * steps[at - 1].flight;
+        let levels = |&at: &usize| {
+            self.telling[at]
+                && self.window(&steps[at]) >= least
+                && (at..calm.min(at + 3)).all(|at| !grows(at, 1.4))
+        };
         let exit = (2..calm)
-            .skip_while(|&at| steps[at - 1].flight < 1.25 * steps[at - 2].flight)
+            .skip_while(|&at| !grows(at - 1, 1.25))
             .find(levels)?;
         Some(format!(
             "slow start ended at {:.0} segments without a loss",

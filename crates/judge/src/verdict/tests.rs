@@ -172,7 +172,7 @@ fn a_name_is_given_with_its_signs_in_words() {
     assert_eq!(assessment.decision.verdict, named("reno"));
     assert_eq!(
         assessment.reason,
-        "the window fell to 0.50 of its size at 3 loss events; the window grew by 1.0 segments a round trip"
+        "the window fell to 0.50 of its size at 3 of 4 loss events; the window grew by 1.0 segments a round trip"
     );
 }
 

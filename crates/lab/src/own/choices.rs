@@ -138,7 +138,7 @@ impl Choices {
         let loss_detection = pick(rng, detections);
         let paces = c.fq || algorithm == "prague";
         let remembered = (c.bdp_segments * log_uniform(rng, 0.15, 2.0)).max(8.0);
-        Self {
+        let mut choices = Self {
             slow_start_limit: pick(rng, &[1.0, 1.0, 2.0, 8.0, f64::INFINITY]),
             counts_acks: rng.f64() < 0.45,
             slow_start_exit: pick(rng, exits),
@@ -187,6 +187,8 @@ impl Choices {
             defers: c.offload && rng.bool(),
             send_buffer_windows: (rng.f64() < 0.45).then(|| log_uniform(rng, 1.3, 3.5)),
             timestamp_tick: MILLISECOND * pick(rng, &[1, 1, 1, 1, 4, 10, 100]),
-        }
+        };
+        super::lineage::inherit(&mut choices, algorithm, rng);
+        choices
     }
 }

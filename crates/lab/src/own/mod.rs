@@ -7,6 +7,7 @@
 
 mod algorithms;
 mod choices;
+mod lineage;
 mod rtt;
 mod scoreboard;
 mod sender;

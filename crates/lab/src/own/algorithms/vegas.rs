@@ -6,9 +6,6 @@ use super::{Ack, Algorithm, Cwnd};
 use crate::own::choices::pick;
 use crate::sim::Nanos;
 
-/// Slow start ends when this many segments are queued.
-const GAMMA: f64 = 1.0;
-
 /// Which of a round's RTTs stands for it.
 #[derive(Clone, Copy)]
 enum RoundRtt {
@@ -20,6 +17,8 @@ enum RoundRtt {
 pub(super) struct Vegas {
     alpha: f64,
     beta: f64,
+    /// Slow start ends when this many segments are queued. Some stacks leave it only at a loss.
+    gamma: f64,
     round_rtt: RoundRtt,
     /// Whether the estimate of the queue is rounded to whole segments, and by what bias.
     rounding: Option<f64>,
@@ -32,6 +31,7 @@ impl Vegas {
         Self {
             alpha,
             beta,
+            gamma: pick(rng, &[1.0, 1.0, 1.0, 4.0, f64::INFINITY]),
             round_rtt: pick(
                 rng,
                 &[
@@ -62,15 +62,21 @@ impl Vegas {
 impl Algorithm for Vegas {
     fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, is_used: bool) {
         self.samples.extend(ack.rtt);
+        let is_sampled = self.samples.len() > 2;
         let rtt = ack.round_begins.then(|| self.end_round()).flatten();
         let Some(rtt) = rtt.filter(|_| !ack.recovering) else {
             return;
         };
+        if !is_sampled && cwnd.size >= cwnd.ssthresh {
+            // So few samples may all be of delayed ACKs, and Vegas then grows as Reno does.
+            cwnd.size += f64::from(u8::from(is_used));
+            return;
+        }
         let unqueued = cwnd.size * ack.min_rtt as f64 / rtt as f64;
         let exact = cwnd.size - unqueued;
         let queued = self.rounding.map_or(exact, |bias| (exact + bias).floor());
         if cwnd.size < cwnd.ssthresh {
-            if exact <= GAMMA {
+            if exact <= self.gamma {
                 return;
             }
             cwnd.size = unqueued.floor() + 1.0;
