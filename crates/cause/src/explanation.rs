@@ -177,8 +177,8 @@ impl Explanation {
             }
             (Some(Cause::ApplicationWindow), _) => window("window above TCP"),
             (Some(Cause::SendBuffer), _) => format!(
-                "the send buffer kept {} in flight, which at {} allows {achieved}",
-                size(self.window as u64),
+                "the send buffer kept about {} in flight, which at {} allows {achieved}",
+                size((self.rate / 8.0 * self.rtt) as u64),
                 time(self.rtt)
             ),
             (Some(Cause::PacingLimit), _) => {

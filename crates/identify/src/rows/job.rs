@@ -1,11 +1,12 @@
 //! The work on one capture: tracking its connections in chunks, and making rows of a chunk.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use whichcca_capture::Endpoint;
+use whichcca_capture::{Address, Endpoint};
 use whichcca_flow::{Connection, Direction, Settings};
 use whichcca_scan::Selection;
 
@@ -141,9 +142,29 @@ pub(super) fn steps_of(connection: &Connection) -> usize {
 
 /// Whether both are long transfers between the same hosts at the same time.
 fn are_parallel(a: &Connection, b: &Connection) -> bool {
-    let hosts = |it: &Connection| (it.client.address, it.server.address);
-    let is_long = |it: &Connection| is_bulk(&it.c2s) || is_bulk(&it.s2c);
-    hosts(a) == hosts(b) && a.start < b.end && b.start < a.end && is_long(a) && is_long(b)
+    bulk_hosts(a).is_some() && bulk_hosts(a) == bulk_hosts(b) && a.start < b.end && b.start < a.end
+}
+
+/// The two hosts of a connection that has a bulk sender.
+fn bulk_hosts(connection: &Connection) -> Option<[Address; 2]> {
+    let (a, b) = (connection.client.address, connection.server.address);
+    (is_bulk(&connection.c2s) || is_bulk(&connection.s2c)).then(|| [a.min(b), a.max(b)])
+}
+
+/// For each connection, whether it must stay with the one before, so that parallel streams are
+/// examined together however many cores share the work.
+pub(super) fn inseparable(connections: &[Connection]) -> Vec<bool> {
+    let mut joins = vec![false; connections.len()];
+    let mut latest = HashMap::new();
+    for (at, connection) in connections.iter().enumerate() {
+        let earlier = bulk_hosts(connection).and_then(|hosts| latest.insert(hosts, at));
+        if let Some(earlier) =
+            earlier.filter(|&earlier| are_parallel(&connections[earlier], connection))
+        {
+            joins[earlier + 1..=at].fill(true);
+        }
+    }
+    joins
 }
 
 /// A port as a spreadsheet may have saved it: `5000`, `5000.0` or `5,000`.

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use whichcca_flow::Connection;
 use whichcca_scan::{LARGE_BYTES, Threads};
 
-use super::job::{CaptureJob, Chunk, steps_of};
+use super::job::{CaptureJob, Chunk, inseparable, steps_of};
 use super::{Account, Analysis, Batch, Event, RowCollector, Sink, Totals};
 
 /// Chunks of one capture that may wait for their turn.
@@ -143,10 +143,11 @@ fn share<'r, A: Analysis>(
 ) -> Vec<RowCollector<'r, A::Row>> {
     let enough = steps.div_ceil(GROUPS_PER_THREAD * rayon::current_num_threads());
     let (mut groups, mut filled) = (Vec::<Vec<_>>::new(), 0);
-    for connection in connections {
+    let inseparable = inseparable(&connections);
+    for (connection, joins) in connections.into_iter().zip(inseparable) {
         let steps = steps_of(&connection);
         match groups.last_mut() {
-            Some(group) if filled < enough || steps < FEW_STEPS => {
+            Some(group) if joins || filled < enough || steps < FEW_STEPS => {
                 group.push(connection);
                 filled += steps;
             }

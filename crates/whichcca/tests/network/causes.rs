@@ -6,6 +6,7 @@ use crate::process::{Process, json_rows, succeed, wait_until};
 use crate::testbed::{Host, SERVER, Testbed};
 use crate::wire::{Conditions, Wire};
 
+const CLIENT: &str = "10.0.2.2";
 /// It holds 150 kB.
 const PATH: Conditions = Conditions {
     rate_mbps: 20.0,
@@ -18,7 +19,7 @@ const USUAL_SETTINGS: &str =
     "cd /proc/sys/net/ipv4; echo 1 >tcp_window_scaling; echo 1 >tcp_no_metrics_save
     echo 4096 131072 1000000 >tcp_rmem; echo 4096 16384 4194304 >tcp_wmem";
 
-/// A cause, the path, a setting on one host, and the client's command.
+/// A cause, the path, a setting on one host, and the command that starts the transfer.
 type Case = (
     &'static str,
     Conditions,
@@ -29,8 +30,8 @@ type Case = (
 fn cases() -> [Case; 10] {
     let curl =
         |flags| format!("curl -qs --noproxy '*' -m 5 -o /dev/null {flags} http://{SERVER}/large");
-    let iperf = |flags| format!("iperf3 -c {SERVER} -R -t 4 {flags}");
-    let sftp = "timeout 6 sftp -q -F ssh_config -s /usr/lib/openssh/sftp-server -R 2 server:$PWD/large /dev/null";
+    let iperf = |flags| format!("iperf3 -c {CLIENT} -t 4 {flags}");
+    let sftp = "timeout 6 sftp -q -F ssh_config -s /usr/lib/openssh/sftp-server -R 2 -B 32768 server:$PWD/large /dev/null";
     let policed = Conditions {
         policer: Some((4.0, 200e3)),
         ..PATH
@@ -62,7 +63,7 @@ fn cases() -> [Case; 10] {
 }
 
 /// The cause that is found at the server, and at the client.
-fn causes_found(bed: &Testbed, (cause, conditions, setting, client): &Case) -> [String; 2] {
+fn causes_found(bed: &Testbed, (cause, conditions, setting, command): &Case) -> [String; 2] {
     let _wire = Wire::start(bed, *conditions);
     for host in [Host::Server, Host::Client] {
         bed.sh(host, USUAL_SETTINGS);
@@ -92,11 +93,14 @@ fn causes_found(bed: &Testbed, (cause, conditions, setting, client): &Case) -> [
             name,
         )
     });
+    // iperf3 uploads, as it caps its rate only in the program that is told to.
+    let host = if command.starts_with("iperf3") {
+        Host::Server
+    } else {
+        Host::Client
+    };
     // 28 and 124 are the time limits of curl and of timeout.
-    bed.sh(
-        Host::Client,
-        &format!("{client} || [ $? = 28 -o $? = 124 ]"),
-    );
+    bed.sh(host, &format!("{command} || [ $? = 28 -o $? = 124 ]"));
     taps.map(|(tcpdump, name)| {
         assert_eq!(tcpdump.end("INT"), Some(0));
         let rows = json_rows(&succeed(
@@ -122,11 +126,11 @@ fn nine_of_the_ten_causes_are_found_from_each_end_in_real_time() {
     bed.start_sshd();
     let _iperf =
         Process::start(
-            bed.command(Host::Server, "iperf3")
+            bed.command(Host::Client, "iperf3")
                 .args(["-s", "--logfile", "iperf.log"]),
         );
     wait_until("iperf3 listens", || {
-        !bed.sh(Host::Server, "ss -Hltn sport = :5201").is_empty()
+        !bed.sh(Host::Client, "ss -Hltn sport = :5201").is_empty()
     });
 
     let results = cases().map(|case| (case.0, causes_found(&bed, &case)));
