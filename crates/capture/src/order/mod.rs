@@ -1,6 +1,6 @@
 //! Puts an input's segments back in time order.
 //!
-//! Holding segments for sorting costs several times as much as decoding them. So they are held only
+//! Holding segments for sorting costs about ten times as much as decoding them. So they are held only
 //! while an input has shown disorder or has not been looked into, and otherwise pass straight on
 //! after one comparison. A segment whose time jumps waits for the next, which shows what the jump is.
 
@@ -32,9 +32,11 @@ pub const MAX_HELD_SEGMENTS: usize = 500_000;
 /// A host stamps packets on several cores, so times go back a little in ordinary captures: by up to
 /// 1.9 ms in those of M-Lab and USC. That is no fault, and is sorted only where it is frequent.
 pub(crate) const JITTER: Nanos = 2 * MILLISECOND;
-/// Jitter is frequent if it recurs within this many segments. M-Lab's older servers write about
-/// every third packet, an ACK, after the data that it released.
+/// Jitter is sorted for this many segments after it recurred, and at the start of an input. M-Lab's
+/// older servers write about every third packet, an ACK, after the data that it released.
 const JITTER_SEGMENTS: u64 = 256;
+/// After a lone case it is sorted for only this many, so that rare jitter costs little time.
+const LONE_JITTER_SEGMENTS: u64 = 16;
 /// A longer pause may be a wild time. Pauses this long are too rare for their check to cost time.
 const PAUSE: Nanos = 20 * MILLISECOND;
 /// How long after the last disorder segments are still held.
@@ -175,12 +177,18 @@ impl Order {
         } else if goes_back {
             self.went_back_at = Some(self.number);
         }
-        if self.number >= self.sort_jitter_until {
+        let sorts_jitter = self.number < self.sort_jitter_until;
+        if !sorts_jitter {
             self.jitter_floor = self.place;
         }
         self.place = behind(self.jitter_floor, time);
         if jitters {
-            self.sort_jitter_until = self.number + JITTER_SEGMENTS;
+            self.sort_jitter_until = self.number
+                + if sorts_jitter {
+                    JITTER_SEGMENTS
+                } else {
+                    LONE_JITTER_SEGMENTS
+                };
         }
         self.newest = self.newest.max(self.place);
         if goes_back || segment.repairs.any(Repairs::LENGTH_UNKNOWN) {
