@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use whichcca_cause::{Cause, diagnose};
+use whichcca_cause::{Cause, Stretch};
 use whichcca_identify::features::Series;
 use whichcca_identify::flow::{Direction, Step, seconds};
 use whichcca_identify::units::count;
@@ -32,7 +32,12 @@ pub struct Plot {
 
 impl Plot {
     /// `None` if the sender has too few steps for a line. `judged` is what the model read.
-    pub fn new(sender: &Direction, assessment: &Assessment, judged: &Series<'_>) -> Option<Self> {
+    pub fn new(
+        sender: &Direction,
+        stretches: &[Stretch],
+        assessment: &Assessment,
+        judged: &Series<'_>,
+    ) -> Option<Self> {
         let steps @ [first, _, ..] = sender.steps.as_slice() else {
             return None;
         };
@@ -54,7 +59,6 @@ impl Plot {
             colour,
             spans: merged(spans.collect(), MAX_MARKS),
         };
-        let stretches = diagnose(sender).stretches;
         let shade = |cause: Cause| {
             let held = stretches.iter().filter(|stretch| stretch.cause == cause);
             let mut spans = held

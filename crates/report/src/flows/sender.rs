@@ -1,10 +1,12 @@
 //! One sender's row and plot.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use serde_json::json;
+use whichcca_cause::diagnose;
 use whichcca_identify::flow::{Connection, Direction, Settings};
-use whichcca_identify::rows::{Analysis, RowCollector, SenderRow, Senders};
+use whichcca_identify::rows::{Analysis, RowCollector, SenderRow, Senders, diagnose_senders};
 use whichcca_table::{Column, Value};
 
 use super::plot::Plot;
@@ -86,18 +88,35 @@ impl Analysis for Plotted {
     }
 
     fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Sender>) {
-        let classifier = &self.0.classifier;
-        for (from, to, sent) in collector.senders(&connection, self.0.all) {
-            // The model reads the steps that it would for `identify`, so that the two agree.
-            let judged = sent.thinned(self.0.settings().max_steps);
+        self.connections(vec![connection], collector);
+    }
+
+    /// Parallel streams are diagnosed together, as they are for `identify`.
+    fn connections(&self, connections: Vec<Connection>, collector: &mut RowCollector<'_, Sender>) {
+        let (classifier, max_steps) = (&self.0.classifier, self.0.settings().max_steps);
+        let mut listed = Vec::new();
+        for connection in &connections {
+            for (from, to, sent) in collector.senders(connection, self.0.all) {
+                // The row rests on the steps that `identify` keeps, so that the two agree.
+                listed.push((connection, [from, to], sent, sent.thinned(max_steps)));
+            }
+        }
+        let one_ways = listed
+            .iter()
+            .map(|(_, [from, to], _, judged)| (*from, *to, &**judged));
+        let diagnoses = diagnose_senders(&one_ways.collect::<Vec<_>>());
+        for ((connection, [from, to], sent, judged), diagnosis) in listed.into_iter().zip(diagnoses)
+        {
             let assessment = classifier.judge(&judged);
-            let plot = Plot::new(sent, &assessment, &classifier.features().series(&judged));
-            let row = SenderRow::new(
-                collector.file.clone(),
-                &connection,
-                (from, to, &judged),
-                assessment,
-            );
+            let stretches = match judged {
+                Cow::Borrowed(_) => diagnosis.stretches,
+                Cow::Owned(_) => diagnose(sent).stretches,
+            };
+            let series = classifier.features().series(&judged);
+            let plot = Plot::new(sent, &stretches, &assessment, &series);
+            let (file, one_way) = (collector.file.clone(), (from, to, &*judged));
+            let row =
+                SenderRow::with_finding(file, connection, one_way, assessment, diagnosis.finding);
             collector.rows.push(Sender {
                 verdict: row.decision.verdict.to_string(),
                 bytes: sent.bytes,

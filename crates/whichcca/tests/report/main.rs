@@ -180,6 +180,9 @@ fn a_flow_has_the_probabilities_that_identify_gives_it() {
             [&sender["verdict"], &sender["reason"]],
             [&row["verdict"], &row["reason"]]
         );
+        for field in ["cause", "advice", "family", "variant", "wireshark_filter"] {
+            assert_eq!(sender.get(field), Some(&row[field]), "{capture}: {field}");
+        }
         let odds = sender["odds"].as_array().unwrap();
         assert_eq!(odds.is_empty(), row["probabilities"] == json!({}));
         for pair in odds {
