@@ -6,9 +6,9 @@ const inks = new Map(Object.entries(about?.inks ?? {}));
 /** Of two senders that are compared, which may have one verdict. */
 const COMPARED_INKS = ["#3385e0", "#e5851f"];
 
-const percent = (share) => `${(100 * share).toFixed(1)} %`;
+const percent = (share) => `${(100 * share).toFixed(1)}\u00a0%`;
 /** No model is certain, so its probabilities are not rounded to all. */
-const probability = (share) => (share > 0.999 ? ">99.9 %" : percent(share));
+const probability = (share) => (share > 0.999 ? ">99.9\u00a0%" : percent(share));
 const words = (name) => name.replaceAll("_", " ");
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 const dotted = (verdict) => key("dot", inks.get(verdict), verdict);

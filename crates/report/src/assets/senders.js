@@ -14,7 +14,16 @@ const COLUMNS = [
 
 /** Every sender, largest first. */
 function loadSenders() {
-  return embedded("rows").map((cells, rank) => {
+  const phrases = embedded("phrases");
+  // An object stands for a long text: a phrase's place, and the digits to put in for its zeros.
+  const whole = (cell) => {
+    if (cell === null || typeof cell !== "object") return cell;
+    if (Array.isArray(cell)) return cell.map(whole);
+    const [[place, digits]] = Object.entries(cell);
+    const runs = digits.split(" ");
+    return phrases[place].replace(/0/g, () => runs.shift());
+  };
+  return whole(embedded("rows")).map((cells, rank) => {
     const sender = Object.fromEntries(about.fields.map((field, index) => [field, cells[index]]));
     const [from, to] = [endpoint(sender.src, sender.sport), endpoint(sender.dst, sender.dport)];
     const names = [sender.family, sender.variant, sender.cause, sender.limited_by, ...sender.faults.map(([name]) => name)];

@@ -1,5 +1,6 @@
 //! The page of a capture's senders.
 
+mod phrases;
 mod plot;
 mod sender;
 
@@ -10,6 +11,7 @@ use whichcca_identify::algorithm::ALGORITHMS;
 
 pub use sender::{Plotted, Sender};
 
+use self::phrases::Phrases;
 use crate::ink;
 use crate::page::{card, data, page, problems, text};
 
@@ -17,6 +19,8 @@ use crate::page::{card, data, page, problems, text};
 const MAX_BYTES: usize = 7_500_000;
 /// The rows' part of it.
 const MAX_ROW_BYTES: usize = 6_000_000;
+/// Rows up to this keep their texts whole, so that the file of a usual report can be searched.
+const PLAIN_ROW_BYTES: usize = 500_000;
 /// The most senders that are listed, and that have plots: the largest.
 const MAX_ROWS: usize = 20_000;
 const MAX_PLOTS: usize = 200;
@@ -78,17 +82,22 @@ impl Overview {
     /// came here, and `warnings` what could not be read.
     pub fn page(mut self, subject: &str, notes: &str, warnings: &[String]) -> String {
         self.prune();
-        let mut size = 0;
-        self.senders.retain(|sender| {
-            size += sender.row.len() + 1;
-            size <= MAX_ROW_BYTES
-        });
-        let rows: Vec<_> = self
-            .senders
-            .iter()
-            .map(|sender| sender.row.as_str())
-            .collect();
-        let rows = data(r#"id="rows""#, &format!("[{}]", rows.join(",")));
+        let (mut phrases, mut rows, mut size) = (Phrases::default(), Vec::new(), 0);
+        for sender in &self.senders {
+            let mut row = serde_json::from_str(&sender.row).expect("a row is JSON");
+            if size > PLAIN_ROW_BYTES {
+                phrases.shorten(&mut row);
+            }
+            let row = row.to_string();
+            size += row.len() + 1;
+            if size + phrases.bytes > MAX_ROW_BYTES {
+                break;
+            }
+            rows.push(row);
+        }
+        self.senders.truncate(rows.len());
+        let rows = data(r#"id="rows""#, &format!("[{}]", rows.join(",")))
+            + &data(r#"id="phrases""#, &json!(phrases.into_list()).to_string());
         let (plots, plotted) = self.plots(MAX_BYTES.saturating_sub(rows.len()));
 
         let (all, listed) = (

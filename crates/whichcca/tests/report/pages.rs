@@ -232,3 +232,33 @@ fn markup_in_a_files_name_stays_text_on_every_page() {
         browser.assert_quiet();
     }
 }
+
+#[test]
+#[ignore = "system test: needs chromium"]
+fn the_last_of_many_senders_has_the_sentences_of_identify() {
+    let folder = TempDir::new().unwrap();
+    write_senders(folder.path().join("in.pcapng"), 2000, 5);
+    whichcca(folder.path(), "report in.pcapng -o page.html").success();
+    let run = whichcca(
+        folder.path(),
+        "identify in.pcapng --port 3023 --format json",
+    )
+    .success();
+    let row: Value = serde_json::from_slice(&run.get_output().stdout).unwrap();
+    let filter = row["wireshark_filter"].as_str().unwrap();
+    // The page holds this row's texts as phrases and digits.
+    assert!(
+        !fs::read_to_string(folder.path().join("page.html"))
+            .unwrap()
+            .contains(&filter.replace('<', "\\u003c"))
+    );
+
+    let mut browser = Browser::start();
+    browser.open(&folder.path().join("page.html#flow=2000"));
+    assert_eq!(browser.text("#flow code"), filter);
+    assert!(
+        browser
+            .text("#flow")
+            .contains(row["reason"].as_str().unwrap())
+    );
+}
