@@ -230,7 +230,6 @@ impl Analysis for Senders {
         let senders: Vec<_> = listed.iter().map(|(_, (.., sender))| *sender).collect();
         let options = JudgeOptions {
             parallel: collector.has_idle_threads,
-            ..JudgeOptions::default()
         };
         let assessments = self.classifier.judge_all(&senders, options);
         let one_ways: Vec<_> = listed.iter().map(|(_, one_way)| *one_way).collect();

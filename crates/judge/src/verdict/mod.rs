@@ -55,15 +55,6 @@ impl Classifier {
             .swap_remove(0)
     }
 
-    /// As [`Self::judge`], and the evidence has the attention of a long flow's every stretch.
-    pub fn judge_in_full(&self, sender: &Direction) -> Assessment {
-        let options = JudgeOptions {
-            in_full: true,
-            ..JudgeOptions::default()
-        };
-        self.judge_all(&[sender], options).swap_remove(0)
-    }
-
     /// Judges several senders in one pass of the model; each gets the result that [`Self::judge`]
     /// would give it.
     pub fn judge_all(&self, senders: &[&Direction], options: JudgeOptions) -> Vec<Assessment> {

@@ -268,10 +268,7 @@ fn flows_judged_together_or_on_several_threads_get_what_each_gets_alone() {
         [false, true, true, false, true]
     );
     for parallel in [false, true] {
-        let options = JudgeOptions {
-            parallel,
-            ..JudgeOptions::default()
-        };
+        let options = JudgeOptions { parallel };
         assert_eq!(classifier.judge_all(&senders.each_ref(), options), alone);
     }
 }

@@ -21,11 +21,9 @@ const MAX_WINDOWS: usize = 32;
 
 thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
 
-/// How much of a flow the network reads, and on how many threads.
+/// How the network is run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JudgeOptions {
-    /// Every window, even if the first look settles the verdict.
-    pub in_full: bool,
     /// On all the threads of rayon's current pool.
     pub parallel: bool,
 }
@@ -59,7 +57,7 @@ impl Classifier {
         };
         let mut flows: Vec<_> = all.iter().map(start).collect();
         self.run(&mut flows, options, |index, count| {
-            options.in_full || index % FIRST_LOOK_STRIDE == 0 || index + 1 == count
+            index % FIRST_LOOK_STRIDE == 0 || index + 1 == count
         });
         for flow in &mut flows {
             if !flow.unread.is_empty() && (flow.failed || self.are_settled(&flow.read)) {
