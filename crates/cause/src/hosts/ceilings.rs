@@ -131,7 +131,7 @@ fn grows(path: &Path<'_>, blocks: &[&[Step]]) -> Option<bool> {
     let (early, late) = (usual(early)?, usual(late)?);
     let rounds = blocks.iter().map(|steps| steps.len()).sum::<usize>() as f32 / 2.0;
     let allowed = (0.02 * early).max(2.0).min((0.15 * rounds).max(0.5));
-    Some(rising > 0.3 || climbing > 0.5 || late - early > allowed)
+    Some(rising > 0.3 || blocks.len() >= 6 && climbing > 0.5 || late - early > allowed)
 }
 
 /// The rate at which the sender spaces full segments, in bytes a second, if the link is faster.
@@ -147,39 +147,40 @@ fn pacing_cap(path: &Path<'_>, blocks: &[&[Step]]) -> Option<f32> {
         .collect();
     let cap = median(level.iter().map(|steps| mean_rate(*steps)))?;
     level.retain(|steps| (mean_rate(*steps) / cap - 1.0).abs() <= 0.02);
-    let first = level.first()?.first()?.start;
-    let usual = median(level.iter().copied().flatten().map(|step| step.outstanding))?;
-    // BBR also sends evenly, but now and then it probes for more.
-    let later = blocks
-        .iter()
-        .copied()
-        .flatten()
-        .filter(|step| step.start >= first && !is_disturbed(step));
-    let probes = share(later, |step| {
+    let level_steps = || level.iter().copied().flatten();
+    let usual = median(level_steps().map(|step| step.outstanding))?;
+    let (early, late) = level.split_at(level.len() / 2);
+    let speedup =
+        mean_rate(late.iter().copied().flatten()) / mean_rate(early.iter().copied().flatten());
+    let is_bunched = share(level_steps(), |step| step.burstiness >= 1.3) >= 0.5;
+    let is_unqueued = |step: &Step| !path.hides_queue(step) && path.queued_segments(step) < 1.2;
+    let arrives_early =
+        is_bunched || share(level_steps(), is_unqueued) >= 0.5 || starts_faster(path, cap);
+    let shows_room = path.at_sender || usual >= 6.0 * path.segment && arrives_early;
+    (is_lasting(&level, blocks)
+        && speedup <= 1.01
+        && shows_room
+        && !probes(path, blocks, level[0][0].start, cap, usual)
+        && !met_the_link(path, cap, usual))
+    .then_some(cap)
+}
+
+/// Whether the sender now and then tries more than `rate`, from the time `from` on. BBR also sends
+/// evenly, but does that, and returns to losses where a policer or a small buffer holds it.
+fn probes(path: &Path<'_>, blocks: &[&[Step]], from: i64, rate: f32, usual: f32) -> bool {
+    let steps = blocks.iter().copied().flatten();
+    let later = steps.filter(|step| step.start >= from && !is_disturbed(step));
+    let tries_more = |step: &&Step| {
         let excess = if path.at_sender {
-            step.sent - 1.1 * cap * step.duration
+            step.sent - 1.1 * rate * step.duration
         } else {
             step.outstanding - 1.1 * usual
         };
         excess > 2.0 * path.segment
-    });
-    // And it returns to losses, where a policer or a small buffer holds it to one rate.
-    let lossy = share(blocks, |steps| steps.iter().any(is_disturbed));
-    let level_steps = || level.iter().copied().flatten();
-    let shows_room = path.at_sender
-        || usual >= 6.0 * path.segment
-            && (share(level_steps(), |step| {
-                !path.hides_queue(step) && path.queued_segments(step) < 1.2
-            }) >= 0.5
-                || share(level_steps(), |step| step.burstiness >= 1.3) >= 0.5
-                || starts_faster(path, cap));
-    (is_lasting(&level, blocks)
-        && probes <= 0.03
-        && lossy <= 0.2
-        && shows_room
-        && !met_the_link(path, cap, usual)
-        && !grows(path, &level)?)
-    .then_some(cap)
+    };
+    // One late packet raises the data outstanding for two steps.
+    later.clone().filter(tries_more).count() > (later.count() * 3 / 100).max(2)
+        || share(blocks, |steps| steps.iter().any(is_disturbed)) > 0.2
 }
 
 /// Whether the sender once had much more than its `usual` data outstanding, and the path still

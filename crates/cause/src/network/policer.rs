@@ -58,7 +58,7 @@ impl Fit {
         let spans = if losses.segments >= 3.5 { 2 } else { 6 };
         self.spans >= spans
             && self.at_rate >= agreement
-            && self.above_rate <= 0.1
+            && self.above_rate <= self.at_rate / 4.0
             && (is_harsh || self.policer.burst >= 2.0 * round_trip_bytes)
             && (excess >= 1.4 && may_lack_queue || excess >= 1.1 && drops_excess)
     }
@@ -197,7 +197,7 @@ pub(crate) fn fit_bucket(paths: &[Path<'_>]) -> Option<Fit> {
     let (usual, _) = *quantile(0.7)?;
     let at_rate = share(&|rate| (rate / usual - 1.0).abs() <= 0.05);
     let above_rate = share(&|rate| rate > 1.12 * usual);
-    let rate = if above_rate > 0.1 {
+    let rate = if at_rate < 0.5 && above_rate > 0.1 {
         quantile(0.95)?.0
     } else {
         usual
