@@ -81,7 +81,9 @@ def archive(
     waiting = [file for file in files if file not in done and tokens[file] not in done]
     _spread(client, _Job(source, dataset, native), waiting, batch_size)
     dataset.sweep()
-    errors, notes = _messages(_masked(it, tokens.get(it.file, it.file)) for it in dataset.receipts())
+    errors, notes = _messages(
+        _masked(it, tokens.get(it.file, it.file)) for it in dataset.receipts()
+    )
     dataset.write_messages("error", errors.items())
     dataset.write_messages("warning", notes)
     matched = set(tokens.values())

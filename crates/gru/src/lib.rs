@@ -24,15 +24,17 @@ mod infer;
 mod math;
 mod model;
 mod network;
+mod output;
 mod scaling;
 mod train;
 
 pub use error::{Error, Result};
 pub use fastrand::Rng;
 pub use file::{Description, FORMAT_VERSION};
-pub use infer::{Output, Scratch, softmax};
+pub use infer::Scratch;
 pub use model::Model;
 pub use network::{Shape, Tensor};
+pub use output::{Output, softmax};
 pub use scaling::Scaling;
 pub use train::{
     Dataset, Epoch, Example, FitOptions, Fitted, Keep, Progress, Schedule, Score, Trainer,

@@ -8,21 +8,13 @@ use std::time::Duration;
 use socket2::{Domain, Socket, Type};
 
 use crate::bottleneck::Bottleneck;
+use crate::ends::Ends;
 use crate::relay;
 use crate::tap::{self, Pcap};
 use crate::worker::Worker;
 
 /// Ethernet's, so that loopback and jumbo frames give the bottleneck as many packets as any path.
 const MSS: u32 = 1460;
-
-/// The two ends of a connection, as the client sees them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ends {
-    /// This host.
-    pub client: SocketAddr,
-    /// The web server.
-    pub server: SocketAddr,
-}
 
 struct Workers {
     tap: Worker<io::Result<u64>>,

@@ -14,7 +14,7 @@ use ureq::{Agent, ResponseExt};
 use crate::connection::Connection;
 use crate::transport::{Dialer, Session};
 use crate::worker::Worker;
-use crate::{Bottleneck, Ends, Trust};
+use crate::{Ending, Ends, Options};
 
 const MAX_REDIRECTS: u32 = 10;
 
@@ -60,35 +60,6 @@ impl fmt::Display for Url {
             self.0.scheme_str().unwrap_or_default()
         )
     }
-}
-
-/// How to download.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Whose certificates to accept.
-    pub trust: Trust,
-    /// The download ends after this long.
-    pub max_time: Duration,
-    /// It ends once it has read this much.
-    pub max_bytes: u64,
-    /// What the server's packets are led through.
-    pub bottleneck: Option<Bottleneck>,
-    /// A resource of at least this size is requested again and again, while the server keeps the
-    /// connection open.
-    pub repeat_from_bytes: Option<u64>,
-}
-
-/// Why a download ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// The resource, of this size, arrived whole.
-    Whole(u64),
-    /// At [`Options::max_time`].
-    MaxTime,
-    /// At [`Options::max_bytes`].
-    MaxBytes,
-    /// By [`Download::finish`].
-    Stopped,
 }
 
 /// A download that ended well.

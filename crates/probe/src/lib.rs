@@ -8,6 +8,8 @@
 mod bottleneck;
 mod connection;
 mod download;
+mod ends;
+mod options;
 mod packet;
 mod relay;
 mod tap;
@@ -16,6 +18,7 @@ mod trust;
 mod worker;
 
 pub use bottleneck::Bottleneck;
-pub use connection::Ends;
-pub use download::{Download, Ending, Finished, Options, Url};
+pub use download::{Download, Finished, Url};
+pub use ends::Ends;
+pub use options::{Ending, Options};
 pub use trust::Trust;

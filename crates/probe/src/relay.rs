@@ -16,7 +16,7 @@ use socket2::{Domain, Protocol, SockAddr, SockFilter, Socket, Type};
 use whichcca_live::filter::Filter;
 
 use crate::bottleneck::{Bottleneck, Link};
-use crate::connection::Ends;
+use crate::ends::Ends;
 use crate::packet::{self, RELAYED};
 use crate::worker::{Stop, Worker};
 

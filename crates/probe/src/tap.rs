@@ -10,7 +10,7 @@ use whichcca_capture::{Decoder, Endpoint};
 use whichcca_live::filter::Filter;
 use whichcca_live::{Options, PcapWriter, Ring};
 
-use crate::connection::Ends;
+use crate::ends::Ends;
 use crate::packet::{RELAYED, hop_limit_offset};
 use crate::worker::Worker;
 

@@ -12,7 +12,7 @@ use ureq::unversioned::transport::{
 };
 
 use crate::connection::Connection;
-use crate::download::{Ending, Options};
+use crate::options::{Ending, Options};
 use crate::worker::Stop;
 
 /// How often a waiting read looks whether the download should end.

@@ -3,14 +3,13 @@
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, Run};
 use super::data::draw;
 use super::loss::{Tally, differentiate};
 use crate::error::ensure;
 use crate::network::mix;
-use crate::{Dataset, Error, FitOptions, Keep, Model, Result, Score, Scratch, Trainer};
+use crate::{Dataset, Epoch, Error, FitOptions, Keep, Model, Result, Score, Scratch, Trainer};
 
 /// Batches that are drawn at once, and among which lengths are sorted.
 const POOL_BATCHES: usize = 16;
@@ -18,26 +17,6 @@ const POOL_BATCHES: usize = 16;
 const SCORING_POOL: usize = 512;
 /// Keeps the order's random numbers apart from the examples'.
 const ORDER_STREAM: u64 = u64::MAX - 1;
-
-/// The record of one epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Epoch {
-    /// Counted from 1.
-    pub number: usize,
-    /// The rate of the epoch's last step.
-    pub learning_rate: f64,
-    /// Over the batches as they were trained on, with dropout.
-    pub train: Score,
-    /// After the epoch, if there is validation data.
-    pub validation: Option<Score>,
-}
-
-impl Epoch {
-    /// The loss that decides the schedule and the best epoch.
-    fn loss(&self) -> f64 {
-        self.validation.unwrap_or(self.train).loss
-    }
-}
 
 /// What [`fit`] reports as it goes.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::infer::softmax_in_place;
+use crate::output::softmax_in_place;
 use crate::{Example, FitOptions, Output, softmax};
 
 /// How well a model did on some examples.

@@ -4,13 +4,15 @@ mod adam;
 mod checkpoint;
 mod data;
 mod epochs;
+mod history;
 mod loss;
 mod options;
 mod schedule;
 mod step;
 
 pub use data::{Dataset, Example};
-pub use epochs::{Epoch, Fitted, Progress, evaluate, fit};
+pub use epochs::{Fitted, Progress, evaluate, fit};
+pub use history::Epoch;
 pub use loss::Score;
 pub use options::{FitOptions, Keep};
 pub use schedule::Schedule;
