@@ -35,7 +35,7 @@ impl Roster {
             row.wireshark_filter = row.wireshark_filter.map(WiresharkFilter::still_open);
             let known = before.extract_if(.., |it| it.row.ends == row.ends).next();
             let mut announcer = known.map(|it| it.announcer).unwrap_or_default();
-            let events = announcer.hear(&row).into_iter();
+            let events = announcer.hear(&row, time);
             updates.extend(events.map(|event| Update {
                 event,
                 time,

@@ -13,6 +13,8 @@ pub enum Event {
     First,
     /// Another verdict, or a change of algorithm, has settled.
     Revised,
+    /// A cause that calls for a change has lasted, and was not yet reported.
+    Trouble,
     /// Its connection has finished, or the watch is ending.
     Final,
 }
@@ -23,6 +25,7 @@ impl Event {
         match self {
             Self::First => "first",
             Self::Revised => "revised",
+            Self::Trouble => "trouble",
             Self::Final => "final",
         }
     }

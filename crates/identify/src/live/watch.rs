@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use whichcca_capture::Nanos;
 use whichcca_flow::Connection;
 
 use super::feed::{Counts, Feed, Message};
-use super::roster::Roster;
+use super::roster::{ConnectionKey, Roster};
 use super::source::Source;
 use super::update::Update;
 use crate::Classifier;
@@ -21,6 +22,8 @@ const REST: u32 = 2;
 /// Finished connections that may wait to be judged. Beyond this a source waits, and the kernel
 /// counts what it has to drop.
 const BACKLOG: usize = 1024;
+/// Connections that are judged at once.
+const GROUP: usize = 128;
 /// How long a source that may be stuck in a read gets to deliver its last packets.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -142,15 +145,11 @@ impl Watch {
         let busy = Instant::now();
         for place in 0..self.sources.len() {
             let look = self.sources[place].feed.look();
-            for connection in look.expired {
-                news.updates.extend(self.close(place, connection));
-            }
-            let now = self.sources[place].feed.now();
-            for connection in look.active {
-                let (key, time) = ((place, connection.id), now.max(connection.end));
-                let rows = self.judge(place, connection);
-                news.updates.extend(self.roster.revise(key, rows, time));
-            }
+            let (expired, active) = (look.expired, look.active);
+            news.updates
+                .extend(self.report(place, expired, Roster::close));
+            news.updates
+                .extend(self.report(place, active, Roster::revise));
         }
         self.rest = (busy.elapsed() * REST).max(TICK);
         news
@@ -185,9 +184,7 @@ impl Watch {
                 ..Totals::default()
             };
             self.ending.counts.push(self.sources[place].feed.counts());
-            for connection in tracked {
-                publish(self.close(place, connection));
-            }
+            publish(self.report(place, tracked, Roster::close));
         }
         std::mem::take(&mut self.ending)
     }
@@ -201,7 +198,8 @@ impl Watch {
         {
             match message {
                 Message::Finished(connection) => {
-                    news.updates.extend(self.close(place, *connection))
+                    news.updates
+                        .extend(self.report(place, vec![*connection], Roster::close))
                 }
                 Message::Notice(line) => news.notices.push(line),
                 Message::Ended(result) => {
@@ -219,19 +217,37 @@ impl Watch {
         news
     }
 
-    fn judge(&self, place: usize, connection: Connection) -> Vec<SenderRow> {
-        let mut collector = RowCollector::new(self.sources[place].name.clone(), &self.filter);
-        if self.filter.admits_time(&connection) {
-            collector.add(&self.senders, vec![connection], self.anonymizer.as_ref());
+    /// Judges `connections`, and gives what `enter` makes of each one's rows. Those between the
+    /// same hosts are judged together, as parallel streams share their cause.
+    fn report(
+        &mut self,
+        place: usize,
+        mut connections: Vec<Connection>,
+        enter: fn(&mut Roster, ConnectionKey, Vec<SenderRow>, Nanos) -> Vec<Update>,
+    ) -> Vec<Update> {
+        connections.sort_by_key(|it| (it.client.address, it.server.address));
+        let (mut connections, mut updates) = (connections.into_iter(), Vec::new());
+        let Watched { name, feed, .. } = &self.sources[place];
+        let now = feed.now();
+        while connections.len() > 0 {
+            let mut group: Vec<_> = connections.by_ref().take(GROUP).collect();
+            let all: Vec<_> = group.iter().map(|it| (it.id, it.end)).collect();
+            group.retain(|it| self.filter.admits_time(it));
+            let mut collector = RowCollector::new(name.clone(), &self.filter);
+            collector.add(&self.senders, group, self.anonymizer.as_ref());
+            for (id, end) in all {
+                let rows = collector
+                    .rows
+                    .extract_if(.., |row| row.connection == Some(id));
+                updates.extend(enter(
+                    &mut self.roster,
+                    (place, id),
+                    rows.collect(),
+                    now.max(end),
+                ));
+            }
         }
-        collector.rows
-    }
-
-    fn close(&mut self, place: usize, connection: Connection) -> Vec<Update> {
-        let time = self.sources[place].feed.now().max(connection.end);
-        let key = (place, connection.id);
-        let rows = self.judge(place, connection);
-        self.roster.close(key, rows, time)
+        updates
     }
 }
 

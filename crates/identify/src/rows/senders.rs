@@ -66,6 +66,8 @@ pub struct SenderRow {
     pub capture_faults: Vec<&'static str>,
     /// Selects the connection in Wireshark. A saved table has none.
     pub wireshark_filter: Option<WiresharkFilter>,
+    /// [`Connection::id`].
+    pub(crate) connection: Option<u64>,
 }
 
 impl SenderRow {
@@ -95,6 +97,7 @@ impl SenderRow {
             window: outline(&sender.steps, |step| step.flight),
             capture_faults: sender.faults.iter().map(CaptureFault::name).collect(),
             wireshark_filter: Some(WiresharkFilter::new(connection)),
+            connection: Some(connection.id),
             ..Self::bare(file, Some([src, dst]), assessment)
         }
     }
@@ -118,6 +121,7 @@ impl SenderRow {
             window: None,
             capture_faults: Vec::new(),
             wireshark_filter: None,
+            connection: None,
         }
     }
 

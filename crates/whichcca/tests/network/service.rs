@@ -128,3 +128,32 @@ fn a_full_disk_ends_the_watch_and_keeps_what_was_saved() {
     );
     assert!(saved_packets(&bed, "saved.pcap") > 300 && final_rows(&bed, "watch.out") == 1);
 }
+
+#[test]
+#[ignore = "system test: needs root, iproute2, nginx, openssl and curl"]
+fn a_flow_held_by_its_receiver_is_reported_while_it_lasts() {
+    let bed = Testbed::new();
+    let watch = Process::logged(
+        &mut bed.whichcca("watch -i eth0"),
+        &bed.path("watch"),
+        "watching",
+    );
+    bed.sh(
+        Host::Client,
+        "echo 4096 65536 65536 >/proc/sys/net/ipv4/tcp_rmem",
+    );
+    let mut curl = bed.command(Host::Client, "curl");
+    curl.args("-qs --noproxy * --limit-rate 500k -o /dev/null".split(' '));
+    let _curl = Process::start(curl.arg(format!("http://{SERVER}/large")));
+    wait_until("trouble", || {
+        read(bed.path("watch.out")).contains("trouble")
+    });
+    assert_eq!(final_rows(&bed, "watch.out"), 0);
+    assert_eq!(watch.end("TERM"), Some(0));
+    let rows = json_rows(&read(bed.path("watch.out")));
+    let row = rows.iter().find(|row| row["event"] == "trouble").unwrap();
+    assert!(
+        row["cause"] == "slow_reader" && row["advice"].is_string(),
+        "{row}"
+    );
+}

@@ -40,7 +40,8 @@ fn each_algorithm_is_named_while_it_runs_and_in_the_end_as_identify_does() {
         bed.download(8);
         assert_eq!(watch.end("INT"), Some(0));
         let rows = json_rows(&read(bed.path("watch.out")));
-        let (first, last) = (&rows[0], final_row(bed));
+        let first = rows.iter().find(|row| row["event"] != "trouble").unwrap();
+        let last = final_row(bed);
         let seconds = first["duration_s"].as_f64().unwrap();
         let is_right =
             first["verdict"] == algorithm && seconds < 5.0 && last["verdict"] == algorithm;

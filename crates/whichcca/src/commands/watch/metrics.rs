@@ -56,7 +56,10 @@ fn registered<C: Collector + Clone + 'static>(
 }
 
 fn labels(row: &SenderRow) -> [&str; 2] {
-    [row.decision.verdict.as_str(), "none"]
+    [
+        row.decision.verdict.as_str(),
+        row.finding.cause.map_or("none", |it| it.name()),
+    ]
 }
 
 impl Metrics {
