@@ -76,9 +76,7 @@ impl Interface {
                 failed(format_args!("the capture on {} ended", self.name), cause)
             })?;
         }
-        // The kernel hands over its last, part-filled block within two latencies.
-        std::thread::sleep(OPTIONS.latency * 3);
-        self.drain(inlet)?;
+        self.drain_last(inlet)?;
         Ok(self.decoder.summary())
     }
 
@@ -97,13 +95,13 @@ impl Interface {
             }
             Err(error) => return Err(error),
             Ok(true) => self.is_down = false,
-            Ok(false) if self.ring.is_detached()? => self.reopen()?,
+            Ok(false) if self.ring.is_detached()? => self.reopen(inlet)?,
             Ok(false) => {}
         }
         Ok(())
     }
 
-    fn reopen(&mut self) -> io::Result<()> {
+    fn reopen(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
         // Until an interface has the name again, this fails at once.
         let Ok(ring) = open_ring(&self.name) else {
             return Ok(());
@@ -113,9 +111,17 @@ impl Interface {
                 "it came back as another kind of link, and a pcap file holds one kind",
             ));
         }
+        self.drain_last(inlet)?;
         self.dropped_before += self.ring.counts()?.dropped;
         self.ring = ring;
+        inlet.notice(format!("{} was made anew, and is watched again", self.name));
         Ok(())
+    }
+
+    /// The kernel hands over its last, part-filled block within two latencies.
+    fn drain_last(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+        std::thread::sleep(OPTIONS.latency * 3);
+        self.drain(inlet)
     }
 
     fn drain(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {

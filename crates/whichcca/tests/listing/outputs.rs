@@ -83,7 +83,7 @@ fn a_table_fits_its_width_and_keeps_both_ends() {
     }
     let table = desk.run("a.pcap", 0).0;
     assert!(
-        table.contains('█') && table.contains("limited by the network: "),
+        table.contains('█') && table.contains("limited by the network"),
         "{table}"
     );
 }

@@ -70,6 +70,9 @@ fn prometheus_counts_every_row_through_a_link_flap_and_a_log_rotation() {
     fetch_medium(&bed);
     bed.sh(Host::Client, "ip link del eth0");
     bed.attach(Host::Client, 2);
+    wait_until("the new interface is watched", || {
+        read(bed.path("watch.err")).contains("watched again")
+    });
     fetch_medium(&bed);
 
     wait_until("Prometheus has every flow", || {
