@@ -179,7 +179,7 @@ impl Evaluation<'_> {
             "wrong",
             "none",
         ];
-        (!rows.is_empty()).then(|| Listing::new("Other answers", &header, 1..6, rows.into_iter()))
+        (!rows.is_empty()).then(|| Listing::new("Other answers", &header, 1..6, rows))
     }
 
     fn confidence_plot(&self) -> String {

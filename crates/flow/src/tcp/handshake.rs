@@ -71,9 +71,9 @@ impl Handshake {
             if opened == [true; 2] {
                 return;
             }
-            packet.is_foreign = !opened[side]
-                && !(is_near(packet.seq, &self.ends[side])
-                    && is_near(packet.ack, &self.ends[1 - side]));
+            let fits =
+                is_near(packet.seq, &self.ends[side]) && is_near(packet.ack, &self.ends[1 - side]);
+            packet.is_foreign = !(opened[side] || fits);
         }
     }
 }

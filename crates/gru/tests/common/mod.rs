@@ -73,6 +73,7 @@ pub fn write_case(model: &Model, examples: &[Example], options: &FitOptions) -> 
                         class,
                         weight,
                         step_classes,
+                        ..
                     }: &Example| {
         json!({"inputs": inputs, "class": class, "weight": weight, "step_classes": step_classes})
     };

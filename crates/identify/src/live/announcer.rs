@@ -77,7 +77,7 @@ mod tests {
     use whichcca_flow::Direction;
 
     use super::*;
-    use crate::{Assessment, Decision, Verdict};
+    use crate::{Assessment, Verdict};
 
     #[test]
     fn a_cause_is_reported_once_it_has_lasted_and_again_only_when_it_differs() {
@@ -106,13 +106,9 @@ mod tests {
         ];
         let mut announcer = Announcer::default();
         for (second, (name, probability, event)) in (1..).zip(looks) {
-            let mut decision = Decision::default();
-            decision.verdict = Verdict::Named(name.into());
-            decision.probabilities = vec![(name.into(), probability)];
-            let assessment = Assessment {
-                decision,
-                ..Assessment::default()
-            };
+            let mut assessment = Assessment::default();
+            assessment.decision.verdict = Verdict::Named(name.into());
+            assessment.decision.probabilities = vec![(name.into(), probability)];
             let mut sender = Direction::default();
             (sender.packets, sender.data_span) = (1, Some((0, second * 1_000_000_000)));
             let mut row = SenderRow::bare("".into(), None, assessment);

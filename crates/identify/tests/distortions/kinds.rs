@@ -1,4 +1,8 @@
 //! The distortions. Each draws its parameters, and describes them.
+#![expect(
+    clippy::ptr_arg,
+    reason = "all kinds have one signature, and some add packets"
+)]
 
 use fastrand::Rng;
 use whichcca_identify::capture::{Flags, Nanos};

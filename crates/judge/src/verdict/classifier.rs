@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 use whichcca_gru::{Description, Model};
 
+use super::Prior;
 use super::classes::Classes;
-use super::{Decision, Prior};
 use crate::features::{FeatureSet, Inputs};
 use crate::{Error, Result};
 
@@ -153,16 +153,6 @@ impl Classifier {
     /// How the algorithms are weighed.
     pub fn prior(&self) -> &Prior {
         &self.prior
-    }
-
-    /// Each class that can be a verdict, and its probability before any evidence.
-    pub fn weights(&self) -> Vec<(String, f64)> {
-        self.without_evidence().probabilities
-    }
-
-    /// What can be said of a flow that shows nothing.
-    pub(super) fn without_evidence(&self) -> Decision {
-        self.decide(&vec![0.0; self.classes().len()])
     }
 
     /// How the model is run and calibrated.

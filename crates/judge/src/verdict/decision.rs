@@ -73,6 +73,16 @@ impl Decision {
 }
 
 impl Classifier {
+    /// Each class that can be a verdict, and its probability before any evidence.
+    pub fn weights(&self) -> Vec<(String, f64)> {
+        self.without_evidence().probabilities
+    }
+
+    /// What can be said of a flow that shows nothing.
+    pub(super) fn without_evidence(&self) -> Decision {
+        self.decide(&vec![0.0; self.classes().len()])
+    }
+
     /// The probability of each of [`Self::classes`], given its log-likelihood.
     pub(super) fn posterior(&self, log_likelihoods: &[f64]) -> Vec<f64> {
         let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);

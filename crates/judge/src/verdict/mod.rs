@@ -30,6 +30,7 @@ use crate::features::rounds::Trace;
 
 /// What is said about one sender.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Assessment {
     /// The verdict and its odds. If the algorithm changed, they are about the first one.
     pub decision: Decision,

@@ -29,10 +29,9 @@ impl Visibility {
             .is_some_and(|limits| limits.receiver.is_none());
         let Diagnosis { held, finding, .. } = diagnose(sender);
         let is_telling = |(step, held): (&Step, bool)| {
-            step.limit == Limit::Network
-                && !held
-                && !step.missing
-                && !(may_be_full && step.fills_window())
+            let is_held =
+                held || step.limit != Limit::Network || may_be_full && step.fills_window();
+            !is_held && !step.missing
         };
         let telling: Vec<_> = sender.steps.iter().zip(held).map(is_telling).collect();
         Self {
