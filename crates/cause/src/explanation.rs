@@ -5,7 +5,7 @@ use whichcca_units::{rate, rough, size, time};
 
 use crate::network::Network;
 use crate::path::Path;
-use crate::statistics::{mean_rate, median, quantile};
+use crate::statistics::{mean_rate, median, quantile, share};
 use crate::{Cause, Finding, Parallel, Policer, Stretch};
 
 /// Queueing from this many seconds on is bufferbloat: twenty times CoDel's target (RFC 8289).
@@ -34,6 +34,8 @@ pub struct Explanation {
     window: f64,
     /// The rate at which the link carried the sender's bursts, if that shows.
     link_rate: Option<f64>,
+    /// Whether the capture times the whole path, with its queues.
+    shows_queue: bool,
     /// Whether the handshake agreed on no window scaling.
     unscaled: bool,
     /// The policer's settings, if the cause is one and they show.
@@ -116,6 +118,7 @@ impl Explanation {
                 _ => usual(|step| step.outstanding)?,
             },
             link_rate: is_window(finding.cause).then(|| link_rate(path)).flatten(),
+            shows_queue: sender.rtt.is_some() && share(&steps, |step| path.hides_queue(step)) < 0.5,
             unscaled: sender.syn.is_some()
                 && sender.window_scale == Some(0)
                 && path
@@ -151,9 +154,13 @@ impl Explanation {
                     "no".into()
                 };
                 let queue = time(self.rtt - self.base_rtt);
-                format!(
-                    "the path carried {achieved} at {rtt}, with {queue} of queueing and {losses} loss"
-                )
+                if self.shows_queue {
+                    format!(
+                        "the path carried {achieved} at {rtt}, with {queue} of queueing and {losses} loss"
+                    )
+                } else {
+                    format!("the path carried {achieved}, with {losses} loss")
+                }
             }
             (Some(Cause::Policer), Some(policer)) => format!(
                 "a policer passed {} after a burst of {}, and dropped {loss} % of the data",

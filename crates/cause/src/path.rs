@@ -1,6 +1,6 @@
 //! A sender's steps, measured against its empty path.
 
-use whichcca_flow::{Direction, Step, Vantage};
+use whichcca_flow::{Basis, Direction, Step, Vantage};
 
 /// The segments that a pacing sender keeps waiting in its own interface, after it has stamped
 /// them: three of Linux's smallest offloaded packets, and a margin.
@@ -83,7 +83,9 @@ impl<'a> Path<'a> {
     /// Whether the sender stood still for a good part of `step`, until an ACK came. Some window
     /// held it then, and it did not keep the link busy.
     pub fn stalls(&self, step: &Step) -> bool {
-        step.gap >= (0.2 * step.duration).max(0.001)
+        // With a guessed RTT, which ACK the sender had is a guess too.
+        (step.basis != Basis::Guess || step.downstream >= step.rtt / 2.0)
+            && step.gap >= (0.2 * step.duration).max(0.001)
             && self.segments_in(step.gap, step) - step.missed / self.segment >= 2.5
             && self.resumes_on_ack(step)
     }
