@@ -39,3 +39,10 @@ pub(crate) fn peak_rate(steps: &[Step]) -> f32 {
     };
     calm.map(rate).fold(0.0, f32::max)
 }
+
+pub(crate) fn most_outstanding(steps: &[Step]) -> f32 {
+    steps
+        .iter()
+        .map(|step| step.outstanding)
+        .fold(0.0, f32::max)
+}

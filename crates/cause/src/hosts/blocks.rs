@@ -11,26 +11,56 @@ use whichcca_flow::{Limit, Step};
 use super::Hold;
 use crate::Cause;
 use crate::path::{Path, is_disturbed};
-use crate::statistics::{mean_rate, share};
+use crate::statistics::{mean_rate, most_outstanding, share};
 
 /// A long flow's blocks hold two of BBR's cycles of eight rounds.
 const BLOCK_STEPS: Range<usize> = 4..16;
+const BY_APPLICATION: Option<Hold> = Some(Hold::By(Cause::Application));
+const BY_SEND_BUFFER: Option<Hold> = Some(Hold::By(Cause::SendBuffer));
 
 /// Divides the steps into blocks, marks the holds that a block proves by itself, and gives the others.
 pub(super) fn mark(path: &Path<'_>, holds: &mut [Hold]) -> Vec<Range<usize>> {
     let total = path.steps.len();
     let count = total / (total / 5).clamp(BLOCK_STEPS.start, BLOCK_STEPS.end);
     let count = count.max(1);
-    let mut open = Vec::new();
-    for block in (0..count).map(|block| block * total / count..(block + 1) * total / count) {
-        let (steps, holds) = (&path.steps[block.clone()], &mut holds[block.clone()]);
-        let free = steps
-            .iter()
-            .zip(&*holds)
+    let blocks = (0..count).map(|block| block * total / count..(block + 1) * total / count);
+    let mut most_so_far = 0.0_f32;
+    let examine = |block: Range<usize>| {
+        let steps = &path.steps[block.clone()];
+        let free = steps.iter().zip(&holds[block.clone()]);
+        let free = free
             .filter(|(step, hold)| **hold == Hold::Free && step.recovering == 0.0 && !step.missing);
         let free: Vec<_> = free.map(|(step, _)| step).collect();
         let found = (free.len() >= 3).then(|| hold_of(path, &free)).flatten();
-        for (step, hold) in steps.iter().zip(holds) {
+        let most = most_outstanding(steps);
+        most_so_far = most_so_far.max(most);
+        // A writer's backlog leaves at the end of slow start, and proves that the buffer holds more.
+        let held_more = most_so_far > 1.25 * most && path.sender.loss_events == 0;
+        (
+            block,
+            if found == BY_SEND_BUFFER && held_more {
+                BY_APPLICATION
+            } else {
+                found
+            },
+        )
+    };
+    let blocks: Vec<_> = blocks.map(examine).collect();
+    // A writer whose pauses happen to end with ACKs falls out of step with them now and then.
+    let how_many = |hold| blocks.iter().filter(|(_, found)| *found == hold).count();
+    let is_writer = 4 * how_many(BY_APPLICATION) >= how_many(BY_SEND_BUFFER);
+
+    let mut open = Vec::new();
+    for (block, found) in blocks {
+        let found = if found == BY_SEND_BUFFER && is_writer {
+            BY_APPLICATION
+        } else {
+            found
+        };
+        for (step, hold) in path.steps[block.clone()]
+            .iter()
+            .zip(&mut holds[block.clone()])
+        {
             if *hold == Hold::Free {
                 *hold = found
                     .filter(|_| step.recovering == 0.0)
@@ -115,7 +145,7 @@ fn hold_of(path: &Path<'_>, steps: &[&Step]) -> Option<Hold> {
     };
 
     if share(&|step| step.outstanding < 2.0 * path.segment && starves(step)) >= 0.5 {
-        Some(Hold::By(Cause::Application))
+        BY_APPLICATION
     } else if prompted && share(&answers) >= 0.5 {
         Some(if full {
             Hold::OnFullLink
@@ -136,7 +166,12 @@ fn hold_of(path: &Path<'_>, steps: &[&Step]) -> Option<Hold> {
             Hold::OnFullLink
         })
     } else if is_smooth_writer(path, steps, by_clock, starved) {
-        Some(Hold::By(Cause::Application))
+        let awaits_credit = prompted && by_clock < 0.25;
+        Some(Hold::By(if awaits_credit {
+            Cause::ApplicationWindow
+        } else {
+            Cause::Application
+        }))
     } else {
         None
     }

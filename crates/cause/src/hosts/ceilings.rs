@@ -11,7 +11,7 @@ use super::Hold;
 use super::blocks::{is_prompted, window_cause};
 use crate::Cause;
 use crate::path::{PACER_SEGMENTS, Path, is_disturbed};
-use crate::statistics::{mean_rate, median, peak_rate, share};
+use crate::statistics::{mean_rate, median, most_outstanding, peak_rate, share};
 
 /// The share of a flow's sending time that must be spent at a ceiling. Cubic's plateau is shorter.
 const AT_CEILING: f32 = 0.5;
@@ -52,13 +52,6 @@ pub(super) fn mark(path: &Path<'_>, blocks: &[Range<usize>], holds: &mut [Hold])
             }
         }
     }
-}
-
-fn most_outstanding(steps: &[Step]) -> f32 {
-    steps
-        .iter()
-        .map(|step| step.outstanding)
-        .fold(0.0, f32::max)
 }
 
 fn duration(blocks: &[&[Step]]) -> f32 {
@@ -152,7 +145,7 @@ fn pacing_cap(path: &Path<'_>, blocks: &[&[Step]]) -> Option<f32> {
     let (early, late) = level.split_at(level.len() / 2);
     let speedup =
         mean_rate(late.iter().copied().flatten()) / mean_rate(early.iter().copied().flatten());
-    let is_bunched = share(level_steps(), |step| step.burstiness >= 1.3) >= 0.5;
+    let is_bunched = share(level_steps(), |step| step.burstiness >= 1.12) >= 0.5;
     let is_unqueued = |step: &Step| !path.hides_queue(step) && path.queued_segments(step) < 1.2;
     let arrives_early =
         is_bunched || share(level_steps(), is_unqueued) >= 0.5 || starts_faster(path, cap);
