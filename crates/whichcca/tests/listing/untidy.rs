@@ -85,7 +85,7 @@ fn expectations(name: &str) -> Vec<Expect> {
         "app_limited_bbr_2013" | "app_limited_polling" => vec![NO_NAME],
         "tiny_window_vegas" => vec![NO_NAME, LimitedBy("application")],
         "tiny_window_highspeed" => vec![Named(&["reno", "cubic", "undetermined"])],
-        "standing_queue_called_idle" => vec![ReasonOmits("nothing to send")],
+        "standing_queue_called_idle" => vec![ReasonOmits("waited for its application")],
         "pktap_258" | "pktap_149" | "pktmon_wifi" | "tzsp" | "vxlan_other_port" | "capwap"
         | "vntag" | "arista_timestamp" | "compressed" => vec![
             ONE,
