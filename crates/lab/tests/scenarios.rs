@@ -26,8 +26,9 @@ fn share(transfers: &[Transfer], holds: impl Fn(&Transfer) -> bool) -> f64 {
 fn the_shipped_scenarios_draw_valid_transfers() {
     for (name, count) in [
         ("paper.toml", 180),
-        ("eval.toml", 1770),
-        ("train.toml", 29_126),
+        ("eval.toml", 2390),
+        ("train.toml", 18_504),
+        ("train-stacks.toml", 49_880),
     ] {
         assert_eq!(shipped(name).transfers(1, None, &[]).unwrap().len(), count);
     }

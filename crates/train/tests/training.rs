@@ -127,7 +127,12 @@ fn a_model_from_captures_names_them_and_fine_tunes() {
             None,
             &|| (),
         );
-        assert_eq!(Scores::of(&outcomes).right.hits, 40);
+        let reasons: Vec<_> = outcomes
+            .iter()
+            .filter(|it| !it.is_right())
+            .map(|it| &it.assessment.reason)
+            .collect();
+        assert_eq!(Scores::of(&outcomes).right.hits, 40, "{reasons:?}");
     }
 }
 

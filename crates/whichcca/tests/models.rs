@@ -73,7 +73,7 @@ fn tables_train_a_model_that_evaluate_scores() {
     assert!(text.contains("test (by transfer) 2 100.00 %"), "{text}");
     assert!(!workspace.path("model.checkpoint").exists());
     let page = String::from_utf8(workspace.read("run.html")).unwrap();
-    assert_eq!(page.matches("<figure").count(), 3);
+    assert_eq!(page.matches("data-chart>").count(), 3);
 
     fs::copy(
         workspace.path("data/10_reno.csv"),

@@ -24,7 +24,12 @@ fn cite(behaviour: &Behaviour<'_>, signs: &[Sign]) -> Vec<String> {
 
 /// The signs of `name` that show, or else why it cannot be given. Without an entry in the table of
 /// signs, it needs none.
-fn check(behaviour: &Behaviour<'_>, name: &str) -> Result<Vec<String>, String> {
+fn check(behaviour: &Behaviour<'_>, sender: &Direction, name: &str) -> Result<Vec<String>, String> {
+    if let Some(system) = signs::system_without(name, sender) {
+        return Err(format!(
+            "most like {name}, but the SYN is that of {system}, which lacks it"
+        ));
+    }
     let Some((signs, least_window)) = signs::needed(name) else {
         return Ok(cite(behaviour, signs::GENERAL));
     };
@@ -59,8 +64,8 @@ pub(super) fn explain(
     let needs_signs = decision
         .family
         .is_some_and(|family| family != Family::LossBased);
-    let checked =
-        (decision.confidence.is_some() || needs_signs).then(|| check(&behaviour, likeliest));
+    let checked = (decision.confidence.is_some() || needs_signs)
+        .then(|| check(&behaviour, sender, likeliest));
     if let Some(Err(_)) = checked {
         decision.withdraw_name();
         if needs_signs {

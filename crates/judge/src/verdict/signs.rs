@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use whichcca_flow::Step;
+use whichcca_flow::{Direction, Step};
 
 use crate::features::rounds::{Climb, Trace};
 use crate::statistics::median;
@@ -60,7 +60,16 @@ pub(super) fn needed(name: &str) -> Option<(&'static [Sign], f32)> {
         ),
         "bbr" => (&[Dips, Probes, PacedStart, NO_CUT], 0.0),
         "vegas" => (&[ShortQueue, BacksOff, EarlyExit(0.0)], 0.0),
-        "nv" | "cdg" => (&[ShortQueue, BacksOff, EarlyExit(0.0), NO_CUT], 0.0),
+        // At a loss, NV keeps 0.8 of its window, and CDG all of it unless the queue was full.
+        "nv" | "cdg" => (
+            &[
+                ShortQueue,
+                BacksOff,
+                EarlyExit(0.0),
+                Cut(0.7..f32::INFINITY),
+            ],
+            0.0,
+        ),
         "dctcp" => (&[Marks], 0.0),
         // RFC 3649's Low_Window, and Linux's `low_window` and `win_thresh`.
         "highspeed" => (SAWTOOTH, 38.0),
@@ -70,6 +79,18 @@ pub(super) fn needed(name: &str) -> Option<(&'static [Sign], f32)> {
         "htcp" | "scalable" | "westwood" | "yeah" | "veno" | "hybla" => (SAWTOOTH, 8.0),
         _ => return None,
     })
+}
+
+/// The system that a SYN's options show, if that system does not have the algorithm `name`.
+/// Options never give a name, and an order that is not listed rules nothing out.
+pub(super) fn system_without(name: &str, sender: &Direction) -> Option<&'static str> {
+    let system = match sender.syn?.order.to_string().as_str() {
+        "mss,nop,ws,nop,nop,sack" => "Windows",
+        "mss,nop,ws,nop,nop,ts,sack,eol" => "macOS or iOS",
+        _ => return None,
+    };
+    let is_widespread = matches!(name, "reno" | "cubic" | "bbr" | "dctcp");
+    (needed(name).is_some() && !is_widespread).then_some(system)
 }
 
 /// The steps of one sender in which signs are looked for.

@@ -205,6 +205,21 @@ fn bbr_is_named_by_its_dips() {
 }
 
 #[test]
+fn the_syn_of_windows_rules_out_what_only_other_systems_have() {
+    use whichcca_capture::{Segment, SynOptions};
+    let options = [2, 4, 5, 180, 1, 3, 3, 8, 1, 1, 4, 2];
+    let mut sender = sender(20, 0);
+    assert_eq!(signs::system_without("veno", &sender), None);
+    sender.syn = Some(SynOptions::parse(&Segment {
+        options: &options,
+        options_len: 12,
+        ..Segment::default()
+    }));
+    let ruled_out = ["veno", "cubic"].map(|name| signs::system_without(name, &sender));
+    assert_eq!(ruled_out, [Some("Windows"), None]);
+}
+
+#[test]
 fn highspeed_is_named_only_at_windows_where_it_is_not_reno() {
     let [small, large] = [30, 60].map(|peak| checked("highspeed", sawtooth(peak)).decision);
     assert_eq!(
@@ -227,7 +242,12 @@ fn arrival_times_alone_do_not_judge_a_sender_that_was_often_held_back() {
 
 #[test]
 fn a_flow_held_by_its_window_after_slow_start_is_never_named() {
-    let assessment = Classifier::built_in().judge(&sender(12, 200));
+    let mut held = sender(12, 200);
+    (held.acks_seen, held.segment_size) = (true, Some(1448));
+    for step in &mut held.steps[12..] {
+        (step.window_used, step.window_low, step.window_high) = (1.0, step.window, step.window);
+    }
+    let assessment = Classifier::built_in().judge(&held);
     assert_eq!(assessment.decision.verdict, Verdict::Undetermined);
     assert!(
         assessment
@@ -277,7 +297,10 @@ fn flows_judged_together_or_on_several_threads_get_what_each_gets_alone() {
 fn a_model_reads_the_features_that_its_file_names_and_refuses_unknown_ones() {
     let built_in = Classifier::built_in();
     let reading = |names: [&str; 2]| {
-        let (classes, names) = (built_in.classes().to_vec(), names.map(String::from).into());
+        let (classes, names) = (
+            built_in.model().classes().to_vec(),
+            names.map(String::from).into(),
+        );
         let model = whichcca_gru::Model::new(classes, names, 4, 1, 0).unwrap();
         Classifier::new(model, built_in.manifest())
     };

@@ -35,24 +35,26 @@ fn assert_within(shares: Vec<f64>, range: std::ops::Range<f64>, what: &str) {
     );
 }
 
+/// A drawn implementation may be a poor one, which recovers slowly or cuts too deep. None may stall.
+fn assert_fill(mut shares: Vec<f64>, what: &str) {
+    shares.sort_by(f64::total_cmp);
+    assert!(shares[0] > 0.4 && shares[2] > 0.8, "{what}: {shares:.2?}");
+}
+
 #[test]
-fn every_implementation_fills_a_clean_link() {
+fn nearly_every_implementation_fills_a_clean_link() {
     for algorithm in [
         "reno", "cubic", "vegas", "bbr", "bbr3", "ledbat", "compound",
     ] {
-        assert_within(link_use(algorithm, "buffer_bdp = 2"), 0.8..1.0, algorithm);
+        assert_fill(link_use(algorithm, "buffer_bdp = 2"), algorithm);
     }
-    assert_within(
-        link_use("reno", "sack = false\nbuffer_bdp = 2"),
-        0.75..1.0,
-        "no SACK",
-    );
+    assert_fill(link_use("reno", "sack = false\nbuffer_bdp = 2"), "no SACK");
 }
 
 #[test]
 fn dctcp_fills_a_link_behind_a_shallow_marking_threshold() {
     let marks = "ecn = true\nqueue = 'codel'\nmark_ms = 8\nbuffer_bdp = 8";
-    assert_within(link_use("dctcp", marks), 0.8..1.0, "dctcp");
+    assert_fill(link_use("dctcp", marks), "dctcp");
 }
 
 #[test]

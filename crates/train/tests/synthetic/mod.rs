@@ -5,10 +5,10 @@ use std::path::Path;
 use whichcca_capture::build::{Format, Frame, capture};
 use whichcca_capture::{Endpoint, Flags, Segment};
 
-/// `reno` is a sawtooth, and any other name a flat line.
+/// `reno` grows by half a segment a round, which is one of its signs, and any other name a flat line.
 fn level(cca: &str, variant: u32, step: u32) -> u32 {
     if cca == "reno" {
-        6 + (step + variant) % 7
+        6 + variant % 7 + step % 40 / 2
     } else {
         6 + variant % 7
     }

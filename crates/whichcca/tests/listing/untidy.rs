@@ -4,9 +4,6 @@ use Expect::*;
 
 use super::*;
 
-/// The captures whose name the built-in model does not get right yet. All else about them is held.
-const NAMES_THAT_WAIT: &[&str] = &["app_limited_bbr_2013"];
-
 const DOWNLOAD: &str = "examples/download.pcap.gz";
 const USC: &str = "../shared/captures/labelled/usc-04.pcap.gz";
 const NEBBY: &str = "../shared/captures/labelled/nebby-10.pcap.gz";
@@ -186,8 +183,7 @@ fn every_untidy_capture_gives_its_expected_row() {
             false => format!("{folder}/{file}"),
         });
         for expect in expectations(name) {
-            let waits = matches!(expect, Named(_)) && NAMES_THAT_WAIT.contains(&name);
-            if !waits && !found.meets(expect) {
+            if !found.meets(expect) {
                 let (verdict, reason) = (&found.sender["verdict"], &found.sender["reason"]);
                 faults.push(format!("{name}: not {expect:?}; {verdict}: {reason}"));
             }
