@@ -94,17 +94,22 @@ impl Classifier {
         odds.iter().map(|odds| odds / total).collect()
     }
 
+    /// The share of `values`, one for each class, that the `chosen` classes have.
+    fn share(&self, values: &[f64], chosen: impl Fn(&str) -> bool) -> f64 {
+        let of_chosen = self
+            .classes()
+            .iter()
+            .zip(values)
+            .filter(|(class, _)| chosen(class));
+        of_chosen.map(|(_, value)| value).sum::<f64>() / values.iter().sum::<f64>()
+    }
+
     /// The probability of the classes that are `chosen`, if it is high and the flow made it so.
     fn if_settled(&self, posterior: &[f64], chosen: impl Fn(&str) -> bool) -> Option<f64> {
-        let share = |values: &[f64]| {
-            let of_chosen = self
-                .classes()
-                .iter()
-                .zip(values)
-                .filter(|(class, _)| chosen(class));
-            of_chosen.map(|(_, value)| value).sum::<f64>() / values.iter().sum::<f64>()
-        };
-        let (before, after) = (share(&self.weights), share(posterior));
+        let (before, after) = (
+            self.share(&self.weights, &chosen),
+            self.share(posterior, &chosen),
+        );
         let favoured = after * (1.0 - before) >= FAVOURED * before * (1.0 - after);
         (after >= SURE && favoured).then_some(after)
     }
@@ -151,7 +156,12 @@ impl Classifier {
         };
         let family = Family::ALL.into_iter().find_map(|family| {
             let is_member = |class: &str| Family::of(class) == Some(family);
-            Some((family, self.if_settled(&posterior, is_member)?))
+            // A name brings its family with it.
+            let probability = match is_member(verdict.as_str()) {
+                true => self.share(&posterior, is_member),
+                false => self.if_settled(&posterior, is_member)?,
+            };
+            Some((family, probability))
         });
         let possible = probabilities.iter().filter(|(name, probability)| {
             *probability >= POSSIBLE && name != UNKNOWN && name != verdict.as_str()

@@ -40,6 +40,8 @@ pub(super) enum Sign {
 }
 use Sign::*;
 
+/// Slow start from a window of two segments passes for linear growth for up to four steps.
+const MIN_GROWTH_STEPS: usize = 5;
 const ANY_CUT: Sign = Cut(0.0..0.97);
 const ANY_GROWTH: Sign = Growth(0.05..f32::INFINITY);
 /// What is described of a sender that gets no name.
@@ -156,7 +158,10 @@ impl Behaviour<'_> {
                 let slopes = self
                     .climbs()
                     .flat_map(|it| it.steps.clone().map(|_| it.slope));
-                let slope = median(slopes).filter(|slope| range.contains(slope))?;
+                let slopes: Vec<_> = slopes.collect();
+                let lasts = slopes.len() >= MIN_GROWTH_STEPS;
+                let slope =
+                    median(slopes.into_iter()).filter(|slope| lasts && range.contains(slope))?;
                 Some(format!(
                     "the window grew by {} segments a round trip",
                     rough(slope)
