@@ -37,7 +37,7 @@ def command_line() -> Callable[..., Rows]:
 def plain(table: pa.Table) -> Rows:
     """The rows as JSON has them, where a map is an object."""
     rows = table.to_pylist()
+    maps = [field.name for field in table.schema if pa.types.is_map(field.type)]
     for row in rows:
-        if "probabilities" in row:
-            row["probabilities"] = dict(row["probabilities"])
+        row.update({name: dict(row[name]) for name in maps if row[name] is not None})
     return rows
