@@ -10,7 +10,9 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use whichcca_identify::rows::{Anonymizer, Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted};
+use whichcca_identify::rows::{
+    Anonymizer, Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted,
+};
 use whichcca_identify::{Error, capture};
 use whichcca_table::BatchBuilder;
 
@@ -118,7 +120,10 @@ impl Job<'_> {
                 }
                 Event::Done(account) => {
                     results.warnings.extend(account.warning());
-                    let own = account.warning().into_iter().chain(account.totals.warnings());
+                    let own = account
+                        .warning()
+                        .into_iter()
+                        .chain(account.totals.warnings());
                     let named = own.map(|message| (account.name.clone(), message));
                     results.capture_warnings.extend(named);
                     let described =
