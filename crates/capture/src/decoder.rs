@@ -1,12 +1,13 @@
-//! From one captured frame to its TCP segment.
+//! From one captured frame to its TCP segment or QUIC datagram.
 
 use std::mem;
 use std::ops::ControlFlow;
 
 use crate::fragments::{HEAD_BYTES, Reassembly};
-use crate::wire::plain::Payload;
-use crate::wire::{self, Found, Layer, Packet, wifi};
-use crate::{Count, LinkType, Nanos, Segment, Sink, Skip, Summary};
+use crate::quic::QuicEnds;
+use crate::wire::plain::LinkPayload;
+use crate::wire::{self, Found, Layer, Packet, udp, wifi};
+use crate::{Count, LinkType, Nanos, Payload, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
 pub const MAX_TIME: Nanos = (1 << 62) - 1;
@@ -38,6 +39,7 @@ impl Record<'_> {
 #[derive(Debug, Default)]
 pub struct Decoder {
     pub(crate) summary: Summary,
+    pub(crate) quic: QuicEnds,
     fragments: Reassembly,
 }
 
@@ -55,22 +57,30 @@ impl Decoder {
         record: Record<'_>,
         mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
+        self.decode_into(record, &mut on_segment)
+    }
+
+    /// [`Self::decode`] for a [`Sink`], which can also take QUIC.
+    #[inline]
+    pub fn decode_into(&mut self, record: Record<'_>, sink: &mut impl Sink) -> ControlFlow<()> {
         let record = Record {
             time: record.time.clamp(0, MAX_TIME),
             ..record
         };
-        self.decode_into(record, &mut on_segment)
+        self.decode_in_range(record, sink)
     }
 
     /// The same for a record whose time lies within `0..=MAX_TIME`.
     #[inline]
-    pub(crate) fn decode_into(
+    pub(crate) fn decode_in_range(
         &mut self,
         record: Record<'_>,
         sink: &mut impl Sink,
     ) -> ControlFlow<()> {
         let count = record.count();
-        if let Some(segment) = &Payload::of(record).and_then(Payload::segment) {
+        if !sink.observes()
+            && let Some(segment) = &LinkPayload::of(record).and_then(LinkPayload::segment)
+        {
             self.summary.tcp += count;
             return sink.take(segment);
         }
@@ -96,7 +106,26 @@ impl Decoder {
             Ok(Found::Tcp) => match &packet.segment() {
                 Ok(segment) => {
                     self.summary.tcp += count;
+                    if sink.observes() {
+                        sink.observe(Payload::Tcp(segment, packet.payload_of(segment)));
+                    }
                     return sink.take(segment);
+                }
+                Err(reason) => *reason,
+            },
+            Ok(Found::Udp) => match &packet.datagram(count.bytes) {
+                Ok(datagram) => {
+                    if sink.observes() {
+                        sink.observe(Payload::Udp(datagram));
+                    }
+                    if self.quic.admit(datagram) {
+                        self.summary.quic += count;
+                        return sink.take_datagram(datagram);
+                    }
+                    packet.skip_as(
+                        Skip::Udp,
+                        udp::service_port(datagram.src.port, datagram.dst.port),
+                    )
                 }
                 Err(reason) => *reason,
             },

@@ -1,7 +1,7 @@
-//! Reads packet captures down to TCP segment headers.
+//! Reads packet captures down to TCP segment headers and QUIC datagrams.
 //!
 //! Bytes flow from `input` (files, pipes, decompression) through `container` (pcap, pcapng) and
-//! `wire` (link layers, IP, tunnels, TCP) to a callback or a [`Sink`]. On the way, `order` puts
+//! `wire` (link layers, IP, tunnels, TCP, UDP) to a callback or a [`Sink`]. On the way, `order` puts
 //! late packets back in time order. No input can make them panic, and none of them allocates for a
 //! packet that comes in order.
 //!
@@ -20,6 +20,7 @@
 
 pub mod build;
 mod container;
+mod datagram;
 mod decoder;
 mod error;
 mod fragments;
@@ -27,6 +28,7 @@ mod input;
 mod link_type;
 mod merge;
 mod order;
+mod quic;
 mod reader;
 mod segment;
 mod sink;
@@ -37,6 +39,7 @@ mod usual;
 mod wire;
 
 pub use container::{MAX_INTERFACES, MAX_RECORD_BYTES};
+pub use datagram::{Datagram, Payload};
 pub use decoder::{Decoder, MAX_TIME, Record};
 pub use error::{Error, ErrorKind};
 pub use fragments::MAX_PENDING_DATAGRAMS;
@@ -46,7 +49,7 @@ pub use input::paths::{
 };
 pub use link_type::LinkType;
 pub use merge::MAX_OPEN_FILES;
-pub use order::{MAX_DISORDER, MAX_HELD_SEGMENTS};
+pub use order::{MAX_DISORDER, MAX_HELD_BYTES, MAX_HELD_SEGMENTS};
 pub use reader::Reader;
 pub use segment::{Address, Ecn, Endpoint, Flags, Nanos, Repairs, SackBlocks, Segment, Timestamps};
 pub use sink::Sink;

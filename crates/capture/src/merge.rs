@@ -9,9 +9,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use crate::input::paths::start_time;
-use crate::order::{MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedSegment, causal_order};
+use crate::order::{Item, MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedSegment, causal_order};
 use crate::stream::Stream;
-use crate::{Decoder, Error, ErrorKind, Nanos, Segment, Sink};
+use crate::{Datagram, Decoder, Error, ErrorKind, Nanos, Payload, Segment, Sink};
 
 /// The most files that are interleaved at once. Any more wait until one of those has ended.
 pub const MAX_OPEN_FILES: usize = 64;
@@ -86,7 +86,7 @@ pub(crate) fn read<'p>(
         let share_of_room = MAX_HELD_SEGMENTS / files.len();
         let file = &mut files[index];
         if let Some(segment) = file.queue.pop_front() {
-            decoder.summary.stopped = sink.take(&segment.get()).is_break();
+            decoder.summary.stopped = segment.item().pass_to(sink).is_break();
         } else if let Some(stream) = &mut file.stream {
             stream.order.set_room(share_of_room);
             let queue = &mut file.queue;
@@ -108,19 +108,50 @@ struct Gate<'a, S> {
     queue: &'a mut VecDeque<OwnedSegment>,
 }
 
+impl<S> Gate<'_, S> {
+    fn detain(&mut self, item: &Item<'_>) -> ControlFlow<()> {
+        self.until = Nanos::MIN;
+        self.queue.push_back(OwnedSegment::new(item));
+        ControlFlow::Continue(())
+    }
+}
+
 impl<S: Sink> Sink for Gate<'_, S> {
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
         if segment.time < self.until {
             return self.sink.take(segment);
         }
-        self.until = Nanos::MIN;
-        self.queue.push_back(OwnedSegment::new(segment));
-        ControlFlow::Continue(())
+        self.detain(&segment.into())
     }
 
     #[inline(always)]
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
         segment.time < self.until && self.sink.try_take(segment)
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
+        if datagram.time < self.until {
+            return self.sink.take_datagram(datagram);
+        }
+        self.detain(&datagram.into())
+    }
+
+    #[inline(always)]
+    fn try_take_datagram(&mut self, datagram: &Datagram<'_>) -> bool {
+        datagram.time < self.until && self.sink.try_take_datagram(datagram)
+    }
+
+    fn take_secrets(&mut self, keylog: &[u8]) {
+        self.sink.take_secrets(keylog);
+    }
+
+    #[inline(always)]
+    fn observes(&self) -> bool {
+        self.sink.observes()
+    }
+
+    fn observe(&mut self, payload: Payload<'_>) {
+        self.sink.observe(payload);
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {

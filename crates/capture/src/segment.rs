@@ -37,7 +37,7 @@ impl fmt::Display for Address {
 pub struct Endpoint {
     /// The innermost IP address.
     pub address: Address,
-    /// The TCP port.
+    /// The TCP or UDP port.
     pub port: u16,
 }
 

@@ -1,8 +1,8 @@
-//! Where a reader puts its segments.
+//! Where a reader puts its segments and datagrams.
 
 use std::ops::ControlFlow;
 
-use crate::Segment;
+use crate::{Datagram, Payload, Segment};
 
 /// Takes segments faster than a callback can, and hears when the input pauses.
 pub trait Sink {
@@ -17,6 +17,29 @@ pub trait Sink {
     fn try_take(&mut self, _segment: &Segment<'_>) -> bool {
         false
     }
+
+    /// Takes a datagram that seems to be QUIC, in time order among the segments.
+    fn take_datagram(&mut self, _datagram: &Datagram<'_>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Is first offered most such datagrams. One that it declines goes to [`Self::take_datagram`].
+    #[inline(always)]
+    fn try_take_datagram(&mut self, _datagram: &Datagram<'_>) -> bool {
+        false
+    }
+
+    /// Takes the TLS secrets in a pcapng file, in the `SSLKEYLOGFILE` format.
+    fn take_secrets(&mut self, _keylog: &[u8]) {}
+
+    /// Whether [`Self::observe`] is to be called, which makes reading slower.
+    #[inline(always)]
+    fn observes(&self) -> bool {
+        false
+    }
+
+    /// Sees each TCP and UDP packet with its payload, in the order of the file, before it is taken.
+    fn observe(&mut self, _payload: Payload<'_>) {}
 
     /// Every segment read so far has been passed on, and the next read may have to wait.
     fn caught_up(&mut self) -> ControlFlow<()> {

@@ -162,7 +162,7 @@ struct Decoding<'a, S> {
 impl<S: Sink> RecordSink for Decoding<'_, S> {
     #[inline(always)]
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
-        self.decoder.decode_into(record, &mut self.sink)
+        self.decoder.decode_in_range(record, &mut self.sink)
     }
 
     #[inline(always)]
@@ -171,7 +171,10 @@ impl<S: Sink> RecordSink for Decoding<'_, S> {
         bytes: &mut &'a [u8],
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
     ) -> u64 {
-        self.usual
-            .take(bytes, split, &mut self.sink, &mut self.decoder.summary)
+        self.usual.take(bytes, split, &mut self.sink, self.decoder)
+    }
+
+    fn secrets(&mut self, keylog: &[u8]) {
+        self.sink.take_secrets(keylog);
     }
 }

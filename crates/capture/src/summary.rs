@@ -1,4 +1,4 @@
-//! What a capture held: every packet is counted once, as TCP or by why it was skipped.
+//! What a capture held: every packet is counted once, as TCP, as QUIC or by why it was skipped.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -24,13 +24,11 @@ impl AddAssign for Count {
     }
 }
 
-/// Why a packet gave no TCP segment. It displays as words that can follow "12 packets".
+/// Why a packet was neither TCP nor QUIC. It displays as words that can follow "12 packets".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Skip {
-    /// UDP to or from port 443.
-    Quic,
-    /// Other UDP that is no known tunnel.
+    /// UDP that is neither QUIC nor a known tunnel.
     Udp,
     /// IPsec ESP, MACsec, CAPWAP in DTLS, or a protected 802.11 frame.
     Encrypted,
@@ -55,7 +53,6 @@ pub enum Skip {
 impl fmt::Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Quic => "of UDP on port 443 (probably QUIC, which hides its acknowledgments)",
             Self::Udp => "of UDP",
             Self::Encrypted => "encrypted by IPsec, MACsec or Wi-Fi",
             Self::OtherProtocol => "of other IP protocols",
@@ -76,7 +73,9 @@ impl fmt::Display for Skip {
 pub struct Summary {
     /// The packets that gave segments.
     pub tcp: Count,
-    /// The packets that did not, by reason.
+    /// The packets that gave QUIC datagrams.
+    pub quic: Count,
+    /// The other packets, by reason.
     pub skipped: BTreeMap<Skip, Count>,
     /// How many of the skipped packets had each UDP port, IP protocol or EtherType.
     pub skipped_numbers: BTreeMap<(Skip, u16), u64>,
@@ -89,7 +88,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Every packet that gave no segment.
+    /// Every packet that was skipped: neither TCP nor QUIC.
     pub fn not_tcp(&self) -> Count {
         let mut sum = Count::default();
         self.skipped.values().for_each(|&count| sum += count);
@@ -100,7 +99,15 @@ impl Summary {
     pub fn total(&self) -> Count {
         let mut sum = self.not_tcp();
         sum += self.tcp;
+        sum += self.quic;
         sum
+    }
+
+    /// Counts as other UDP some packets that the reader took for QUIC, and that proved not to be.
+    pub fn recount_as_udp(&mut self, count: Count) {
+        self.quic.packets = self.quic.packets.saturating_sub(count.packets);
+        self.quic.bytes = self.quic.bytes.wrapping_sub(count.bytes);
+        self.skip(Skip::Udp, count);
     }
 
     /// The words of `reason`, and the ports, IP protocols or EtherTypes that most packets skipped
@@ -141,6 +148,7 @@ impl Summary {
 impl AddAssign<&Summary> for Summary {
     fn add_assign(&mut self, other: &Self) {
         self.tcp += other.tcp;
+        self.quic += other.quic;
         for (&reason, &count) in &other.skipped {
             self.skip(reason, count);
         }

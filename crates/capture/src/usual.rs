@@ -1,8 +1,8 @@
 //! The loops that take nearly every packet: plain TCP, and UDP that is no tunnel.
 
 use crate::container::Split;
-use crate::wire::plain::{Payload, Usual};
-use crate::{Count, Record, Sink, Skip, Summary};
+use crate::wire::plain::{LinkPayload, Usual};
+use crate::{Count, Decoder, Record, Sink, Skip, Summary};
 
 /// After this many unusual packets in a row, as from a tunnel, one in this many is tried.
 const PATIENCE: u64 = 16;
@@ -22,10 +22,12 @@ impl UsualPath {
         bytes: &mut &'a [u8],
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
         sink: &mut impl Sink,
-        summary: &mut Summary,
+        decoder: &mut Decoder,
     ) -> u64 {
+        let Decoder { summary, quic, .. } = decoder;
         self.fruitless += 1;
-        if self.fruitless > PATIENCE && !self.fruitless.is_multiple_of(PATIENCE) {
+        if sink.observes() || self.fruitless > PATIENCE && !self.fruitless.is_multiple_of(PATIENCE)
+        {
             return 0;
         }
         // A loop for one form is a fifth faster. A mix of forms stays in the second loop.
@@ -35,21 +37,21 @@ impl UsualPath {
             sink,
             summary,
             #[inline(always)]
-            |record, sink| Payload::offer_most_usual(record, sink),
+            |record, sink| LinkPayload::offer_most_usual(record, sink),
         );
-        let [tcp, quic, udp] = offer_while(
+        let [tcp, datagrams, udp] = offer_while(
             bytes,
             split,
             sink,
             summary,
             #[inline(always)]
-            |record, sink| Payload::offer_any(record, sink),
+            |record, sink| LinkPayload::offer_any(record, quic, sink),
         );
         all += tcp;
         summary.tcp += all;
-        summary.skip(Skip::Quic, quic);
+        summary.quic += datagrams;
         summary.skip(Skip::Udp, udp);
-        let packets = all.packets + quic.packets + udp.packets;
+        let packets = all.packets + datagrams.packets + udp.packets;
         if packets > 0 {
             self.fruitless = 0;
         }
@@ -57,15 +59,15 @@ impl UsualPath {
     }
 }
 
-/// Gives the count of each [`Usual`] kind, in its order. It stands alone and calls nothing for TCP
-/// and QUIC, so that its values stay in registers.
+/// Gives the count of each [`Usual`] kind, in its order. It stands alone and calls nothing for TCP,
+/// so that its values stay in registers.
 #[inline(never)]
 fn offer_while<'a, S>(
     bytes: &mut &'a [u8],
     split: impl Fn(&'a [u8]) -> Option<Split<'a>>,
     sink: &mut S,
     summary: &mut Summary,
-    offer: impl Fn(Record<'a>, &mut S) -> Option<Usual>,
+    mut offer: impl FnMut(Record<'a>, &mut S) -> Option<Usual>,
 ) -> [Count; 3] {
     let (mut unread, mut counts) = (*bytes, [Count::default(); 3]);
     while let Some((record, rest)) = split(unread)

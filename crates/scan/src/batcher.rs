@@ -1,11 +1,14 @@
-//! Gathers a reader's segments into batches for the tracker.
+//! Gathers a reader's segments and datagrams into batches for the tracker.
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use whichcca_capture::{Endpoint, Segment, Sink};
+use whichcca_capture::{Datagram, Endpoint, Payload, Segment, Sink};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
+use whichcca_quic::Keylog;
+
+use crate::Secrets;
 
 // A thread that reads many small captures would otherwise get fresh pages for each.
 thread_local!(static SPARE: Cell<Batch> = Cell::default());
@@ -17,6 +20,9 @@ pub struct Selection<'a> {
     pub admits: Option<&'a (dyn Fn(Endpoint, Endpoint) -> bool + Sync)>,
     /// Reading ends soon after this is set.
     pub stop: Option<&'a AtomicBool>,
+    /// Sees the captured payload of every TCP and UDP packet, admitted or not, in the order of the
+    /// file and before the tracker does. It may be called on another thread, and slows the reading.
+    pub observe: Option<&'a (dyn Fn(Payload<'_>) + Sync)>,
 }
 
 impl Selection<'_> {
@@ -70,6 +76,8 @@ pub struct Batcher<'a, S> {
     batch: Batch,
     selection: Selection<'a>,
     sink: S,
+    /// Gathers the secrets inside the capture; `None` if they are ignored.
+    embedded: Option<Keylog>,
 }
 
 impl<'a, S: BatchSink> Batcher<'a, S> {
@@ -79,13 +87,35 @@ impl<'a, S: BatchSink> Batcher<'a, S> {
             batch: SPARE.take(),
             selection,
             sink,
+            embedded: Some(Keylog::default()),
         }
+    }
+
+    /// With these secrets for QUIC, in place of [`Secrets::Embedded`].
+    pub fn secrets(mut self, secrets: &Secrets) -> Self {
+        match secrets {
+            Secrets::Embedded => {}
+            Secrets::Keylog(keylog) => self.batch.keylogs().push(keylog.clone()),
+            Secrets::Ignored => self.embedded = None,
+        }
+        self
     }
 
     /// Adds one segment.
     #[inline(always)]
     pub fn push(&mut self, segment: &Segment<'_>) {
         if self.batch.push(segment) {
+            self.flush();
+        }
+    }
+
+    /// Adds one QUIC datagram.
+    #[inline]
+    pub fn push_datagram(&mut self, datagram: &Datagram<'_>) {
+        let admits = self.selection.admits;
+        if admits.is_none_or(|admits| admits(datagram.src, datagram.dst))
+            && self.batch.push_datagram(datagram)
+        {
             self.flush();
         }
     }
@@ -101,6 +131,7 @@ impl<'a, S: BatchSink> Batcher<'a, S> {
     /// Hands on the last segments, and gives the sink back.
     pub fn finish(mut self) -> S {
         self.flush();
+        self.batch.keylogs().clear();
         SPARE.set(self.batch);
         self.sink
     }
@@ -116,6 +147,38 @@ impl<S: BatchSink> Sink for Batcher<'_, S> {
     #[inline(always)]
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
         self.batch.try_push(segment)
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
+        self.push_datagram(datagram);
+        self.caught_up()
+    }
+
+    #[inline(always)]
+    fn try_take_datagram(&mut self, datagram: &Datagram<'_>) -> bool {
+        self.push_datagram(datagram);
+        true
+    }
+
+    fn take_secrets(&mut self, text: &[u8]) {
+        if let Some(embedded) = &self.embedded
+            && let was_empty = embedded.connections() == 0
+            && embedded.add(text).used > 0
+            && was_empty
+        {
+            self.batch.keylogs().push(embedded.clone());
+        }
+    }
+
+    #[inline(always)]
+    fn observes(&self) -> bool {
+        self.selection.observe.is_some()
+    }
+
+    fn observe(&mut self, payload: Payload<'_>) {
+        if let Some(observe) = self.selection.observe {
+            observe(payload);
+        }
     }
 
     fn caught_up(&mut self) -> ControlFlow<()> {

@@ -2,8 +2,11 @@
 
 mod batcher;
 mod scanner;
+mod secrets;
 mod threads;
 
 pub use batcher::{BatchSink, Batcher, Selection, Tracking};
 pub use scanner::{Scan, Scanner, Source};
+pub use secrets::Secrets;
 pub use threads::{LARGE_BYTES, Threads};
+pub use whichcca_quic::Keylog;

@@ -10,8 +10,8 @@ use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
 use whichcca_error::Error;
 use whichcca_flow::{Batch, Connection, Evictions, Settings};
 
-use crate::LARGE_BYTES;
 use crate::batcher::{BatchSink, Batcher, Selection, Tracking};
+use crate::{LARGE_BYTES, Secrets};
 
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
@@ -69,6 +69,8 @@ pub struct Scanner {
     pub read_ahead: bool,
     /// Counts the bytes read.
     pub progress: Progress,
+    /// The TLS secrets for QUIC.
+    pub secrets: Secrets,
 }
 
 impl Default for Scanner {
@@ -77,6 +79,7 @@ impl Default for Scanner {
             settings: Settings::default(),
             read_ahead: true,
             progress: Progress::default(),
+            secrets: Secrets::default(),
         }
     }
 }
@@ -92,8 +95,8 @@ impl Scanner {
         self.scan_selected(
             source,
             Selection {
-                admits: None,
                 stop: Some(&stop),
+                ..Selection::default()
             },
             &mut |connection| {
                 stop.store(done(connection).is_break(), Ordering::Relaxed);
@@ -137,7 +140,7 @@ impl Scanner {
         selection: Selection<'_>,
         take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
-        let mut batcher = Batcher::new(selection, take);
+        let mut batcher = Batcher::new(selection, take).secrets(&self.secrets);
         let scan = self.segments(source, &mut batcher);
         batcher.finish();
         scan
@@ -171,7 +174,7 @@ impl Scanner {
         })
     }
 
-    /// Gives every segment to `sink`, and tracks none.
+    /// Gives every segment and datagram to `sink`, and tracks none.
     pub fn segments(&self, source: Source<'_>, sink: &mut impl Sink) -> Scan {
         let mut reader = Reader::new()
             .read_ahead(self.read_ahead)

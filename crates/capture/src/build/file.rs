@@ -74,6 +74,16 @@ impl<W: Write> CaptureWriter<W> {
         self.out.write_all(bytes)
     }
 
+    /// Writes a TLS key log into a pcapng file, as `editcap --inject-secrets` does.
+    pub fn write_secrets(&mut self, keylog: &[u8]) -> io::Result<()> {
+        let len = keylog.len() as u32;
+        let padded = len.next_multiple_of(4);
+        self.words(&[10, 20 + padded, u32::from_be_bytes(*b"TLSK"), len])?;
+        self.out.write_all(keylog)?;
+        self.out.write_all(&[0; 3][..(padded - len) as usize])?;
+        self.words(&[20 + padded])
+    }
+
     /// Flushes the output and returns it.
     pub fn finish(mut self) -> io::Result<W> {
         self.out.flush()?;

@@ -1,10 +1,10 @@
-//! One frame, built from a segment.
+//! One frame, built from a segment or a datagram.
 
 use std::net::IpAddr;
 
 use crate::wire::tcp::{TIMESTAMPS_PREFIX, kind};
 use crate::wire::{IpFields, ether_type, protocol};
-use crate::{Address, Ecn, LinkType, Nanos, Record, Segment};
+use crate::{Address, Datagram, Ecn, LinkType, Nanos, Record, Segment};
 
 pub(super) const ETHERNET_LEN: usize = 14;
 
@@ -57,6 +57,27 @@ impl Frame {
             ecn: segment.ecn,
         };
         frame.in_ip(ip, protocol::TCP)
+    }
+
+    /// The Ethernet frame that decodes to `datagram`, but for its domain and its frame's length.
+    pub fn udp(datagram: &Datagram) -> Self {
+        let wire_len = 8 + datagram.payload;
+        let len = u16::try_from(wire_len).unwrap_or(0);
+        let header = [datagram.src.port, datagram.dst.port, len, 0].map(u16::to_be_bytes);
+        let frame = Self {
+            link: LinkType::RAW,
+            time: datagram.time,
+            wire_len,
+            bytes: [header.as_flattened(), datagram.captured].concat(),
+        };
+        let ip = IpFields {
+            src: datagram.src.address,
+            dst: datagram.dst.address,
+            id: None,
+            hop_limit: 64,
+            ecn: datagram.ecn,
+        };
+        frame.in_ip(ip, protocol::UDP)
     }
 
     /// With the whole payload, as zeros.

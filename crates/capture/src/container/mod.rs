@@ -26,6 +26,9 @@ pub(crate) trait RecordSink {
     ) -> u64 {
         0
     }
+
+    /// Takes TLS secrets in the `SSLKEYLOGFILE` format.
+    fn secrets(&mut self, _keylog: &[u8]) {}
 }
 
 /// A record, and the bytes after it.

@@ -12,6 +12,9 @@ const INTERFACE: u32 = 1;
 const OBSOLETE_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const ENHANCED_PACKET: u32 = 6;
+const DECRYPTION_SECRETS: u32 = 10;
+/// The type of secrets that are a TLS key log.
+const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
 
 const TOO_SHORT: ErrorKind = ErrorKind::Damaged("a block is too short for its contents");
 
@@ -108,7 +111,7 @@ impl Pcapng {
                     |bytes| self.split_usual(bytes),
                 );
             }
-            match self.next_block(bytes) {
+            match self.next_block(bytes, sink) {
                 Ok(Some(record)) => {
                     *packets += 1;
                     if sink.record(record).is_break() {
@@ -134,7 +137,11 @@ impl Pcapng {
 
     /// Takes a block off the front of `bytes`, and gives its packet if it has one.
     #[inline(always)]
-    fn next_block<'a>(&mut self, bytes: &mut &'a [u8]) -> Result<Option<Record<'a>>, Pause> {
+    fn next_block<'a>(
+        &mut self,
+        bytes: &mut &'a [u8],
+        sink: &mut impl RecordSink,
+    ) -> Result<Option<Record<'a>>, Pause> {
         let header = bytes.first_chunk::<12>().ok_or(Pause::Need(12))?;
         if header.starts_with(&MAGIC) {
             self.order.big = match header[8..] {
@@ -151,6 +158,10 @@ impl Pcapng {
         let (block, rest) = split_block(bytes, order.u32(header, 4) as usize, order)?;
         let record = match order.u32(header, 0) {
             ENHANCED_PACKET => self.packet(block, order, order.u32(header, 8)).map(Some),
+            DECRYPTION_SECRETS => {
+                key_log(block, order).inspect(|keylog| sink.secrets(keylog));
+                Ok(None)
+            }
             kind => self.other_block(kind, block),
         };
         let record = record.map_err(Pause::Failed)?;
@@ -235,6 +246,14 @@ impl Pcapng {
         }
         Ok(None)
     }
+}
+
+/// The key log in a decryption secrets block. The packets are still of use if it is damaged.
+#[cold]
+fn key_log(block: &[u8], order: ByteOrder) -> Option<&[u8]> {
+    let (header, rest) = block[..block.len() - 4].split_first_chunk::<16>()?;
+    let secrets = rest.get(..order.u32(header, 12) as usize)?;
+    (order.u32(header, 8) == TLS_KEY_LOG).then_some(secrets)
 }
 
 /// The block at the front of `bytes`, which says that it is `len` long, and the bytes after it.

@@ -69,7 +69,7 @@ mod tests {
                     time: (1 << 60) + tick,
                     ..Segment::default()
                 };
-                let _ = order.take(&segment, &mut sink);
+                let _ = order.take(&(&segment).into(), &mut sink);
             }
             let _ = deadlines.release_overdue(Deadlines::TICK, &mut order, &mut sink);
             assert_eq!(released, (tick - 12).clamp(0, 50));

@@ -14,12 +14,12 @@ mod ties;
 use std::ops::ControlFlow;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use owned::OwnedSegment;
+pub(crate) use owned::{Item, OwnedSegment};
 use queue::{Held, Queue};
 use senders::Senders;
 pub(crate) use ties::causal_order;
 
-use crate::{Nanos, Repairs, Segment, Sink};
+use crate::{Datagram, Nanos, Payload, Repairs, Segment, Sink};
 
 const MILLISECOND: Nanos = 1_000_000;
 
@@ -28,6 +28,8 @@ const MILLISECOND: Nanos = 1_000_000;
 pub const MAX_DISORDER: Nanos = 1_500 * MILLISECOND;
 /// The most segments that are held for sorting. Past it, the earliest is passed on.
 pub const MAX_HELD_SEGMENTS: usize = 500_000;
+/// The same for the captured payload of QUIC datagrams, in bytes.
+pub const MAX_HELD_BYTES: usize = 128 << 20;
 
 /// A host stamps packets on several cores, so times go back a little in ordinary captures: by up to
 /// 1.9 ms in those of M-Lab and USC. That is no fault, and is sorted only where it is frequent.
@@ -119,12 +121,13 @@ impl Order {
     }
 
     #[inline(always)]
-    fn lets_pass(&self, segment: &Segment<'_>) -> bool {
-        ((segment.time - self.last) as u64) < self.passing_span && segment.repairs.is_empty()
+    fn lets_pass(&self, time: Nanos, repairs: Repairs) -> bool {
+        ((time - self.last) as u64) < self.passing_span && repairs.is_empty()
     }
 
     #[inline(never)]
-    fn take(&mut self, segment: &Segment<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+    fn take(&mut self, item: &Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+        let segment = &item.segment;
         self.detained += 1;
         self.settle_suspect(Some(segment), sink)?;
         let jumps = match self.has_started {
@@ -132,9 +135,9 @@ impl Order {
             false => segment.time < stamps::YEAR,
         };
         if jumps {
-            self.suspect = Some(OwnedSegment::new(segment));
+            self.suspect = Some(OwnedSegment::new(item));
         } else {
-            self.admit(segment, sink)?;
+            self.admit(item, sink)?;
         }
         let is_passing = !jumps && !self.is_holding();
         self.passing_span = if is_passing { PAUSE as u64 } else { 0 };
@@ -154,17 +157,19 @@ impl Order {
         let Some(suspect) = self.suspect.take() else {
             return ControlFlow::Continue(());
         };
-        let mut segment = suspect.get();
+        let mut item = suspect.item();
+        let segment = &mut item.segment;
         let before = self.has_started.then_some(self.last);
-        if let Some(time) = stamps::replacement(before, &segment, next) {
+        if let Some(time) = stamps::replacement(before, segment, next) {
             segment.time = time;
             segment.repairs |= Repairs::RESTAMPED;
         }
-        self.admit(&segment, sink)
+        self.admit(&item, sink)
     }
 
     /// Takes a segment whose time is believed.
-    fn admit(&mut self, segment: &Segment<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+    fn admit(&mut self, item: &Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+        let segment = &item.segment;
         let time = segment.time;
         let goes_back = time + JITTER < self.last;
         let jitters = time < self.last && !goes_back;
@@ -194,17 +199,18 @@ impl Order {
         if goes_back || segment.repairs.any(Repairs::LENGTH_UNKNOWN) {
             self.hold_until.1 = self.newest + VIGIL;
         }
-        self.hold(segment, sink)?;
+        self.hold(*item, sink)?;
         match self.is_holding() {
             true => self.release_through(self.newest - MAX_DISORDER, sink),
             false => self.release_through(Nanos::MAX, sink),
         }
     }
 
-    fn hold(&mut self, segment: &Segment<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+    fn hold(&mut self, mut item: Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
         if !self.is_holding() && self.queue.len() == 0 {
-            return sink.take(segment);
+            return item.pass_to(sink);
         }
+        let segment = &mut item.segment;
         let evidence = self.senders.note(segment, self.number, self.place);
         if let Some(earlier) = evidence
             .ends_segment
@@ -220,14 +226,12 @@ impl Order {
             self.release_through(Nanos::MAX, sink)?;
             (self.queue, self.newest) = (after_step, self.place);
         }
+        segment.payload = evidence.payload;
         self.queue.push(Held {
             place: evidence.place,
             number: self.number,
             is_far_behind: false,
-            segment: OwnedSegment::new(&Segment {
-                payload: evidence.payload,
-                ..*segment
-            }),
+            segment: OwnedSegment::new(&item),
         });
         self.number += 1;
         ControlFlow::Continue(())
@@ -236,12 +240,13 @@ impl Order {
     /// Passes on the segments whose place is `latest` or before, and any that there is no room for.
     fn release_through(&mut self, latest: Nanos, sink: &mut dyn Sink) -> ControlFlow<()> {
         loop {
-            let is_full = self.queue.len() > self.room;
+            let is_full = self.queue.len() > self.room
+                || self.queue.payload_held > self.room * (MAX_HELD_BYTES / MAX_HELD_SEGMENTS);
             match self
                 .queue
                 .pop_through(if is_full { Nanos::MAX } else { latest })
             {
-                Some(segment) => sink.take(&segment.get())?,
+                Some(segment) => segment.item().pass_to(sink)?,
                 None => return ControlFlow::Continue(()),
             }
         }
@@ -278,8 +283,8 @@ impl<'a, S> Ordered<'a, S> {
 impl<S: Sink> Sink for Ordered<'_, S> {
     #[inline(always)]
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
-        if !self.order.lets_pass(segment) {
-            return self.order.take(segment, self.sink);
+        if !self.order.lets_pass(segment.time, segment.repairs) {
+            return self.order.take(&segment.into(), self.sink);
         }
         self.order.last = segment.time;
         self.sink.take(segment)
@@ -287,10 +292,42 @@ impl<S: Sink> Sink for Ordered<'_, S> {
 
     #[inline(always)]
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
-        let is_taken = self.order.lets_pass(segment) && self.sink.try_take(segment);
+        let is_taken =
+            self.order.lets_pass(segment.time, segment.repairs) && self.sink.try_take(segment);
         if is_taken {
             self.order.last = segment.time;
         }
         is_taken
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
+        if !self.order.lets_pass(datagram.time, datagram.repairs) {
+            return self.order.take(&datagram.into(), self.sink);
+        }
+        self.order.last = datagram.time;
+        self.sink.take_datagram(datagram)
+    }
+
+    #[inline(always)]
+    fn try_take_datagram(&mut self, datagram: &Datagram<'_>) -> bool {
+        let is_taken = self.order.lets_pass(datagram.time, datagram.repairs)
+            && self.sink.try_take_datagram(datagram);
+        if is_taken {
+            self.order.last = datagram.time;
+        }
+        is_taken
+    }
+
+    fn take_secrets(&mut self, keylog: &[u8]) {
+        self.sink.take_secrets(keylog);
+    }
+
+    #[inline(always)]
+    fn observes(&self) -> bool {
+        self.sink.observes()
+    }
+
+    fn observe(&mut self, payload: Payload<'_>) {
+        self.sink.observe(payload);
     }
 }

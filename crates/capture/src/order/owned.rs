@@ -1,11 +1,68 @@
 //! A segment that outlives the buffer that it was read from.
+//!
+//! A datagram is sorted as a segment with no numbers and no flags, beside its captured payload.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use crate::{Nanos, SackBlocks, Segment};
+use crate::{Datagram, Nanos, SackBlocks, Segment, Sink};
 
 /// The most bytes of options that a TCP header has room for.
 const OPTION_BYTES: usize = 40;
+
+/// A segment, or a datagram in the guise of one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Item<'a> {
+    pub segment: Segment<'a>,
+    /// A datagram's [`Datagram::captured`] and [`Datagram::frame_len`].
+    datagram: Option<(&'a [u8], u32)>,
+}
+
+impl<'a> From<&Segment<'a>> for Item<'a> {
+    fn from(&segment: &Segment<'a>) -> Self {
+        Self {
+            segment,
+            datagram: None,
+        }
+    }
+}
+
+impl<'a> From<&Datagram<'a>> for Item<'a> {
+    fn from(datagram: &Datagram<'a>) -> Self {
+        Self {
+            segment: Segment {
+                time: datagram.time,
+                src: datagram.src,
+                dst: datagram.dst,
+                domain: datagram.domain,
+                payload: datagram.payload,
+                ecn: datagram.ecn,
+                repairs: datagram.repairs,
+                ..Segment::default()
+            },
+            datagram: Some((datagram.captured, datagram.frame_len)),
+        }
+    }
+}
+
+impl Item<'_> {
+    pub fn pass_to(&self, sink: &mut (impl Sink + ?Sized)) -> ControlFlow<()> {
+        let segment = &self.segment;
+        let Some((captured, frame_len)) = self.datagram else {
+            return sink.take(segment);
+        };
+        sink.take_datagram(&Datagram {
+            time: segment.time,
+            src: segment.src,
+            dst: segment.dst,
+            domain: segment.domain,
+            payload: segment.payload,
+            captured,
+            frame_len,
+            ecn: segment.ecn,
+            repairs: segment.repairs,
+        })
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct OwnedSegment {
@@ -15,11 +72,13 @@ pub(crate) struct OwnedSegment {
     captured: u8,
     /// Where the SACK blocks lie in `options`.
     sack: Range<u8>,
+    datagram: Option<Box<(Box<[u8]>, u32)>>,
 }
 
 impl OwnedSegment {
-    /// `segment` must come from the decoder, whose SACK blocks are part of its options.
-    pub fn new(segment: &Segment<'_>) -> Self {
+    /// A segment must come from the decoder, whose SACK blocks are part of its options.
+    pub fn new(item: &Item<'_>) -> Self {
+        let segment = &item.segment;
         let mut options = [0; OPTION_BYTES];
         options[..segment.options.len()].copy_from_slice(segment.options);
         let blocks = segment.sack.0;
@@ -35,6 +94,21 @@ impl OwnedSegment {
             options,
             captured: segment.options.len() as u8,
             sack: start.map_or(0..0, |start| start as u8..(start + blocks.len()) as u8),
+            datagram: item
+                .datagram
+                .map(|(captured, frame_len)| Box::new((captured.into(), frame_len))),
+        }
+    }
+
+    /// The payload that it holds, in bytes.
+    pub fn payload_held(&self) -> usize {
+        self.datagram.as_ref().map_or(0, |it| it.0.len())
+    }
+
+    pub fn item(&self) -> Item<'_> {
+        Item {
+            segment: self.get(),
+            datagram: self.datagram.as_ref().map(|it| (&it.0[..], it.1)),
         }
     }
 

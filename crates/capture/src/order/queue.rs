@@ -50,6 +50,8 @@ impl Eq for Held {}
 pub(super) struct Queue {
     in_order: VecDeque<Held>,
     late: BinaryHeap<Reverse<Held>>,
+    /// The captured payload of the datagrams among them, in bytes.
+    pub payload_held: usize,
 }
 
 impl Queue {
@@ -58,6 +60,7 @@ impl Queue {
     }
 
     pub fn push(&mut self, mut held: Held) {
+        self.payload_held += held.segment.payload_held();
         match self.in_order.back() {
             // Within one interface, the file's order breaks ties.
             Some(newest)
@@ -73,6 +76,12 @@ impl Queue {
 
     /// Takes out the earliest segment, if its place is `latest` or before.
     pub fn pop_through(&mut self, latest: Nanos) -> Option<OwnedSegment> {
+        let segment = self.earliest_through(latest)?;
+        self.payload_held -= segment.payload_held();
+        Some(segment)
+    }
+
+    fn earliest_through(&mut self, latest: Nanos) -> Option<OwnedSegment> {
         let first = self.in_order.front();
         match self.late.peek() {
             Some(Reverse(late)) if first.is_none_or(|first| late.goes_before(first)) => {
@@ -92,7 +101,7 @@ impl Queue {
 
     /// Moves the segments from `number` on into a queue of their own.
     pub fn split_off(&mut self, number: u64) -> Self {
-        let Self { in_order, late } = std::mem::take(self);
+        let Self { in_order, late, .. } = std::mem::take(self);
         let mut all: Vec<_> = late
             .into_iter()
             .map(|late| late.0)

@@ -10,10 +10,10 @@ pub(crate) mod plain;
 mod tags;
 pub(crate) mod tcp;
 mod tunnel;
-mod udp;
+pub(crate) mod udp;
 pub(crate) mod wifi;
 
-use crate::{Address, Ecn, LinkType, Nanos, Repairs, Segment, Skip};
+use crate::{Address, Datagram, Ecn, LinkType, Nanos, Repairs, Segment, Skip};
 
 /// The most tunnels that a packet may be inside.
 pub const MAX_TUNNEL_DEPTH: u8 = 8;
@@ -60,7 +60,9 @@ pub(crate) enum Layer {
     /// Either version, as its first four bits say.
     Ip,
     Protocol(u8),
-    /// Part of a datagram, which [`Packet::fragment`] describes.
+    /// A UDP header that starts no tunnel.
+    Datagram,
+    /// Part of an IP datagram, which [`Packet::fragment`] describes.
     Fragment,
     /// Several packets, which [`wifi::next_subframe`] takes apart.
     WifiAggregate,
@@ -73,6 +75,7 @@ impl Layer {
 /// Where peeling ends.
 pub(crate) enum Found {
     Tcp,
+    Udp,
     Fragment(Fragment),
     WifiAggregate,
 }
@@ -160,7 +163,7 @@ impl<'a> Packet<'a> {
         }
     }
 
-    /// Peels layers, starting with `layer`, down to a TCP header, a fragment or an aggregate.
+    /// Peels layers, starting with `layer`, down to a TCP or UDP header, a fragment or an aggregate.
     #[inline(always)]
     pub fn descend(&mut self, mut layer: Layer) -> Result<Found, Skip> {
         while self.layers < MAX_LAYERS {
@@ -171,6 +174,7 @@ impl<'a> Packet<'a> {
                 Layer::Ip => ip::header(self),
                 Layer::Protocol(protocol::TCP) => return Ok(Found::Tcp),
                 Layer::Protocol(protocol) => ip::payload(self, protocol),
+                Layer::Datagram => return Ok(Found::Udp),
                 Layer::Fragment => return Ok(Found::Fragment(self.fragment)),
                 Layer::WifiAggregate => return Ok(Found::WifiAggregate),
             }?;
@@ -182,15 +186,7 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
         self.peek::<20>()?;
-        let mut segment = Carried {
-            bytes: self.bytes,
-            len: self.len,
-            ip: || self.ip,
-            domain: self.domain,
-            time: self.time,
-        }
-        .segment()
-        .ok_or(Skip::Malformed)?;
+        let mut segment = self.carried().segment().ok_or(Skip::Malformed)?;
         // IP gave no length, and the record's is only that of what was captured.
         if !self.len_is_declared && self.len <= self.bytes.len() && segment.payload < SMALLEST_MSS {
             segment.repairs = Repairs::LENGTH_UNKNOWN;
@@ -198,8 +194,31 @@ impl<'a> Packet<'a> {
         Ok(segment)
     }
 
+    /// What was captured of the payload of `segment`, whose header starts here.
+    pub fn payload_of(&self, segment: &Segment<'_>) -> &'a [u8] {
+        let header_len = 20 + usize::from(segment.options_len);
+        let rest = self.bytes.get(header_len..).unwrap_or_default();
+        &rest[..rest.len().min(segment.payload as usize)]
+    }
+
+    /// The datagram whose header starts here, in a frame of `frame_len` bytes.
+    pub fn datagram(&self, frame_len: u64) -> Result<Datagram<'a>, Skip> {
+        self.carried().datagram(frame_len).ok_or(Skip::Malformed)
+    }
+
+    #[inline(always)]
+    fn carried(&self) -> Carried<'a, impl Fn() -> IpFields> {
+        Carried {
+            bytes: self.bytes,
+            len: self.len,
+            ip: || self.ip,
+            domain: self.domain,
+            time: self.time,
+        }
+    }
+
     /// Gives `reason`, and notes the port, EtherType or IP protocol behind it.
-    fn skip_as(&mut self, reason: Skip, number: u16) -> Skip {
+    pub fn skip_as(&mut self, reason: Skip, number: u16) -> Skip {
         self.skipped_number = Some(number);
         reason
     }

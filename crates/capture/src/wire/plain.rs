@@ -5,7 +5,8 @@
 use super::ether_type::{IPV4, IPV6, VLAN};
 use super::protocol::{TCP, UDP};
 use super::{Carried, IpFields, be16, ip, mix_domain, udp};
-use crate::{LinkType, Nanos, Record, Segment, Sink, Skip};
+use crate::quic::QuicEnds;
+use crate::{LinkType, Nanos, Record, Segment, Sink};
 
 /// What nearly every packet is.
 #[derive(Clone, Copy)]
@@ -18,14 +19,14 @@ pub(crate) enum Usual {
 
 /// What follows a link header of fixed length.
 #[derive(Clone, Copy)]
-pub(crate) struct Payload<'a> {
+pub(crate) struct LinkPayload<'a> {
     ether_type: u16,
     bytes: &'a [u8],
     domain: u64,
     time: Nanos,
 }
 
-impl<'a> Payload<'a> {
+impl<'a> LinkPayload<'a> {
     #[inline(always)]
     pub fn of(record: Record<'a>) -> Option<Self> {
         let Record {
@@ -46,25 +47,33 @@ impl<'a> Payload<'a> {
         })
     }
 
-    /// Offers `sink` the segment in `record`. `None` if it declines, or for an unusual packet.
+    /// Offers `sink` the segment or QUIC datagram in `record`. `None` if it declines, or for an unusual packet.
     #[inline(always)]
-    pub fn offer_any(record: Record<'a>, sink: &mut impl Sink) -> Option<Usual> {
+    pub fn offer_any(
+        record: Record<'a>,
+        quic: &mut QuicEnds,
+        sink: &mut impl Sink,
+    ) -> Option<Usual> {
         let payload = Self::of(record)?.untagged();
         if let Some(tcp) = payload.in_v4(TCP) {
             return tcp.offer(sink).then_some(Usual::Tcp);
         } else if let Some(tcp) = payload.in_v6(TCP) {
             return tcp.offer(sink).then_some(Usual::Tcp);
         }
-        let datagram = match payload.in_v4(UDP) {
-            Some(datagram) => datagram.bytes,
-            None => payload.in_v6(UDP)?.bytes,
+        payload.offer_udp(record.count().bytes, quic, sink)
+    }
+
+    #[inline(never)]
+    fn offer_udp(self, frame_len: u64, quic: &mut QuicEnds, sink: &mut impl Sink) -> Option<Usual> {
+        let datagram = match self.in_v4(UDP) {
+            Some(udp) => udp.datagram(frame_len)?,
+            None => self.in_v6(UDP)?.datagram(frame_len)?,
         };
-        let (header, rest) = datagram.split_first_chunk()?;
-        match udp::tunnel_in(header, rest) {
-            Ok(_) => None,
-            Err(Skip::Quic) => Some(Usual::Quic),
-            Err(_) => Some(Usual::Udp(udp::service_port(header))),
+        if quic.admit(&datagram) {
+            return sink.try_take_datagram(&datagram).then_some(Usual::Quic);
         }
+        let port = udp::service_port(datagram.src.port, datagram.dst.port);
+        Some(Usual::Udp(port))
     }
 
     /// The same for the most usual form alone: Ethernet, IPv4, and no option but timestamps.

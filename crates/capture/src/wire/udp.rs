@@ -1,39 +1,75 @@
-//! Tunnels over UDP.
+//! UDP (RFC 768), and tunnels over it.
 
 use super::ether_type::{IPV4, IPV6, MPLS, NSH, VLAN};
-use super::{Layer, Next, Packet, be16, be32, tunnel, wifi};
-use crate::{LinkType, Skip};
+use super::{Carried, IpFields, Layer, Next, Packet, be16, be32, tunnel, wifi};
+use crate::quic::HTTPS_PORT;
+use crate::{Datagram, Endpoint, LinkType, Repairs, Skip};
 
 pub(super) fn udp(packet: &mut Packet) -> Next {
-    let header = packet.take()?;
-    match tunnel_in(header, packet.bytes).and_then(|peel| peel(packet)) {
+    let header = packet.peek()?;
+    let Some(peel) = tunnel_in(header, &packet.bytes[header.len()..]) else {
+        return Ok(Layer::Datagram);
+    };
+    packet.advance(header.len())?;
+    match peel(packet) {
         Ok(inner) => tunnel::enter(packet, inner),
-        Err(Skip::Udp) => Err(packet.skip_as(Skip::Udp, service_port(header))),
+        Err(Skip::Udp) => {
+            Err(packet.skip_as(Skip::Udp, service_port(be16(header, 0), be16(header, 2))))
+        }
         Err(reason) => Err(reason),
     }
 }
 
 /// The lower port, since a client picks a high one.
 #[inline(always)]
-pub(super) fn service_port(header: &[u8; 8]) -> u16 {
-    be16(header, 0).min(be16(header, 2))
+pub(crate) fn service_port(src: u16, dst: u16) -> u16 {
+    src.min(dst)
+}
+
+/// For bytes that start with a UDP header.
+impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
+    /// `None` if the header is cut, or starts a tunnel.
+    #[inline(always)]
+    pub fn datagram(self, frame_len: u64) -> Option<Datagram<'a>> {
+        let (header, rest) = self.bytes.split_first_chunk::<8>()?;
+        if tunnel_in(header, rest).is_some() {
+            return None;
+        }
+        // UDP's own length is left out, as offload may leave that of the first datagram there.
+        let (ip, len) = ((self.ip)(), self.len.saturating_sub(header.len()));
+        let end = |address, at| Endpoint {
+            address,
+            port: be16(header, at),
+        };
+        Some(Datagram {
+            time: self.time,
+            src: end(ip.src, 0),
+            dst: end(ip.dst, 2),
+            domain: self.domain,
+            payload: len as u32,
+            captured: &rest[..rest.len().min(len)],
+            frame_len: frame_len as u32,
+            ecn: ip.ecn,
+            repairs: Repairs::default(),
+        })
+    }
 }
 
 /// What peels the tunnel that a datagram's ports or first bytes show.
 #[inline(always)]
-pub(super) fn tunnel_in(header: &[u8; 8], payload: &[u8]) -> Result<fn(&mut Packet) -> Next, Skip> {
+fn tunnel_in(header: &[u8; 8], payload: &[u8]) -> Option<fn(&mut Packet) -> Next> {
     match (be16(header, 0), be16(header, 2)) {
         // Before the tunnels, whose ports a QUIC client may pick by chance.
-        (443, _) | (_, 443) => Err(Skip::Quic),
+        (HTTPS_PORT, _) | (_, HTTPS_PORT) => None,
         // 8472 is Linux's default, which Kubernetes networks use.
-        (_, 4789 | 4790 | 8472) => Ok(vxlan),
-        (_, 6081) => Ok(geneve),
-        (_, 6635) => Ok(|_| Ok(Layer::EtherType(MPLS))),
-        _ if looks_like_vxlan(payload) => Ok(vxlan),
-        (2152, _) | (_, 2152) => Ok(gtp_u),
-        (5247, _) | (_, 5247) => Ok(capwap),
-        (_, 37008) => Ok(tzsp),
-        _ => Err(Skip::Udp),
+        (_, 4789 | 4790 | 8472) => Some(vxlan),
+        (_, 6081) => Some(geneve),
+        (_, 6635) => Some(|_| Ok(Layer::EtherType(MPLS))),
+        _ if looks_like_vxlan(payload) => Some(vxlan),
+        (2152, _) | (_, 2152) => Some(gtp_u),
+        (5247, _) | (_, 5247) => Some(capwap),
+        (_, 37008) => Some(tzsp),
+        _ => None,
     }
 }
 

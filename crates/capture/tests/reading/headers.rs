@@ -174,14 +174,6 @@ fn a_tcp_header_quoted_in_an_icmp_error_is_not_tcp() {
 fn other_packets_are_counted_by_reason() {
     let with = |at, bytes: &[u8]| patched(Frame::tcp(&data()), at, bytes);
     assert_eq!(payload(with(IP_PROTOCOL, &[17])), Err(Skip::Udp));
-    assert_eq!(
-        payload(patched(
-            with(IP_PROTOCOL, &[17]),
-            TCP,
-            &443u16.to_be_bytes()
-        )),
-        Err(Skip::Quic)
-    );
     assert_eq!(payload(with(IP_PROTOCOL, &[50])), Err(Skip::Encrypted));
     assert_eq!(payload(with(12, &[8, 6])), Err(Skip::NotIp));
     assert_eq!(payload(with(14, &[0x44])), Err(Skip::Malformed));

@@ -1,6 +1,7 @@
 //! Packet scripts through the public interface.
 
 mod containers;
+mod datagrams;
 mod fragments;
 mod headers;
 mod inputs;

@@ -57,7 +57,7 @@ fn a_file_is_counted_as_its_frames_are_one_by_one() {
     });
     let frames: Vec<_> = frames.collect();
     let (_, one_by_one) = decode_all(&frames, |_| ());
-    assert!(one_by_one.skipped[&Skip::Quic].packets > 100);
+    assert!(one_by_one.quic.packets > 100);
     assert_eq!(read(&capture(Format::Pcap, frames)).summary, one_by_one);
 }
 

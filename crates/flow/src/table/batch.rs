@@ -3,8 +3,10 @@
 //! A batch gathers each connection's packets into a run. The tracker then looks a connection up
 //! once for many packets, and has its state in the cache while it analyses them.
 
-use whichcca_capture::{Endpoint, Flags, Segment, SynOptions};
+use whichcca_capture::{Datagram, Endpoint, Flags, Segment, SynOptions};
+use whichcca_quic::Keylog;
 
+use super::datagrams::Datagrams;
 use super::key::FlowKey;
 use crate::tcp::Packet;
 
@@ -25,7 +27,7 @@ struct Lane {
     packets: u32,
 }
 
-/// Segments for [`crate::Tracker::push_batch`].
+/// Segments and datagrams for [`crate::Tracker::push_batch`].
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     packets: Vec<Packet>,
@@ -41,6 +43,7 @@ pub struct Batch {
     sorted: usize,
     spare: Vec<Packet>,
     places: Vec<u32>,
+    datagrams: Datagrams,
 }
 
 impl Batch {
@@ -66,6 +69,17 @@ impl Batch {
     #[inline(always)]
     pub fn try_push(&mut self, segment: &Segment<'_>) -> bool {
         self.packets.len() + 1 < self.full_at && self.extend_run(segment)
+    }
+
+    /// Adds the next QUIC datagram, and tells whether the batch is now full and must be handed over.
+    #[inline]
+    pub fn push_datagram(&mut self, datagram: &Datagram<'_>) -> bool {
+        self.datagrams.push(datagram, self.lanes.len() / 2)
+    }
+
+    /// The TLS secrets that may open this batch's datagrams, and those of its later fillings.
+    pub fn keylogs(&mut self) -> &mut Vec<Keylog> {
+        &mut self.datagrams.keylogs
     }
 
     #[inline(always)]
@@ -112,7 +126,7 @@ impl Batch {
         }
     }
 
-    /// Drops the connections whose two ends `admits` refuses, which it may get in either order.
+    /// Drops the TCP connections whose two ends `admits` refuses, which it may get in either order.
     pub fn retain(&mut self, admits: impl Fn(Endpoint, Endpoint) -> bool) {
         for lane in &mut self.lanes {
             if !admits(lane.key.end(0), lane.key.end(1)) {
@@ -155,6 +169,7 @@ impl Batch {
         empty.packets.append(&mut self.packets);
         empty.lanes.append(&mut self.lanes);
         empty.syns.append(&mut self.syns);
+        self.datagrams.move_into(&mut empty.datagrams);
         (empty.sorted, self.sorted) = (empty.packets.len(), 0);
     }
 
@@ -179,6 +194,7 @@ impl Batch {
         self.packets.clear();
         self.lanes.clear();
         self.syns.clear();
+        self.datagrams.clear();
         self.sorted = 0;
     }
 }

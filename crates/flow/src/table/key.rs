@@ -12,19 +12,24 @@ pub(crate) struct FlowKey {
     prefixes: [u64; 2],
     /// The second half, which holds all of an IPv4 address.
     hosts: [u64; 2],
-    /// The first four bytes of the TCP header.
+    /// The first four bytes of the TCP or UDP header.
     ports: u32,
 }
 
 impl FlowKey {
     #[inline(always)]
     pub fn of(segment: &Segment<'_>) -> Self {
-        let src = u128::from_le_bytes(segment.src.address.0);
-        let dst = u128::from_le_bytes(segment.dst.address.0);
+        Self::new(segment.src, segment.dst)
+    }
+
+    #[inline(always)]
+    pub fn new(sender: Endpoint, receiver: Endpoint) -> Self {
+        let src = u128::from_le_bytes(sender.address.0);
+        let dst = u128::from_le_bytes(receiver.address.0);
         Self {
             prefixes: [src as u64, dst as u64],
             hosts: [(src >> 64) as u64, (dst >> 64) as u64],
-            ports: (u32::from(segment.src.port) << 16 | u32::from(segment.dst.port)).to_be(),
+            ports: (u32::from(sender.port) << 16 | u32::from(receiver.port)).to_be(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The table of open connections, and when each leaves it.
 
 mod batch;
+mod datagrams;
 mod entry;
 mod index;
 mod key;

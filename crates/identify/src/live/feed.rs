@@ -203,7 +203,7 @@ impl Feed {
             let admits = |src, dst| filter.admits_ends(&src, &dst);
             let selection = Selection {
                 admits: filter.selects_ends().then_some(&admits as _),
-                stop: None,
+                ..Selection::default()
             };
             let mut inlet = Inlet {
                 shared: &shared,

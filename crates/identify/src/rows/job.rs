@@ -212,6 +212,7 @@ fn track(
         settings,
         read_ahead,
         progress: batch.progress.clone(),
+        ..Scanner::default()
     };
     let filter = &batch.filter;
     let admits = |src, dst| filter.admits_ends(&src, &dst);
@@ -221,6 +222,7 @@ fn track(
         Selection {
             admits,
             stop: Some(stop),
+            ..Selection::default()
         },
         &mut gather,
     );

@@ -1,0 +1,84 @@
+//! The QUIC datagrams of a batch, in the order in which they came.
+
+use whichcca_capture::{Datagram, Ecn, Nanos, Repairs};
+use whichcca_quic::{Keylog, is_long};
+
+use super::key::FlowKey;
+
+/// Without secrets, this much of a 1-RTT packet is kept: its first byte, the longest connection id,
+/// and enough ciphertext to tell a copy.
+const HEAD_BYTES: usize = 32;
+/// A batch is full at this many datagrams, or at this much of their payload.
+const FULL: (usize, usize) = (4_096, 256 << 10);
+
+/// A datagram without its bytes.
+#[expect(dead_code, reason = "the tracker does not follow QUIC yet")]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Envelope {
+    /// With its sender as end 0.
+    pub key: FlowKey,
+    pub time: Nanos,
+    pub domain: u32,
+    pub payload: u32,
+    pub frame_len: u32,
+    pub is_marked: bool,
+    pub repairs: Repairs,
+    /// How many of the batch's TCP runs began before it.
+    runs_before: u32,
+    kept: u32,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Datagrams {
+    envelopes: Vec<Envelope>,
+    /// What is kept of each, end to end.
+    bytes: Vec<u8>,
+    pub keylogs: Vec<Keylog>,
+}
+
+impl Datagrams {
+    /// Tells whether the batch is now full.
+    #[inline]
+    pub fn push(&mut self, datagram: &Datagram<'_>, runs_before: usize) -> bool {
+        let captured = datagram.captured;
+        let kept = match captured.first_chunk::<HEAD_BYTES>() {
+            Some(head) if self.keylogs.is_empty() && !is_long(head[0]) => {
+                self.bytes.extend_from_slice(head);
+                HEAD_BYTES
+            }
+            _ => {
+                self.bytes.extend_from_slice(captured);
+                captured.len()
+            }
+        };
+        self.envelopes.push(Envelope {
+            key: FlowKey::new(datagram.src, datagram.dst),
+            time: datagram.time,
+            domain: datagram.domain as u32,
+            payload: datagram.payload,
+            frame_len: datagram.frame_len,
+            is_marked: datagram.ecn == Ecn::Congested,
+            repairs: datagram.repairs,
+            runs_before: runs_before as u32,
+            kept: kept as u32,
+        });
+        self.envelopes.len() >= FULL.0 || self.bytes.len() >= FULL.1
+    }
+
+    pub fn move_into(&mut self, empty: &mut Self) {
+        empty.envelopes.append(&mut self.envelopes);
+        empty.bytes.append(&mut self.bytes);
+        empty.keylogs.clone_from(&self.keylogs);
+    }
+
+    pub fn clear(&mut self) {
+        self.envelopes.clear();
+        self.bytes.clear();
+    }
+}
+
+impl std::fmt::Debug for Datagrams {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} datagrams", self.envelopes.len())
+    }
+}
