@@ -37,6 +37,6 @@ pub use network::{Shape, Tensor};
 pub use output::{Output, softmax};
 pub use scaling::Scaling;
 pub use train::{
-    Dataset, Epoch, Example, FitOptions, Fitted, Keep, Progress, Schedule, Score, Trainer,
-    evaluate, fit,
+    Dataset, Epoch, Example, FitOptions, Fitted, Keep, Optimizer, Progress, Schedule, Score,
+    Trainer, evaluate, fit,
 };

@@ -1,5 +1,7 @@
 //! Adam, with PyTorch's defaults and order of operations.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::math::{Buffer, LINE, Simd, flush};
@@ -25,23 +27,23 @@ impl Adam {
         }
     }
 
-    /// Takes one step along `scale` times the gradient.
+    /// Takes step number `self.steps` along `scale` times the gradient, for the weights in `range`.
     pub fn step(
         &mut self,
+        range: Range<usize>,
         weights: &mut [f32],
         gradient: &[f32],
         scale: f32,
         rate: f64,
         decay: f64,
     ) {
-        self.steps += 1;
+        let (weights, gradient) = (&mut weights[range.clone()], &gradient[range.clone()]);
         let step_size = (rate / (1. - BETA_1.powf(self.steps as f64))) as f32;
         let correction = (1. - BETA_2.powf(self.steps as f64)).sqrt().recip() as f32;
         let shrink = (1. - rate * decay) as f32;
-        let moments = self
-            .mean
+        let moments = self.mean[range.clone()]
             .par_chunks_mut(TASK)
-            .zip(self.square.par_chunks_mut(TASK));
+            .zip(self.square[range].par_chunks_mut(TASK));
         let tasks = weights
             .par_chunks_mut(TASK)
             .zip(gradient.par_chunks(TASK))

@@ -16,6 +16,22 @@ pub enum Keep {
     Last,
 }
 
+/// What turns gradients into steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Optimizer {
+    /// AdamW, as in PyTorch.
+    #[default]
+    Adam,
+    /// Muon for the recurrent layers' matrices, and AdamW for the other weights.
+    Muon,
+}
+
+impl Optimizer {
+    fn is_adam(&self) -> bool {
+        *self == Self::Adam
+    }
+}
+
 /// How to train.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FitOptions {
@@ -23,7 +39,10 @@ pub struct FitOptions {
     pub epochs: usize,
     /// Examples in a step, at most 4,096. Default 32.
     pub batch_size: usize,
-    /// Adam's first or highest rate. Default 0.001.
+    /// Default Adam, which a checkpoint does not name.
+    #[serde(default, skip_serializing_if = "Optimizer::is_adam")]
+    pub optimizer: Optimizer,
+    /// The first or highest rate. Default 0.001.
     pub learning_rate: f64,
     /// How the rate changes. Default constant.
     pub schedule: Schedule,
@@ -53,6 +72,7 @@ impl Default for FitOptions {
         Self {
             epochs: 30,
             batch_size: 32,
+            optimizer: Optimizer::Adam,
             learning_rate: 1e-3,
             schedule: Schedule::Constant,
             weight_decay: 0.,

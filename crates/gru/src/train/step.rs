@@ -1,14 +1,17 @@
 //! One batch: its gradient, and the update.
 
+use std::iter;
+
 use rayon::prelude::*;
 
 use super::adam::{Adam, norm};
 use super::loss::{Tally, differentiate};
+use super::muon::{Block, Muon};
 use crate::error::ensure;
 use crate::infer::Passes;
 use crate::math::{Buffer, Simd};
-use crate::network::{Dropout, Mode, Transposed, mix, shards};
-use crate::{Error, Example, FitOptions, Model, Result, Score, Tensor};
+use crate::network::{Dropout, Mode, Network, Transposed, mix, shards};
+use crate::{Error, Example, FitOptions, Model, Optimizer, Result, Score, Tensor};
 
 /// Keeps the dropout's random numbers apart from the data's.
 const DROPOUT_STREAM: u64 = u64::MAX;
@@ -17,6 +20,8 @@ const DROPOUT_STREAM: u64 = u64::MAX;
 pub struct Trainer {
     pub(super) model: Model,
     pub(super) adam: Adam,
+    /// One for each map of the recurrent layers, or none with [`Optimizer::Adam`].
+    muons: Vec<Muon>,
     options: FitOptions,
     transposed: Transposed,
     passes: Passes,
@@ -28,7 +33,12 @@ impl Trainer {
     /// Starts from the model's weights.
     pub fn new(model: Model, options: &FitOptions) -> Result<Self> {
         options.check()?;
+        let matrices = match options.optimizer {
+            Optimizer::Adam => 0,
+            Optimizer::Muon => model.network.output_map(),
+        };
         Ok(Self {
+            muons: (0..matrices).map(|_| Muon::default()).collect(),
             adam: Adam::new(model.network.weights.len()),
             model,
             options: options.clone(),
@@ -78,14 +88,33 @@ impl Trainer {
         if !(tally.score().loss + scale).is_finite() {
             return Err(Error::Diverged(self.adam.steps + 1));
         }
-        self.adam.step(
-            &mut self.model.network.weights,
-            gradient,
-            scale as f32,
-            rate,
-            self.options.weight_decay,
-        );
+        self.descend(scale as f32, rate);
         Ok(tally)
+    }
+
+    /// Muon moves the matrices that it has, and Adam all other weights.
+    fn descend(&mut self, scale: f32, rate: f64) {
+        let (gradient, decay) = (&self.gradients[0], self.options.weight_decay);
+        let Network { maps, weights, .. } = &mut self.model.network;
+        let (by_muon, by_adam) = maps.split_at(self.muons.len());
+        self.adam.steps += 1;
+        let biases = by_muon
+            .iter()
+            .map(|map| map.offset + map.layout.size()..map.offset + map.size());
+        for range in biases.chain(iter::once(by_adam[0].offset..weights.len())) {
+            self.adam.step(range, weights, gradient, scale, rate, decay);
+        }
+        let (mut weights, mut momentum) = (&mut weights[..], &mut self.adam.mean[..]);
+        let blocks = by_muon.iter().map_while(|map| {
+            Some(Block {
+                layout: map.layout,
+                weights: weights.split_off_mut(..map.size())?,
+                momentum: momentum.split_off_mut(..map.size())?,
+                gradient: &gradient[map.offset..],
+            })
+        });
+        let tasks = self.muons.par_iter_mut().zip(blocks.collect::<Vec<_>>());
+        tasks.for_each(|(muon, block)| muon.step(block, scale, rate, decay));
     }
 
     fn backpropagate(&mut self, batch: &[Example]) -> Tally {

@@ -8,6 +8,8 @@ pub(super) struct Damage {
     rng: Rng,
     no_timestamps: bool,
     no_sack_blocks: bool,
+    /// The snap length cut every option off, those of the SYN too, as in many archives.
+    no_options: bool,
     /// Only the sender's packets are kept.
     only_from: Option<u16>,
     /// The share of packets that the capture misses.
@@ -38,9 +40,11 @@ impl Damage {
         // Archives often lack just the handshake.
         let skipped = log_uniform(0.15, 3.0, 4e3).max(log_uniform(0.2, 2.0, 5.0));
         let (noise, tick) = (log_uniform(0.7, 3e3, 2e5), log_uniform(0.08, 1e5, 2e6));
+        let no_options = rng.f32() < 0.4;
         Self {
-            no_timestamps: rng.f32() < 0.45,
-            no_sack_blocks: rng.f32() < 0.35,
+            no_timestamps: no_options || rng.f32() < 0.3,
+            no_sack_blocks: no_options || rng.f32() < 0.15,
+            no_options,
             only_from: sender_port.filter(|_| rng.f32() < 0.08),
             missed,
             missed_acks,
@@ -87,6 +91,7 @@ impl Damage {
             } else {
                 segment.sack
             },
+            options: if self.no_options { &[] } else { segment.options },
             ..*segment
         })
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use clap::ValueEnum;
-use whichcca_gru::{FitOptions, Keep, Schedule};
+use whichcca_gru::{FitOptions, Keep, Optimizer, Schedule};
 use whichcca_identify::Classifier;
 use whichcca_identify::features::{FeatureSet, paper};
 use whichcca_identify::train::{Recipe, Split};
@@ -39,6 +39,12 @@ enum SplitKind {
 enum Kept {
     Best,
     Last,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OptimizerName {
+    Adam,
+    Muon,
 }
 
 #[derive(clap::Args)]
@@ -89,7 +95,10 @@ pub struct RecipeArgs {
     /// Sequences in a step
     #[arg(long, value_name = "N", alias = "batch-size")]
     batch: Option<usize>,
-    /// Adam's first or highest rate
+    /// Muon needs fewer epochs than Adam on a large dataset
+    #[arg(long, value_name = "NAME")]
+    optimizer: Option<OptimizerName>,
+    /// The first or highest rate
     #[arg(long, value_name = "RATE", alias = "lr")]
     learning_rate: Option<f64>,
     /// constant, plateau[:FACTOR,PATIENCE] or cosine[:WARMUP,FLOOR]
@@ -222,6 +231,10 @@ impl RecipeArgs {
         FitOptions {
             epochs: self.epochs.unwrap_or(base.epochs),
             batch_size: self.batch.unwrap_or(base.batch_size),
+            optimizer: self.optimizer.map_or(base.optimizer, |name| match name {
+                OptimizerName::Adam => Optimizer::Adam,
+                OptimizerName::Muon => Optimizer::Muon,
+            }),
             learning_rate: self.learning_rate.unwrap_or(base.learning_rate),
             schedule: self.schedule.unwrap_or(base.schedule),
             weight_decay: self.weight_decay.unwrap_or(base.weight_decay),
