@@ -1,4 +1,4 @@
-//! Compiles lwIP and the two shims, and links ns-3's libraries.
+//! Compiles lwIP and the shims, and links the libraries of ns-3 and ngtcp2.
 
 use std::path::PathBuf;
 
@@ -50,5 +50,13 @@ fn main() {
         .compile("ns3_shim");
     for module in ["internet", "network", "core"] {
         println!("cargo::rustc-link-lib=ns3-{module}");
+    }
+
+    cc::Build::new()
+        .file("shims/ngtcp2.c")
+        .opt_level(2)
+        .compile("ngtcp2_shim");
+    for library in ["ngtcp2_crypto_gnutls", "ngtcp2", "gnutls"] {
+        println!("cargo::rustc-link-lib={library}");
     }
 }

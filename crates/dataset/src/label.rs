@@ -19,6 +19,8 @@ pub struct Label {
     pub stack: Option<String>,
     /// `tcp` or `quic`.
     pub transport: Option<String>,
+    /// The file with a QUIC connection's TLS secrets. It is placed as `path` is.
+    pub keylog: Option<PathBuf>,
     /// The algorithm's version, such as `bbr3`.
     pub variant: Option<String>,
     /// What held the rate down for longest.

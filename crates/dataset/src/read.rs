@@ -14,6 +14,7 @@ struct Fields {
     switch: Option<(Field, Field)>,
     stack: Option<Field>,
     transport: Option<Field>,
+    keylog: Option<Field>,
     variant: Option<Field>,
     cause: Option<Field>,
     conditions: Vec<Field>,
@@ -32,6 +33,7 @@ pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Lab
             .zip(sheet.optional_field("switch_at_s")?),
         stack: sheet.optional_field("stack")?,
         transport: sheet.optional_field("transport")?,
+        keylog: sheet.optional_field("keylog")?,
         variant: sheet.optional_field("variant")?,
         cause: sheet.optional_field("cause")?,
         conditions: Vec::new(),
@@ -72,6 +74,8 @@ fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<La
     let filled = |field: Field| Some(row.text(field)).filter(|text| !text.is_empty());
     let needed = |field: Field| filled(field).ok_or_else(|| row.error(field, "is empty"));
     let word = |field: Option<Field>| field.and_then(filled).map(str::to_lowercase);
+    // A table written on Windows sets off folders with backslashes.
+    let locate = |file: &str| folder.join(file.replace('\\', "/"));
     let file = needed(fields.file)?;
     let cca = algorithm::normalize(needed(fields.cca)?);
     let mut switch = None;
@@ -84,8 +88,7 @@ fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<La
         switch = Some(Switch { time_s, to });
     }
     Ok(Label {
-        // A table written on Windows sets off folders with backslashes.
-        path: folder.join(file.replace('\\', "/")),
+        path: locate(file),
         cca,
         sender_port: fields
             .sender_port
@@ -96,6 +99,7 @@ fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<La
         switch,
         stack: word(fields.stack),
         transport: word(fields.transport),
+        keylog: fields.keylog.and_then(filled).map(locate),
         variant: word(fields.variant),
         cause: word(fields.cause),
         conditions: fields

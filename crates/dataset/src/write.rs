@@ -159,6 +159,10 @@ fn cells<'a>(label: &Label, conditions: &'a [String]) -> Vec<(&'a str, String)> 
         ("switch_at_s", switch.map(|it| it.time_s.to_string())),
         ("stack", label.stack.clone()),
         ("transport", label.transport.clone()),
+        (
+            "keylog",
+            label.keylog.as_ref().map(|it| it.display().to_string()),
+        ),
         ("variant", label.variant.clone()),
         ("cause", label.cause.clone()),
     ];
@@ -194,6 +198,7 @@ mod tests {
             }),
             stack: Some("quinn".into()),
             transport: Some("quic".into()),
+            keylog: Some("a.keylog".into()),
             variant: Some("bbr1".into()),
             cause: Some("policer".into()),
             ..plain.clone()
@@ -204,8 +209,11 @@ mod tests {
             writer.add(&[], label).unwrap();
         }
         let read = Dataset::open(folder.path()).unwrap().items;
-        let bare = |label| Label {
+        let bare = |label: Label| Label {
             path: "a.pcap".into(),
+            keylog: label
+                .keylog
+                .map(|it| it.strip_prefix(&folder).unwrap().into()),
             conditions: Vec::new(),
             ..label
         };

@@ -46,7 +46,7 @@ pub struct Recording {
 }
 
 /// What the guest learned by running a transfer. The `kernel_` figures are the sender's last
-/// `TCP_INFO`.
+/// `TCP_INFO`, or what a QUIC stack reports in their place.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the names are those of `struct tcp_info`")]
 pub struct Outcome {
@@ -58,6 +58,8 @@ pub struct Outcome {
     pub kernel_busy_ms: u64,
     pub kernel_rwnd_limited_ms: u64,
     pub kernel_sndbuf_limited_ms: u64,
+    /// The median of a QUIC server's smoothed RTT.
+    pub median_srtt_ms: Option<f64>,
     /// What held the rate down for longest, by the name that `identify` gives it.
     pub cause: String,
 }
@@ -67,6 +69,11 @@ impl Transfer {
     pub fn capture_file(&self, tap: Tap) -> String {
         let tap = format!("{tap:?}").to_lowercase();
         format!("{}/{}.{tap}.pcap.zst", self.suite, self.name)
+    }
+
+    /// The path of a QUIC connection's TLS secrets within a dataset.
+    pub fn keylog_file(&self) -> String {
+        format!("{}/{}.keylog", self.suite, self.name)
     }
 
     /// The path of its samples of the sender's state within a dataset.
@@ -115,11 +122,14 @@ fn label(transfer: &Transfer, tap: Tap, outcome: &Outcome) -> Result<(Vec<String
         parameters: &parameters.join(" "),
     };
     let (names, conditions) = cells((origin, outcome, &transfer.conditions))?;
+    let is_quic = transfer.stack.is_quic();
     let label = Label {
         path: transfer.capture_file(tap).into(),
         cca: transfer.label.clone(),
         transfer: transfer.name.clone(),
         stack: Some(transfer.stack.as_str().into()),
+        transport: Some(if is_quic { "quic" } else { "tcp" }.into()),
+        keylog: is_quic.then(|| transfer.keylog_file().into()),
         variant: transfer.variant().map(String::from),
         conditions,
         ..Label::default()

@@ -1,4 +1,4 @@
-//! Makes labelled TCP captures with real TCP stacks in virtual time.
+//! Makes labelled captures with real TCP and QUIC stacks in virtual time.
 //!
 //! A [`Scenario`] yields [`Transfer`]s, and `host` runs each on its stack into a [`dataset`].
 //! For Linux it boots User-Mode Linux kernels from `kernel`, in which `guest` builds a network.

@@ -250,6 +250,7 @@ impl Watch<'_> {
 
         let info = TcpInfo::of(&connection.sender)?;
         Ok(Outcome {
+            median_srtt_ms: None,
             sender_port: connection
                 .sender
                 .local_addr()?

@@ -215,6 +215,16 @@ conditions! {
     switch_to: String = String::new();
     /// When to change, in seconds from the connection's first packet.
     switch_at_s: f64 = 0.0, 0..=3600;
+    /// QUIC: the client's stack, if it is not the server's.
+    client: String = String::new();
+    /// QUIC: after 100 packets, the client acknowledges every tenth or after a quarter of the RTT, as Chrome does. It needs the client `quiche`.
+    ack_decimation: bool = false;
+    /// QUIC: the client reads its socket this long after a datagram comes, and answers all that came by then at once.
+    #[serde(deserialize_with = "whole")] read_batch_us: u32 = 0, 0..=100000;
+    /// QUIC: the client asks for one to this many chunks at a time, as for the objects of a page.
+    #[serde(deserialize_with = "whole")] chunks_at_once: u32 = 1, 1..=1000;
+    /// QUIC: captures keep all of the server's data packets, not their first 128 bytes.
+    whole_packets: bool = false;
 }
 
 /// Keeps labels short, and exactly what the guest was given.

@@ -17,7 +17,7 @@ use toml::Table;
 
 pub use conditions::{Bottleneck, Conditions, Queue};
 pub use kernel_name::KernelName;
-pub use stack_name::{ALGORITHMS, StackName};
+pub use stack_name::{ALGORITHMS, QUIC_STACKS, StackName};
 
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -25,6 +25,9 @@ const MAX_TRANSFERS: usize = 1_000_000;
 
 /// What a rival runs. An algorithm that is listed twice is twice as likely.
 pub(crate) const RIVAL_ALGORITHMS: [&str; 6] = ["cubic", "cubic", "cubic", "bbr", "bbr", "reno"];
+
+/// The names of BBR's versions 2 and 3, which share the variant `bbr3`.
+const LATER_BBRS: [&str; 3] = ["bbr2", "bbr2-gcongestion", "bbr3"];
 
 /// A parsed scenario file.
 #[derive(Debug, Deserialize)]
@@ -61,7 +64,7 @@ pub struct Transfer {
     pub name: String,
     /// The suite that it belongs to.
     pub suite: String,
-    /// The TCP implementation that sends.
+    /// The implementation that sends.
     #[serde(default, skip_serializing_if = "StackName::is_linux")]
     pub stack: StackName,
     /// The algorithm that the sender starts with.
@@ -79,7 +82,7 @@ pub struct Transfer {
 impl Transfer {
     /// The version of BBR, if the transfer is labelled so.
     pub fn variant(&self) -> Option<&'static str> {
-        let variant = if self.algorithm == "bbr3" {
+        let variant = if LATER_BBRS.contains(&self.algorithm.as_str()) {
             "bbr3"
         } else {
             "bbr1"
@@ -91,7 +94,7 @@ impl Transfer {
 /// The verdict that a sender of this algorithm should get.
 fn usual_label(algorithm: &str) -> &str {
     match algorithm {
-        "bbr3" => "bbr",
+        name if LATER_BBRS.contains(&name) => "bbr",
         "prague" => "dctcp",
         name => name,
     }
@@ -237,6 +240,7 @@ impl Scenario {
                 .partition(|(name, _)| name.starts_with("tcp_"));
             let mut conditions: Conditions = Table::from_iter(conditions).try_into()?;
             conditions.settle()?;
+            stack.check_conditions(&conditions)?;
             if conditions.switch_to == *algorithm {
                 continue;
             }

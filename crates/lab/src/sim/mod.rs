@@ -1,12 +1,16 @@
 //! A packet-level simulator of the lab's path, for senders that run outside the guest kernel.
 //!
 //! It has the path, the rivals, the receiver and the taps. The sender is any [`Endpoint`]: a real
-//! TCP that sends packets, hears the ACKs and keeps its own timers.
+//! TCP that sends packets, hears the ACKs and keeps its own timers. A QUIC server brings its own client.
 
 mod application;
+mod datagram;
+mod ends;
+mod frame;
 pub(crate) mod packet;
 mod path;
 mod queue;
+mod quic;
 mod receiver;
 mod tap;
 mod world;
@@ -16,12 +20,16 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 pub use application::Application;
+pub use datagram::{Datagram, QUIC_PORT};
 use fastrand::Rng;
 pub use packet::{
     Ecn, MICROSECOND, MILLISECOND, Nanos, Packet, RECEIVER, REQUEST_BYTES, SECOND, SENDER, flags,
 };
+pub use quic::{QuicClient, QuicServer, QuicState};
 
+use self::ends::{Ends, TcpEnds};
 use self::packet::{from_ms, from_seconds, to_seconds};
+use self::quic::QuicEnds;
 use self::receiver::Receiver;
 use self::tap::Capture;
 use self::world::{Connection, World};
@@ -30,12 +38,12 @@ use crate::scenario::{Conditions, RIVAL_ALGORITHMS};
 use crate::stack::{Job, Report};
 use crate::{Transfer, own};
 
-/// One end of a TCP connection. It has no clock: the simulator passes the time in.
-pub trait Endpoint {
+/// One end of a connection that carries packets of type `P`. It has no clock: the simulator passes the time in.
+pub trait Endpoint<P = Packet> {
     /// Takes a packet from the other end. [`Self::transmit`] is called next.
-    fn receive(&mut self, now: Nanos, packet: &Packet);
+    fn receive(&mut self, now: Nanos, packet: &P);
     /// Runs the timers that are due, and appends the packets that may be sent now.
-    fn transmit(&mut self, now: Nanos, out: &mut Vec<Packet>);
+    fn transmit(&mut self, now: Nanos, out: &mut Vec<P>);
     /// When [`Self::transmit`] is to be called if no packet comes first.
     fn next_wake(&self) -> Option<Nanos>;
     /// Called when the transfer is over. An error leaves it out of the dataset.
@@ -44,15 +52,24 @@ pub trait Endpoint {
     }
 }
 
+/// What a stack brings to a transfer.
+pub enum Peers {
+    /// A sender, for the simulator's receiver.
+    Tcp(Box<dyn Endpoint>),
+    /// A server that sends, and its client.
+    Quic(Box<dyn QuicServer>, Box<dyn QuicClient>),
+}
+
 /// The conditions that only the guest kernel can make.
-fn check_supported(c: &Conditions, recording: &Recording) -> Result<()> {
+fn check_supported(transfer: &Transfer, recording: &Recording) -> Result<()> {
+    let c = &transfer.conditions;
     let linux_only = [
         ("ipv6", c.ipv6),
         ("upload", c.upload),
         ("credit_bdp", c.credit_bdp > 0.0),
         ("nagle", c.nagle),
         ("write_spread", c.write_spread > 1.0),
-        ("--truth", recording.truth),
+        ("--truth", recording.truth && !transfer.stack.is_quic()),
     ];
     for (name, asked) in linux_only {
         ensure!(!asked, "{name} needs the stack linux");
@@ -60,7 +77,8 @@ fn check_supported(c: &Conditions, recording: &Recording) -> Result<()> {
     Ok(())
 }
 
-fn rival(c: &Conditions, start: Nanos, rng: &mut Rng) -> Result<Connection> {
+/// A rival's ends, and its RTT in milliseconds.
+fn rival(c: &Conditions, start: Nanos, rng: &mut Rng) -> Result<(TcpEnds, f64)> {
     let turn_kb = c.rival_turn_s * c.payload_per_second() / f64::from(c.rivals + 1) / 1e3;
     let plain = Conditions {
         mss: c.mss,
@@ -75,36 +93,77 @@ fn rival(c: &Conditions, start: Nanos, rng: &mut Rng) -> Result<Connection> {
     let algorithm = RIVAL_ALGORITHMS[rng.usize(..RIVAL_ALGORITHMS.len())];
     let sender = Box::new(own::Sender::new(algorithm, &plain, rng.fork())?);
     let receiver = Receiver::new(&plain, start, false, rng.fork());
-    Ok(Connection::new(sender, receiver, plain.rtt_ms, c))
+    Ok((TcpEnds::new(sender, receiver), plain.rtt_ms))
 }
 
-/// Runs one transfer from `sender`, and writes its captures into the dataset's `folder`.
+/// The longest time between the starts of a rival and of the measured connection.
+fn rival_spread(c: &Conditions) -> Nanos {
+    if c.rivals > 0 {
+        from_seconds(c.rival_spread_s)
+    } else {
+        0
+    }
+}
+
+/// The path's random numbers, and when the measured connection opens.
+fn begin(transfer: &Transfer) -> (Rng, Nanos) {
+    // The sender may draw from the transfer's seed too, and must not get the same numbers.
+    let mut rng = Rng::with_seed(!transfer.seed);
+    let start = rival_spread(&transfer.conditions) + rng.i64(0..100 * MILLISECOND);
+    (rng, start)
+}
+
+/// Runs one transfer from a TCP `sender`, and writes its captures into the dataset's `folder`.
 pub fn run(
     transfer: &Transfer,
     sender: Box<dyn Endpoint>,
     folder: &Path,
     recording: &Recording,
 ) -> Result<Outcome> {
-    let c = &transfer.conditions;
-    check_supported(c, recording)?;
-    // The sender may draw from the transfer's seed too, and must not get the same numbers.
-    let mut rng = Rng::with_seed(!transfer.seed);
-    let spread = if c.rivals > 0 {
-        from_seconds(c.rival_spread_s)
-    } else {
-        0
-    };
-    let start = spread + rng.i64(0..100 * MILLISECOND);
+    let (mut rng, start) = begin(transfer);
     let exact_echo = matches!(transfer.algorithm.as_str(), "dctcp" | "prague");
-    let receiver = Receiver::new(c, start, exact_echo, rng.fork());
-    let mut connections = vec![Connection::new(sender, receiver, c.rtt_ms, c)];
-    for _ in 0..c.rivals {
-        connections.push(rival(c, rng.i64(0..=2 * spread), &mut rng)?);
+    let receiver = Receiver::new(&transfer.conditions, start, exact_echo, rng.fork());
+    let mut ends = TcpEnds::new(sender, receiver);
+    carry(transfer, &mut ends, start, rng, folder, recording)
+}
+
+/// Runs one transfer over QUIC, and writes its captures and secrets into the dataset's `folder`.
+fn run_quic(
+    transfer: &Transfer,
+    server: Box<dyn QuicServer>,
+    client: Box<dyn QuicClient>,
+    folder: &Path,
+    recording: &Recording,
+) -> Result<Outcome> {
+    let (rng, start) = begin(transfer);
+    let mut ends = QuicEnds::new(server, client, start, transfer.conditions.rtt_ms);
+    let outcome = carry(transfer, &mut ends, start, rng, folder, recording)?;
+    ends.write_files(transfer, folder, recording.truth)?;
+    Ok(ends.complete(outcome))
+}
+
+/// Carries the packets of a connection that opens at `start`, beside its rivals, and captures them.
+fn carry(
+    transfer: &Transfer,
+    ends: &mut dyn Ends,
+    start: Nanos,
+    mut rng: Rng,
+    folder: &Path,
+    recording: &Recording,
+) -> Result<Outcome> {
+    let c = &transfer.conditions;
+    check_supported(transfer, recording)?;
+    let mut rivals = (0..c.rivals)
+        .map(|_| rival(c, rng.i64(0..=2 * rival_spread(c)), &mut rng))
+        .collect::<Result<Vec<_>>>()?;
+    let mut connections = vec![Connection::new(ends, c.rtt_ms, c)];
+    for (ends, rtt_ms) in &mut rivals {
+        connections.push(Connection::new(ends, *rtt_ms, c));
     }
     let capture = |&tap| {
         Ok((
             tap,
-            Capture::create(&folder.join(transfer.capture_file(tap)))?,
+            Capture::create(&folder.join(transfer.capture_file(tap)), transfer)?,
         ))
     };
     let captures = recording.taps.iter().map(capture).collect::<Result<_>>()?;
@@ -118,35 +177,38 @@ pub fn run(
     for (_, capture) in world.captures {
         capture.finish(world.now)?;
     }
-    let measured = &world.connections[0];
-    measured.sender.check()?;
-    ensure!(measured.receiver.received() > 0, "no data arrived");
+    let measured = &world.connections[0].ends;
+    measured.check()?;
+    ensure!(measured.received() > 0, "no data arrived");
     Ok(Outcome {
         sender_port: SENDER.1,
         elapsed_s: (to_seconds(elapsed) * 1e3).round() / 1e3,
-        kernel_bytes_acked: measured.receiver.received(),
+        kernel_bytes_acked: measured.received(),
         ..Outcome::default()
     })
 }
 
-/// Runs each transfer of `job` from the sender that `make_sender` gives it.
+/// Runs each transfer of `job` between the peers that `make_peers` gives it.
 pub(crate) fn run_job(
     job: &Job,
-    make_sender: impl Fn(&Transfer) -> Result<Box<dyn Endpoint>>,
+    make_peers: impl Fn(&Transfer) -> Result<Peers>,
     mut each: impl FnMut(&Transfer, Report) -> Result<()>,
 ) -> Result<()> {
     job.transfers.iter().try_for_each(|transfer| {
-        let outcome = make_sender(transfer)
-            .and_then(|sender| run(transfer, sender, &job.folder, &job.recording));
+        let (folder, recording) = (&job.folder, &job.recording);
+        let outcome = make_peers(transfer).and_then(|peers| match peers {
+            Peers::Tcp(sender) => run(transfer, sender, folder, recording),
+            Peers::Quic(server, client) => run_quic(transfer, server, client, folder, recording),
+        });
         each(transfer, outcome.map_err(|error| format!("{error:#}")))
     })
 }
 
 /// The main loop of a program that holds more stacks: it reads a job from standard input, and
-/// prints one line for each transfer. Each sender is dropped before the next is made.
-pub fn serve(make_sender: impl Fn(&Transfer) -> Result<Box<dyn Endpoint>>) -> Result<()> {
+/// prints one line for each transfer. Its peers are dropped before the next are made.
+pub fn serve(make_peers: impl Fn(&Transfer) -> Result<Peers>) -> Result<()> {
     let job: Job = serde_json::from_reader(io::stdin().lock())?;
-    run_job(&job, make_sender, |_, report| {
+    run_job(&job, make_peers, |_, report| {
         Ok(writeln!(
             io::stdout(),
             "{}",

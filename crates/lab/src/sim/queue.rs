@@ -4,24 +4,27 @@ use std::collections::VecDeque;
 
 use fastrand::Rng;
 
-use super::packet::{Ecn, MILLISECOND, Nanos, Packet, from_ms, to_seconds};
+use super::frame::Frame;
+use super::packet::{Ecn, MILLISECOND, Nanos, from_ms, to_seconds};
 use crate::scenario::{self, Conditions};
 
 /// A packet of one of the connections, with its size on the wire.
-#[derive(Clone, Copy)]
 pub(super) struct Queued {
     pub connection: usize,
-    pub packet: Packet,
+    pub frame: Frame,
     pub bytes: u32,
+    /// The bytes of the buffer that it takes up.
+    pub room: u32,
     pub since: Nanos,
 }
 
 impl Queued {
     /// Marks the packet if it is ECN-capable, and tells whether it was.
     fn mark(&mut self) -> bool {
-        let capable = self.packet.ecn != Ecn::NotEct;
+        let ecn = self.frame.ecn();
+        let capable = *ecn != Ecn::NotEct;
         if capable {
-            self.packet.ecn = Ecn::Ce;
+            *ecn = Ecn::Ce;
         }
         capable
     }
@@ -101,6 +104,8 @@ pub(super) struct Queue {
     turn: usize,
     packets: u32,
     limit: u32,
+    /// What is left of the buffer, in bytes.
+    free_room: i64,
     codel_target: Nanos,
     mark_after: Nanos,
     pie: Pie,
@@ -121,6 +126,7 @@ impl Queue {
             turn: 0,
             packets: 0,
             limit,
+            free_room: i64::from(limit) * i64::from(c.packet_bytes()),
             codel_target: from_ms(c.codel_target_ms()),
             mark_after: if c.mark_ms > 0.0 {
                 from_ms(c.mark_ms)
@@ -142,11 +148,15 @@ impl Queue {
             return;
         }
         let line = queued.connection % self.lines.len();
+        self.packets += 1;
+        self.free_room -= i64::from(queued.room);
         self.lines[line].packets.push_back(queued);
-        if self.packets < self.limit {
-            self.packets += 1;
-        } else if let Some(longest) = self.lines.iter_mut().max_by_key(|l| l.packets.len()) {
-            longest.packets.pop_back();
+        while self.free_room < 0
+            && let Some(longest) = self.lines.iter_mut().max_by_key(|l| l.packets.len())
+            && let Some(dropped) = longest.packets.pop_back()
+        {
+            self.packets -= 1;
+            self.free_room += i64::from(dropped.room);
         }
     }
 
@@ -180,6 +190,7 @@ impl Queue {
                 continue;
             };
             self.packets -= 1;
+            self.free_room += i64::from(queued.room);
             if !matches!(self.discipline, Codel | FqCodel) {
                 return Some(queued);
             }

@@ -11,34 +11,30 @@ use std::collections::BinaryHeap;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use super::Endpoint;
-use super::packet::{MICROSECOND, Nanos, Packet, flags, from_ms, from_seconds};
+use super::ends::Ends;
+use super::frame::Frame;
+use super::packet::{MICROSECOND, Nanos, from_ms, from_seconds};
 use super::path::{Faults, Link};
 use super::queue::Queued;
-use super::receiver::Receiver;
 use super::tap::{Capture, Side};
 use crate::dataset::Tap;
 use crate::scenario::Conditions;
 
-/// The most payload that a receiver's interface merges into one packet.
-const GRO_BYTES: u32 = 64_000;
 /// An endpoint that wakes this often without the clock moving has hung.
 const MAX_EVENTS_AT_ONCE: u32 = 10_000_000;
 
-#[derive(Clone, Copy)]
 enum Event {
-    AtBottleneck(Packet),
+    AtBottleneck(Frame),
     LinkFree,
-    AtReceiver(Packet),
+    AtReceiver(Frame),
     MergeEnds,
-    AtSender(Packet),
+    AtSender(Frame),
     Wake(Side),
 }
 
 /// Two ends and the path between them. The measured one is the first.
-pub(super) struct Connection {
-    pub sender: Box<dyn Endpoint>,
-    pub receiver: Receiver,
+pub(super) struct Connection<'a> {
+    pub ends: &'a mut dyn Ends,
     /// The one-way delay before the bottleneck, and the rest of the RTT.
     delays: (Nanos, Nanos),
     faults: Faults,
@@ -46,17 +42,16 @@ pub(super) struct Connection {
     interface_free: [Nanos; 2],
     wakes: [Option<Nanos>; 2],
     /// The packet that the receiver's interface is merging into, and until when.
-    merging: Option<(Packet, Nanos)>,
+    merging: Option<(Frame, Nanos)>,
 }
 
-impl Connection {
-    pub fn new(sender: Box<dyn Endpoint>, receiver: Receiver, rtt_ms: f64, c: &Conditions) -> Self {
+impl<'a> Connection<'a> {
+    pub fn new(ends: &'a mut dyn Ends, rtt_ms: f64, c: &Conditions) -> Self {
         let rtt = (from_ms(rtt_ms) - Faults::skipped(c)).max(0);
         // ACKs cover the same stretch as the data before the bottleneck, so each takes half of it.
         let before = (rtt as f64 * c.tap_position / 2.0) as Nanos;
         Self {
-            sender,
-            receiver,
+            ends,
             delays: (before, rtt - 2 * before),
             faults: Faults::default(),
             interface_free: [0; 2],
@@ -64,19 +59,12 @@ impl Connection {
             merging: None,
         }
     }
-
-    fn end(&mut self, side: Side) -> &mut dyn Endpoint {
-        match side {
-            Side::Sender => self.sender.as_mut(),
-            Side::Receiver => &mut self.receiver,
-        }
-    }
 }
 
 pub(super) struct World<'a> {
     c: &'a Conditions,
     rng: Rng,
-    pub connections: Vec<Connection>,
+    pub connections: Vec<Connection<'a>>,
     pub captures: Vec<(Tap, Capture)>,
     link: Link<'a>,
     link_busy: bool,
@@ -88,13 +76,15 @@ pub(super) struct World<'a> {
     events: Vec<(usize, Event)>,
     vacant: Vec<usize>,
     scheduled: u64,
-    outgoing: Vec<Packet>,
+    /// Scratch space for what an end sends, and for the segments of one such frame.
+    outgoing: Vec<Frame>,
+    segments: Vec<Frame>,
 }
 
 impl<'a> World<'a> {
     pub fn new(
         c: &'a Conditions,
-        connections: Vec<Connection>,
+        connections: Vec<Connection<'a>>,
         captures: Vec<(Tap, Capture)>,
         mut rng: Rng,
     ) -> Result<Self> {
@@ -116,6 +106,7 @@ impl<'a> World<'a> {
             vacant: Vec::new(),
             scheduled: 0,
             outgoing: Vec::new(),
+            segments: Vec::new(),
             rng,
         };
         for index in 0..world.connections.len() {
@@ -137,7 +128,7 @@ impl<'a> World<'a> {
     /// Runs until `end`, or until the measured receiver has `bytes`.
     pub fn run(&mut self, end: Nanos, bytes: u64) -> Result<()> {
         let mut at_once = 0;
-        while self.connections[0].receiver.received() < bytes {
+        while self.connections[0].ends.received() < bytes {
             let Some(&Reverse((time, _, place))) =
                 self.agenda.peek().filter(|next| next.0.0 <= end)
             else {
@@ -152,41 +143,35 @@ impl<'a> World<'a> {
             self.agenda.pop();
             self.vacant.push(place);
             self.now = time;
-            let (connection, event) = self.events[place];
+            let (connection, event) =
+                std::mem::replace(&mut self.events[place], (0, Event::LinkFree));
             self.handle(connection, event)?;
         }
         Ok(())
     }
 
-    fn tap(
-        &mut self,
-        index: usize,
-        at: Tap,
-        time: Nanos,
-        from: Side,
-        packet: &Packet,
-    ) -> Result<()> {
+    fn tap(&mut self, index: usize, at: Tap, time: Nanos, from: Side, frame: &Frame) -> Result<()> {
         let capture = self
             .captures
             .iter_mut()
             .find(|(tap, _)| index == 0 && *tap == at);
         capture.map_or(Ok(()), |(_, capture)| {
-            capture.record(self.now, time, from, packet)
+            capture.record(self.now, time, from, frame)
         })
     }
 
     fn handle(&mut self, index: usize, event: Event) -> Result<()> {
         let now = self.now;
         match event {
-            Event::AtBottleneck(packet) => {
+            Event::AtBottleneck(frame) => {
                 if !self.c.tap_after_bottleneck {
-                    self.tap(index, Tap::Middle, now, Side::Sender, &packet)?;
+                    self.tap(index, Tap::Middle, now, Side::Sender, &frame)?;
                 }
-                let bytes = self.c.header_bytes() + packet.payload;
                 let queued = Queued {
                     connection: index,
-                    packet,
-                    bytes,
+                    bytes: frame.bytes(self.c),
+                    room: frame.room(self.c),
+                    frame,
                     since: now,
                 };
                 self.link.queue.push(queued, &mut self.rng);
@@ -195,15 +180,15 @@ impl<'a> World<'a> {
                 }
             }
             Event::LinkFree => self.serve()?,
-            Event::AtReceiver(packet) if index == 0 && self.c.gro_us > 0 => self.merge(packet)?,
-            Event::AtReceiver(packet) => self.deliver(index, Side::Receiver, &packet)?,
+            Event::AtReceiver(frame) if index == 0 && self.c.gro_us > 0 => self.merge(frame)?,
+            Event::AtReceiver(frame) => self.deliver(index, Side::Receiver, &frame)?,
             Event::MergeEnds => {
                 let merging = &mut self.connections[index].merging;
                 if let Some((merged, _)) = merging.take_if(|(_, until)| *until <= now) {
                     self.deliver(index, Side::Receiver, &merged)?;
                 }
             }
-            Event::AtSender(packet) => self.deliver(index, Side::Sender, &packet)?,
+            Event::AtSender(frame) => self.deliver(index, Side::Sender, &frame)?,
             Event::Wake(side) => {
                 let wake = &mut self.connections[index].wakes[side as usize];
                 if wake.take_if(|wake| *wake == now).is_some() {
@@ -223,51 +208,45 @@ impl<'a> World<'a> {
         self.schedule(left, 0, Event::LinkFree);
         let Some(Queued {
             connection: index,
-            packet,
+            frame,
             ..
         }) = queued
         else {
             return Ok(());
         };
         if self.c.tap_after_bottleneck {
-            self.tap(index, Tap::Middle, left, Side::Sender, &packet)?;
+            self.tap(index, Tap::Middle, left, Side::Sender, &frame)?;
         }
         if let Some(time) = self.connections[index]
             .faults
             .data(left, self.c, &mut self.rng)
         {
-            self.schedule(time, index, Event::AtReceiver(packet));
+            self.schedule(time, index, Event::AtReceiver(frame));
         }
         Ok(())
     }
 
-    /// Generic receive offload: segments that follow each other with equal headers become one.
-    fn merge(&mut self, packet: Packet) -> Result<()> {
+    /// Holds a frame in the receiver's interface, which merges those that follow it into it.
+    fn merge(&mut self, frame: Frame) -> Result<()> {
         if let Some((merged, _)) = &mut self.connections[0].merging
-            && packet.seq == merged.seq.wrapping_add(merged.payload)
-            && (packet.timestamps, packet.ecn) == (merged.timestamps, merged.ecn)
-            && merged.flags == flags::ACK
-            && merged.payload > 0
-            && merged.payload + packet.payload <= GRO_BYTES
+            && merged.merge(&frame)
         {
-            merged.payload += packet.payload;
-            merged.flags |= packet.flags;
             return Ok(());
         }
         let until = self.now + Nanos::from(self.c.gro_us) * MICROSECOND;
         self.schedule(until, 0, Event::MergeEnds);
-        match self.connections[0].merging.replace((packet, until)) {
+        match self.connections[0].merging.replace((frame, until)) {
             Some((merged, _)) => self.deliver(0, Side::Receiver, &merged),
             None => Ok(()),
         }
     }
 
-    fn deliver(&mut self, index: usize, to: Side, packet: &Packet) -> Result<()> {
+    fn deliver(&mut self, index: usize, to: Side, frame: &Frame) -> Result<()> {
         match to {
-            Side::Sender => self.tap(index, Tap::Sender, self.now, Side::Receiver, packet)?,
-            Side::Receiver => self.tap(index, Tap::Receiver, self.now, Side::Sender, packet)?,
+            Side::Sender => self.tap(index, Tap::Sender, self.now, Side::Receiver, frame)?,
+            Side::Receiver => self.tap(index, Tap::Receiver, self.now, Side::Sender, frame)?,
         }
-        self.connections[index].end(to).receive(self.now, packet);
+        self.connections[index].ends.receive(to, self.now, frame);
         self.poll(index, to)
     }
 
@@ -275,16 +254,16 @@ impl<'a> World<'a> {
     fn poll(&mut self, index: usize, side: Side) -> Result<()> {
         let mut outgoing = std::mem::take(&mut self.outgoing);
         self.connections[index]
-            .end(side)
-            .transmit(self.now, &mut outgoing);
-        for packet in outgoing.drain(..) {
-            self.launch(index, side, packet)?;
+            .ends
+            .transmit(side, self.now, &mut outgoing);
+        for frame in outgoing.drain(..) {
+            self.launch(index, side, frame)?;
         }
         self.outgoing = outgoing;
         let connection = &mut self.connections[index];
         if let Some(wake) = connection
-            .end(side)
-            .next_wake()
+            .ends
+            .next_wake(side)
             .map(|wake| wake.max(self.now))
             && connection.wakes[side as usize].is_none_or(|set| wake < set)
         {
@@ -294,7 +273,7 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn launch(&mut self, index: usize, from: Side, packet: Packet) -> Result<()> {
+    fn launch(&mut self, index: usize, from: Side, frame: Frame) -> Result<()> {
         let connection = &self.connections[index];
         let (before, rest) = connection.delays;
         let mut time = connection.interface_free[from as usize].max(self.now + self.host.0);
@@ -303,21 +282,23 @@ impl<'a> World<'a> {
         } else {
             Tap::Receiver
         };
-        self.tap(index, tap, time, from, &packet)?;
-        for segment in packet.segments() {
-            time += from_seconds(f64::from(self.c.header_bytes() + segment.payload) / self.host.1);
+        self.tap(index, tap, time, from, &frame)?;
+        let mut segments = std::mem::take(&mut self.segments);
+        frame.split(&mut segments);
+        for segment in segments.drain(..) {
+            time += from_seconds(f64::from(segment.bytes(self.c)) / self.host.1);
             if from == Side::Sender {
                 self.schedule(time + before, index, Event::AtBottleneck(segment));
                 continue;
             }
-            // The receiver never repeats a request, so only plain ACKs may be lost.
-            let plain = segment.payload == 0 && !segment.has(flags::SYN | flags::FIN);
+            let droppable = segment.may_be_lost();
             let faults = &mut self.connections[index].faults;
-            if let Some(passing) = faults.ack(time + rest, plain, self.c, &mut self.rng) {
+            if let Some(passing) = faults.ack(time + rest, droppable, self.c, &mut self.rng) {
                 self.tap(index, Tap::Middle, passing, from, &segment)?;
                 self.schedule(passing + before, index, Event::AtSender(segment));
             }
         }
+        self.segments = segments;
         self.connections[index].interface_free[from as usize] = time;
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The TCP implementations that can send in the lab, behind one trait.
+//! The implementations of TCP and QUIC that can send in the lab, behind one trait.
 
 mod outside;
 
@@ -36,7 +36,7 @@ pub(crate) struct Own;
 
 impl Stack for Own {
     fn run(&self, _: usize, job: &Job, each: OnReport<'_>) -> Result<usize> {
-        sim::run_job(job, own::sender, each)?;
+        sim::run_job(job, |it| own::sender(it).map(sim::Peers::Tcp), each)?;
         Ok(job.transfers.len())
     }
 }
