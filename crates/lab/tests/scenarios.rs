@@ -29,6 +29,8 @@ fn the_shipped_scenarios_draw_valid_transfers() {
         ("eval.toml", 2390),
         ("train.toml", 18_504),
         ("train-stacks.toml", 49_880),
+        ("train-quic.toml", 1_659),
+        ("eval-quic.toml", 288),
     ] {
         assert_eq!(shipped(name).transfers(1, None, &[]).unwrap().len(), count);
     }
@@ -154,4 +156,44 @@ fn a_mistake_is_named() {
             .to_string()
             .contains("version 2")
     );
+}
+
+#[test]
+fn what_a_stack_cannot_do_is_refused_before_the_run() {
+    for (stack, algorithm, condition, reason) in [
+        ("tquic", "reno", "", "`reno` is not one of cubic, bbr, copa"),
+        (
+            "quinn",
+            "bbr",
+            "client = 'curl'",
+            "`curl` is not one of quinn,",
+        ),
+        (
+            "quinn",
+            "bbr",
+            "ack_decimation = true",
+            "needs the client quiche",
+        ),
+        ("quinn", "bbr", "mss = 536", "must have 1200 to 1472 bytes"),
+        (
+            "quinn",
+            "bbr",
+            "sndbuf_bdp = 1",
+            "sndbuf_bdp needs a TCP stack",
+        ),
+        (
+            "linux",
+            "bbr",
+            "client = 'quinn'",
+            "client needs a QUIC stack",
+        ),
+    ] {
+        let text = format!(
+            "version = 1\n[[suite]]\nname = 'a'\ncount = 1\nstack = '{stack}'\n\
+             algorithms = ['{algorithm}']\nconditions = {{ {condition} }}"
+        );
+        let refusal = Scenario::parse(&text).unwrap().transfers(1, None, &[]);
+        let message = format!("{:#}", refusal.unwrap_err());
+        assert!(message.contains(reason), "{message}");
+    }
 }

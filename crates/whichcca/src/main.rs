@@ -51,7 +51,7 @@ enum Command {
     Evaluate(commands::evaluate::Evaluate),
     /// Write a model for other runtimes
     Export(commands::export::Export),
-    /// Make labelled captures with real Linux TCP in virtual time
+    /// Make labelled captures with real TCP and QUIC stacks in virtual time
     #[command(subcommand)]
     Lab(commands::lab::Lab),
     /// Print a shell's completion script

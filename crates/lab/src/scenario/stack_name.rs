@@ -45,10 +45,7 @@ const OWN_ALGORITHMS: [&str; 11] = [
 /// The QUIC stacks in `whichcca-stacks`, and the algorithms of each.
 pub const QUIC_STACKS: [(&str, &[&str]); 4] = [
     ("quinn", &["reno", "cubic", "bbr"]),
-    (
-        "quiche",
-        &["reno", "cubic", "bbr", "bbr2", "bbr2-gcongestion"],
-    ),
+    ("quiche", &["reno", "cubic", "bbr", "bbr2-gcongestion"]),
     ("ngtcp2", &["reno", "cubic", "bbr", "bbr2"]),
     ("tquic", &["cubic", "bbr", "copa"]),
 ];

@@ -1,4 +1,4 @@
-//! `whichcca lab`: labelled captures from real Linux TCP in virtual time.
+//! `whichcca lab`: labelled captures from real TCP and QUIC stacks in virtual time.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
