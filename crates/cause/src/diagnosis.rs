@@ -44,12 +44,15 @@ pub struct Finding {
     pub(crate) unexplained: f32,
     /// Whether ACKs were captured, without which only the application's pauses show.
     pub(crate) sees_all: bool,
+    /// Whether it is QUIC without its secrets, in which the two hosts' windows cannot be told apart.
+    pub(crate) is_opaque: bool,
 }
 
 impl Finding {
     fn shows(&self, side: Side) -> bool {
         let measured = self.unexplained > 0.0 || self.shares.iter().any(|&share| share > 0.0);
-        measured && (self.sees_all || side == Side::Application)
+        let is_hidden = self.is_opaque && matches!(side, Side::Receiver | Side::Sender);
+        measured && (self.sees_all || side == Side::Application) && !is_hidden
     }
 
     /// The share of the time under `cause`, from the first data packet to the last whole step.
@@ -121,7 +124,7 @@ pub fn limit_sentence(sender: &Direction) -> Option<String> {
 pub(crate) fn conclude(path: &Path<'_>, holds: &[Hold], network: &network::Network) -> Diagnosis {
     let sender = path.sender;
     // Without the handshake, a window that still grows may be recovering from an unseen loss.
-    let starts_here = sender.syn.is_some() || path.steps[0].flight <= 12.0 * path.segment;
+    let starts_here = sender.has_handshake() || path.steps[0].flight <= 12.0 * path.segment;
     let cause_at = |at: usize| match holds[at] {
         Hold::By(cause) => Some(cause),
         _ if !sender.acks_seen => None,
@@ -162,6 +165,15 @@ pub(crate) fn conclude(path: &Path<'_>, holds: &[Hold], network: &network::Netwo
     }
     finding.choose();
     finding.explanation = Explanation::measure(path, &finding, &stretches, network);
+    finding.is_opaque = sender.is_opaque();
+    if finding.is_opaque {
+        // Flow control, a send buffer and an application's window all look the same from outside.
+        let is_window = |cause| matches!(cause, Cause::SendBuffer | Cause::ApplicationWindow);
+        stretches.retain(|stretch| !is_window(stretch.cause));
+        if finding.cause.is_some_and(is_window) {
+            (finding.side, finding.cause) = (None, None);
+        }
+    }
     Diagnosis {
         finding,
         stretches,

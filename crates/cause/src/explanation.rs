@@ -1,6 +1,6 @@
 //! The figures behind a cause, and the two sentences made of them.
 
-use whichcca_flow::Step;
+use whichcca_flow::{Step, Transport};
 use whichcca_units::{rate, rough, size, time};
 
 use crate::network::Network;
@@ -38,6 +38,9 @@ pub struct Explanation {
     shows_queue: bool,
     /// Whether the handshake agreed on no window scaling.
     unscaled: bool,
+    transport: Transport,
+    /// Whether it is QUIC without its secrets.
+    is_opaque: bool,
     /// The policer's settings, if the cause is one and they show.
     pub policer: Option<Policer>,
     /// The streams that shared the bottleneck with this one.
@@ -125,6 +128,8 @@ impl Explanation {
                     .steps
                     .iter()
                     .all(|step| f64::from(step.window_high) <= UNSCALED_WINDOW),
+            transport: sender.transport(),
+            is_opaque: sender.is_opaque(),
             policer: network
                 .policer
                 .filter(|_| finding.cause == Some(Cause::Policer)),
@@ -147,6 +152,18 @@ impl Explanation {
             )
         };
         let sentence = match (self.cause, self.policer) {
+            (Some(Cause::Capacity) | None, _) if self.is_opaque => match self.shows_queue {
+                true => format!(
+                    "the path carried {achieved} at {rtt}, with about {} of queueing",
+                    time(self.rtt - self.base_rtt)
+                ),
+                false => format!("the path carried {achieved}"),
+            },
+            (cause, _) if self.is_opaque && is_window(cause) => {
+                format!(
+                    "the sender kept to {achieved} and waited for its receiver, as flow control or a buffer makes it"
+                )
+            }
             (Some(Cause::Capacity) | None, _) => {
                 let losses = if self.loss > 0.0 {
                     format!("{loss} %")
@@ -182,7 +199,10 @@ impl Explanation {
             (Some(Cause::SlowReader), _) => {
                 format!("the receiver read slowly, and its window let {achieved} through")
             }
-            (Some(Cause::ApplicationWindow), _) => window("window above TCP"),
+            (Some(Cause::ApplicationWindow), _) => window(match self.transport {
+                Transport::Tcp => "window above TCP",
+                Transport::Quic => "window above QUIC",
+            }),
             (Some(Cause::SendBuffer), _) => format!(
                 "the send buffer kept about {} in flight, which at {} allows {achieved}",
                 size((self.rate / 8.0 * self.rtt) as u64),
@@ -270,6 +290,24 @@ impl Explanation {
                 "{} is too little to fill the path: reuse the connection, or serve it from closer than {rtt}",
                 size(self.bytes)
             ),
+            _ if self.is_opaque && is_window(self.cause) => {
+                "give the connection's TLS secrets with --keylog, which show whose window it is"
+                    .into()
+            }
+            Cause::ReceiveWindow if self.transport == Transport::Quic => format!(
+                "on the receiver, raise QUIC's flow-control windows of {} (max_data and max_stream_data): {need}",
+                size(self.window as u64)
+            ),
+            Cause::SendBuffer if self.transport == Transport::Quic => {
+                format!(
+                    "on the sender, raise the QUIC stack's limit on unacknowledged data: {need}"
+                )
+            }
+            Cause::PacingLimit if self.transport == Transport::Quic => {
+                format!(
+                    "on the sender, lift the cap of {achieved} in the QUIC stack or the application"
+                )
+            }
             Cause::ReceiveWindow if self.unscaled => format!(
                 "window scaling is off: turn it on at both ends (net.ipv4.tcp_window_scaling=1), and check that no firewall strips it; {need}"
             ),

@@ -41,9 +41,11 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// Whether the capture is past the bottleneck, and nothing times the way there.
+    /// Whether the capture is past the bottleneck, and nothing times the way there; or whether
+    /// nothing ties QUIC's ACKs to its data.
     pub fn hides_queue(&self, step: &Step) -> bool {
-        self.sender.hides_queue(step) && step.downstream < step.rtt / 2.0
+        let is_untied = self.sender.is_opaque() && !step.flight_seen;
+        self.sender.hides_queue(step) && (is_untied || step.downstream < step.rtt / 2.0)
     }
 
     /// How many segments the sender sends in `seconds`, at its rate in `step`.

@@ -7,15 +7,18 @@ use whichcca_capture::{Endpoint, Nanos, SynOptions};
 use crate::steps::RUN;
 use crate::thinned::Thinned;
 use crate::time::seconds;
-use crate::{Basis, CaptureFaults, Interval, Limit, Step, TraceEntry};
+use crate::{
+    Basis, CaptureFault, CaptureFaults, Decryption, Interval, Limit, Quic, Step, TraceEntry,
+    Transport,
+};
 
-/// One TCP connection.
+/// One TCP or QUIC connection.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Connection {
     /// Counts the tracker's connections in the order of their first packets.
     pub id: u64,
-    /// The end that sent the SYN. Without a handshake, the end with the higher port.
+    /// The end that sent the SYN or the ClientHello. Without a handshake, the end with the higher port.
     pub client: Endpoint,
     /// The other end.
     pub server: Endpoint,
@@ -32,6 +35,11 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// Its protocol.
+    pub fn transport(&self) -> Transport {
+        self.c2s.transport()
+    }
+
     /// Each direction with its sender and its receiver, the client's first.
     pub fn directions(&self) -> [(Endpoint, Endpoint, &Direction); 2] {
         [
@@ -49,7 +57,8 @@ pub struct Direction {
     pub packets: u64,
     /// Payload as captured, with retransmissions and duplicates.
     pub payload_bytes: u64,
-    /// Payload without retransmissions, by sequence numbers: it includes `missed_bytes`.
+    /// Payload without retransmissions, by sequence numbers or stream offsets: it includes
+    /// `missed_bytes`. If it [is opaque](Self::is_opaque), the UDP payload of the datagrams with data.
     pub bytes: u64,
     /// Payload that was sent but is not in the capture.
     pub missed_bytes: u64,
@@ -81,6 +90,8 @@ pub struct Direction {
     pub segment_size: Option<u32>,
     /// The options of this end's SYN.
     pub syn: Option<SynOptions>,
+    /// `None` for TCP.
+    pub quic: Option<Quic>,
     /// The shift of the windows that this end advertises: from the handshake, or else as the other
     /// end's flight proves it.
     pub window_scale: Option<u8>,
@@ -105,6 +116,31 @@ pub struct Direction {
 }
 
 impl Direction {
+    /// Its protocol.
+    pub fn transport(&self) -> Transport {
+        self.quic.map_or(Transport::Tcp, |_| Transport::Quic)
+    }
+
+    /// Whether it is QUIC that was not decrypted. Its flight, RTT and loss events are then inferred
+    /// from sizes and times, and retransmissions, timeouts, reordering and flow control do not show.
+    pub fn is_opaque(&self) -> bool {
+        self.quic
+            .is_some_and(|quic| quic.decryption != Decryption::Decrypted)
+    }
+
+    /// Whether the capture has the connection's start.
+    pub fn has_handshake(&self) -> bool {
+        self.syn.is_some() || self.quic.is_some_and(|quic| quic.from_start)
+    }
+
+    /// Names the fault of packets that are out of order beyond repair, and withdraws what it spoils.
+    pub(crate) fn mark_disordered(&mut self) {
+        self.faults.insert(CaptureFault::Disordered);
+        self.steps.iter_mut().for_each(|it| it.missing = true);
+        (self.rtt, self.vantage) = (None, None);
+        (self.flight_max, self.limits) = (None, None);
+    }
+
     /// A copy of the measures alone, without the steps, intervals and trace, which can be large.
     pub fn without_steps(&self) -> Self {
         Self {
@@ -140,15 +176,17 @@ impl Direction {
         Some(self.bytes as f64 * 8.0 / duration)
     }
 
-    /// Whether the flight and the RTT of `step` lack any queue before the capture point.
+    /// Whether the flight and the RTT of `step` lack a queue: any before the capture point, or
+    /// any at all where QUIC's ACKs could not be matched with its data.
     pub fn hides_queue(&self, step: &Step) -> bool {
         step.basis != Basis::Timestamps && self.vantage != Some(Vantage::Sender)
+            || self.is_opaque() && !step.flight_seen
     }
 
     /// The share of the payload sent that was a retransmission.
     pub fn loss(&self) -> Option<f64> {
         let sent = self.bytes.saturating_add(self.retransmitted_bytes);
-        (sent > 0).then(|| self.retransmitted_bytes as f64 / sent as f64)
+        (sent > 0 && !self.is_opaque()).then(|| self.retransmitted_bytes as f64 / sent as f64)
     }
 }
 

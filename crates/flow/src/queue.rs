@@ -1,6 +1,6 @@
 //! A first-in, first-out queue in one slice.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
 /// A queue in steady use grows to this many places, so that it makes many pushes between moves.
 const SHORT: usize = 32;
@@ -80,6 +80,12 @@ impl<T> Deref for Queue<T> {
 
     fn deref(&self) -> &[T] {
         &self.items[self.head..]
+    }
+}
+
+impl<T> DerefMut for Queue<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items[self.head..]
     }
 }
 

@@ -41,8 +41,6 @@ pub enum Frame<'a> {
         /// The offset that its data may reach.
         limit: u64,
     },
-    /// DATA_BLOCKED or STREAM_DATA_BLOCKED: the sender has data, and flow control holds it.
-    Blocked,
     /// NEW_CONNECTION_ID: another id to which the peer may send.
     NewConnectionId(ConnectionId),
     /// CONNECTION_CLOSE.
@@ -107,7 +105,13 @@ impl<'a> Frames<'a> {
             false => None,
         };
         let room = self.cursor.0.len() as u64 + self.cut;
-        let len = Some(stated.unwrap_or(room)).filter(|&len| len <= room)?;
+        // Of a cut record that offload joined, the first packet's length is only a guess.
+        let len = stated
+            .filter(|&len| self.cut == 0 || len < room)
+            .unwrap_or(room);
+        if len > room {
+            return None;
+        }
         Some((len, self.cursor.up_to(len)))
     }
 
@@ -172,16 +176,14 @@ impl<'a> Frames<'a> {
             }
             // PING, HANDSHAKE_DONE, and IMMEDIATE_ACK of the ACK frequency drafts.
             0x01 | 0x1e | 0x1f | 0xac => Some(Frame::Other),
-            // MAX_STREAMS, STREAMS_BLOCKED, RETIRE_CONNECTION_ID, and msquic's TIMESTAMP.
-            0x12 | 0x13 | 0x16 | 0x17 | 0x19 | 0x2f5 => skip(1, Frame::Other),
-            // STOP_SENDING.
-            0x05 => skip(2, Frame::Other),
+            // MAX_STREAMS, DATA_BLOCKED, STREAMS_BLOCKED, RETIRE_CONNECTION_ID, and msquic's TIMESTAMP.
+            0x12..=0x14 | 0x16 | 0x17 | 0x19 | 0x2f5 => skip(1, Frame::Other),
+            // STOP_SENDING and STREAM_DATA_BLOCKED.
+            0x05 | 0x15 => skip(2, Frame::Other),
             // RESET_STREAM.
             0x04 => skip(3, Frame::Other),
             // RESET_STREAM_AT and ACK_FREQUENCY, which are drafts.
             0x24 | 0xaf => skip(4, Frame::Other),
-            0x14 => skip(1, Frame::Blocked),
-            0x15 => skip(2, Frame::Blocked),
             0x06 => Some(Frame::Crypto {
                 offset: self.cursor.varint()?,
                 data: self.data(true)?.1,

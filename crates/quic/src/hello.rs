@@ -1,8 +1,8 @@
 //! The ClientHello, from Initial packets. Their keys follow from the first one's header.
 
 use crate::{
-    ClientRandom, ConnectionId, CryptoStream, Frame, Keys, LongHeader, LongKind, Packet, Role,
-    packets,
+    ClientRandom, ConnectionId, CryptoStream, Frame, Keys, LongHeader, LongKind, Packet, Plaintext,
+    Role, packets,
 };
 
 /// No handshake takes more Initial packets. Later ones cost no decryption.
@@ -42,11 +42,9 @@ impl ClientHello {
 
     /// `None` if the keys that derive from `id` do not open the packet.
     fn read(&mut self, header: &LongHeader<'_>, id: &[u8]) -> Option<()> {
-        let (packet, mut buffer) = (header.protected?, Vec::new());
+        let (packet, mut plaintext) = (header.protected?, Plaintext::default());
         let keys = Keys::initial(header.version, id, Role::Client)?;
-        let frames = keys
-            .open(&packet, keys.unmask(&packet, 0)?, &mut buffer)?
-            .frames();
+        let frames = keys.open(&packet, keys.unmask(&packet, 0)?, &mut plaintext)?;
         // A cut packet has no tag to prove the keys, but wrong ones give frames that no Initial has.
         let is_allowed = |frame| {
             use Frame::{Ack, Crypto, Other, Padding};

@@ -1,6 +1,7 @@
 //! Packet protection (RFC 9001, section 5).
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ring::aead::quic::HeaderProtectionKey;
@@ -128,22 +129,30 @@ impl Unmasked {
         self.first_byte & 0x04 != 0
     }
 
+    /// The numbers that lie this far apart look the same in the packet's header.
+    pub fn number_window(self) -> u64 {
+        1 << (8 * self.number_len())
+    }
+
     fn number_len(self) -> usize {
         usize::from(self.first_byte & 3) + 1
     }
 }
 
-/// A packet's frames, decrypted as far as they were captured.
-#[derive(Clone, Copy)]
-pub struct Plaintext<'a> {
-    bytes: &'a [u8],
+/// The last packet that was opened, as far as it was captured. It is reused to spare allocations.
+#[derive(Clone, Default)]
+pub struct Plaintext {
+    bytes: Vec<u8>,
+    /// Where its frames lie in `bytes`, and their length on the wire.
+    frames: Range<usize>,
     len: usize,
 }
 
-impl<'a> Plaintext<'a> {
+impl Plaintext {
     /// The frames, in order.
-    pub fn frames(self) -> Frames<'a> {
-        Frames::new(self.bytes, self.len)
+    #[inline]
+    pub fn frames(&self) -> Frames<'_> {
+        Frames::new(&self.bytes[self.frames.clone()], self.len)
     }
 }
 
@@ -232,40 +241,41 @@ impl Keys {
         };
         let number = (u32::from_be_bytes(*number) ^ u32::from_be_bytes(mask)).to_be_bytes();
         let truncated = Cursor(&number).integer(header.number_len() as u64)?;
-        let window = 1 << (8 * header.number_len());
+        let window = header.number_window();
         let lowest = (expected + 1).saturating_sub(window / 2);
         header.number = lowest + (truncated.wrapping_sub(lowest) & (window - 1));
         (header.first_byte & reserved_bits == 0).then_some(header)
     }
 
-    /// Decrypts a packet into `buffer`. A whole packet gives `None` unless it is authentic. One that
-    /// the snap length cut has lost its tag, so that a wrong key gives random frames.
+    /// Decrypts a packet into `plaintext`. A whole packet gives `None` unless it is authentic. One
+    /// that the snap length cut has lost its tag, so that a wrong key gives random frames.
     #[inline]
-    pub fn open<'b>(
+    pub fn open<'p>(
         &self,
         packet: &Protected<'_>,
         header: Unmasked,
-        buffer: &'b mut Vec<u8>,
-    ) -> Option<Plaintext<'b>> {
+        plaintext: &'p mut Plaintext,
+    ) -> Option<Frames<'p>> {
         let header_len = packet.number_at + header.number_len();
         let len = packet.len.checked_sub(header_len + TAG_LEN)?;
-        buffer.clear();
-        buffer.extend_from_slice(packet.captured);
-        let (associated, body) = buffer.split_at_mut_checked(header_len)?;
+        plaintext.frames = 0..0;
+        packet.captured.clone_into(&mut plaintext.bytes);
+        let (associated, body) = plaintext.bytes.split_at_mut_checked(header_len)?;
         write_unmasked(associated, header);
         let (nonce, associated) = (self.nonce(header.number), Aad::from(associated));
-        if packet.is_whole() {
-            let bytes = self.packet.open_in_place(nonce, associated, body).ok()?;
-            return Some(Plaintext { bytes, len });
-        }
-        // Each cipher adds a key stream to the text, so encrypting it again decrypts it.
         let captured = body.len().min(len);
-        let bytes = &mut body[..captured];
-        let _unused_tag = self
-            .packet
-            .seal_in_place_separate_tag(nonce, associated, bytes)
-            .ok()?;
-        Some(Plaintext { bytes, len })
+        if packet.is_whole() {
+            self.packet.open_in_place(nonce, associated, body).ok()?;
+        } else {
+            // Each cipher adds a key stream to the text, so encrypting it again decrypts it.
+            let text = &mut body[..captured];
+            let _unused_tag = self
+                .packet
+                .seal_in_place_separate_tag(nonce, associated, text)
+                .ok()?;
+        }
+        (plaintext.frames, plaintext.len) = (header_len..header_len + captured, len);
+        Some(plaintext.frames())
     }
 
     /// Makes a protected packet, for tests and benchmarks. `header` runs up to the packet number,

@@ -2,7 +2,7 @@
 
 use whichcca_quic::{
     Cipher, ClientHello, Frame, Frames, Keylog, KeylogLines, Keys, LongHeader, MAX_CRYPTO_BYTES,
-    Protected, Role, Secret, Version,
+    Plaintext, Protected, Role, Secret, Version,
 };
 
 const FIRST_ID: &[u8] = b"\x83\x94\xc8\xf0\x3e\x51\x57\x08";
@@ -27,12 +27,12 @@ fn the_start_of_the_rfcs_server_initials_opens_in_both_versions() {
         "cf000000010008f067a5502a4262b5004075c0d95a482cd0991cd25b0aac406a5816b6394100f37a1c69",
         "dc6b3343cf0008f067a5502a4262b5004075d92faaf16f05d8a4398c47089698baeea26b91eb761d9b89",
     ] {
-        let (captured, mut buffer) = (hex(start), Vec::new());
+        let (captured, mut buffer) = (hex(start), Plaintext::default());
         let header = LongHeader::parse(&captured, 135).unwrap();
         let keys = Keys::initial(header.version, FIRST_ID, Role::Server).unwrap();
         let packet = header.protected.unwrap();
         let unmasked = keys.unmask(&packet, 0).unwrap();
-        let frames = keys.open(&packet, unmasked, &mut buffer).unwrap().frames();
+        let frames = keys.open(&packet, unmasked, &mut buffer).unwrap();
         assert_eq!(unmasked.number, 1);
         assert_eq!(
             describe(frames),
@@ -53,8 +53,8 @@ fn the_rfcs_chacha20_packet_opens_unless_it_is_changed() {
     };
     let open = |keys: &Keys, bytes: &[u8]| {
         let packet = Protected::short(bytes, bytes.len(), 0);
-        let (unmasked, mut buffer) = (keys.unmask(&packet, 654_360_000)?, Vec::new());
-        let frames = describe(keys.open(&packet, unmasked, &mut buffer)?.frames());
+        let (unmasked, mut buffer) = (keys.unmask(&packet, 654_360_000)?, Plaintext::default());
+        let frames = describe(keys.open(&packet, unmasked, &mut buffer)?);
         Some((unmasked.number, frames))
     };
     let mut bytes = hex("4cfe4189655e5cd55c41f69080575d7999c25a5bfb");

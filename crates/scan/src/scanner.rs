@@ -129,6 +129,7 @@ impl Scanner {
         };
         if !selection.is_stopped() {
             scan.evictions = tracking.finish();
+            scan.summary.recount_as_udp(scan.evictions.not_quic);
         }
         scan
     }

@@ -217,5 +217,5 @@ fn starts_faster(path: &Path<'_>, rate: f32) -> bool {
         step.sent >= 4.0 * path.segment
             && after_first >= 1.2 * rate * step.busy.min(step.duration - step.gap)
     };
-    path.sender.syn.is_none() || path.steps.iter().take(4).any(is_faster)
+    !path.sender.has_handshake() || path.steps.iter().take(4).any(is_faster)
 }

@@ -85,7 +85,7 @@ fn mark_receive_window(path: &Path<'_>, holds: &mut [Hold]) {
             Hold::InPassing
         } else if path.is_full(step) && !one_late_ack {
             Hold::OnFullLink
-        } else if (waits || one_late_ack) && !is_disturbed(step) {
+        } else if (waits || one_late_ack) && !is_disturbed(step) && path.sender.quic.is_none() {
             Hold::By(Cause::SlowReader)
         } else {
             Hold::By(Cause::ReceiveWindow)

@@ -100,7 +100,9 @@ fn cause_of_losses(
 ) -> (Option<Cause>, Option<Policer>) {
     let marks = free.iter().filter(|step| step.ecn_echo).count();
     let deep_queue = losses.queued_segments >= PACER_SEGMENTS;
-    let fit = (!deep_queue && marks <= losses.events)
+    // Without its secrets, QUIC shows neither how much was lost nor, often, each loss.
+    let counts_losses = !path.sender.is_opaque();
+    let fit = (counts_losses && !deep_queue && marks <= losses.events)
         .then(|| fit_bucket(std::slice::from_ref(path)))
         .flatten();
     if let Some(fit) = fit.filter(|fit| fit.is_proof(path, losses)) {
@@ -112,6 +114,8 @@ fn cause_of_losses(
     let mostly_full = share(free, |step| path.is_full(step)) >= 0.5;
     let cause = if marks > losses.events || losses.follow_a_queue() || is_steady || mostly_full {
         Cause::Capacity
+    } else if !counts_losses {
+        return (None, None);
     } else if losses.come_in_clusters() {
         if losses.queue_hidden && !losses.came_late() {
             // An unseen queue that overflows drops in clusters too.

@@ -11,7 +11,7 @@ use crate::time::{MICROSECOND, MILLISECOND};
 use crate::{Basis, Direction, Step, Vantage};
 
 /// The RTT assumed when nothing shows it: a usual Internet path's.
-const GUESS: Nanos = 40 * MILLISECOND;
+pub(crate) const GUESS: Nanos = 40 * MILLISECOND;
 /// A shorter downstream leg is a local network's, and says nothing of the whole path.
 const LOCAL: Nanos = 2 * MILLISECOND;
 /// A host answers an ACK within this time, unless it paces.
@@ -20,6 +20,8 @@ pub(crate) const REACTION: Nanos = 250 * MICROSECOND;
 const NEAR: Nanos = 9;
 /// Scheduling and Wi-Fi add up to about this much delay without a queue.
 const MIN_QUEUE: Nanos = 5 * MILLISECOND;
+/// How much a host's time to answer varies.
+const HOST_JITTER: Nanos = 40 * MICROSECOND;
 const NONE: Nanos = Nanos::MAX;
 
 /// The lowest sample of each leg.
@@ -337,4 +339,14 @@ fn confirm_first_steps(steps: &mut [Step]) {
             (step.rtt, step.rtt_mean) = (timed.rtt, timed.rtt);
         }
     }
+}
+
+/// The upstream leg, shortened by how much it may vary. An ACK that is taken to have arrived too
+/// soon lowers one sample of the flight, which does no harm, as the step's largest sample counts.
+/// One that is taken to have arrived too late would raise the largest.
+#[inline]
+pub(crate) fn with_slack(leg: Nanos) -> Nanos {
+    let clock_drift = leg >> 10;
+    let host_jitter = (leg >> 3).min(HOST_JITTER);
+    leg - clock_drift - host_jitter
 }

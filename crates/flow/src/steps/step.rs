@@ -9,7 +9,7 @@ pub(crate) const WINDOW_FULL: f32 = 0.9;
 /// point. Flight and RTT are only as good as this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
-    /// Echoed timestamps, all the time.
+    /// Echoes, all the time: TCP's timestamps, or QUIC's spin bit and its ACKs of the receiver's packets.
     Timestamps,
     /// The handshake, a reply, the sender's prompt answers or a repaired hole, so a queue
     /// before the capture point is unseen.

@@ -6,7 +6,7 @@
 use whichcca_capture::{Datagram, Endpoint, Flags, Segment, SynOptions};
 use whichcca_quic::Keylog;
 
-use super::datagrams::Datagrams;
+use super::datagrams::{Datagrams, Envelope, Place};
 use super::key::FlowKey;
 use crate::tcp::Packet;
 
@@ -25,6 +25,14 @@ const CACHE_BITS: u32 = 15;
 struct Lane {
     key: FlowKey,
     packets: u32,
+}
+
+/// What a batch gives the tracker.
+pub(super) enum Item<'a> {
+    /// A run of one connection's segments, with the options of its SYN.
+    Run(&'a FlowKey, &'a mut [Packet], Option<&'a SynOptions>),
+    /// A datagram, what was kept of its payload, and the secrets that may open it.
+    Datagram(&'a Envelope, &'a [u8], &'a [Keylog]),
 }
 
 /// Segments and datagrams for [`crate::Tracker::push_batch`].
@@ -173,15 +181,15 @@ impl Batch {
         (empty.sorted, self.sorted) = (empty.packets.len(), 0);
     }
 
-    /// Gives `take` each run, with the options of its SYN, and empties the batch.
+    /// Gives `take` each run and datagram in the order of their first packets, and empties the batch.
     #[inline]
-    pub(crate) fn drain(
-        &mut self,
-        mut take: impl FnMut(&FlowKey, &mut [Packet], Option<&SynOptions>),
-    ) {
+    pub(super) fn drain(&mut self, mut take: impl FnMut(Item<'_>)) {
+        let mut next = Place::default();
         self.sort();
         let (mut rest, mut syns) = (self.packets.as_mut_slice(), self.syns.iter());
-        for (key, length) in runs(&self.lanes).filter(|&(_, length)| length > 0) {
+        let kept = runs(&self.lanes).enumerate().filter(|(_, run)| run.1 > 0);
+        for (number, (key, length)) in kept {
+            self.datagrams.take_before(number, &mut next, &mut take);
             let packets;
             (packets, rest) = rest.split_at_mut(length as usize);
             let syn = if packets[0].has(Flags::SYN) {
@@ -189,8 +197,9 @@ impl Batch {
             } else {
                 None
             };
-            take(key, packets, syn);
+            take(Item::Run(key, packets, syn));
         }
+        self.datagrams.take_before(usize::MAX, &mut next, &mut take);
         self.packets.clear();
         self.lanes.clear();
         self.syns.clear();

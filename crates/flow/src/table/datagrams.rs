@@ -3,16 +3,16 @@
 use whichcca_capture::{Datagram, Ecn, Nanos, Repairs};
 use whichcca_quic::{Keylog, is_long};
 
+use super::batch::Item;
 use super::key::FlowKey;
 
 /// Without secrets, this much of a 1-RTT packet is kept: its first byte, the longest connection id,
 /// and enough ciphertext to tell a copy.
-const HEAD_BYTES: usize = 32;
+pub(crate) const HEAD_BYTES: usize = 32;
 /// A batch is full at this many datagrams, or at this much of their payload.
 const FULL: (usize, usize) = (4_096, 256 << 10);
 
 /// A datagram without its bytes.
-#[expect(dead_code, reason = "the tracker does not follow QUIC yet")]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Envelope {
     /// With its sender as end 0.
@@ -26,6 +26,13 @@ pub(crate) struct Envelope {
     /// How many of the batch's TCP runs began before it.
     runs_before: u32,
     kept: u32,
+}
+
+/// Where a datagram lies among [`Datagrams`].
+#[derive(Default)]
+pub(super) struct Place {
+    envelope: usize,
+    byte: usize,
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +76,19 @@ impl Datagrams {
         empty.envelopes.append(&mut self.envelopes);
         empty.bytes.append(&mut self.bytes);
         empty.keylogs.clone_from(&self.keylogs);
+    }
+
+    /// Gives `take` the datagrams from `next` on that came before the TCP run of this number.
+    #[inline]
+    pub fn take_before(&self, run: usize, next: &mut Place, take: &mut impl FnMut(Item<'_>)) {
+        while let Some(envelope) = self.envelopes.get(next.envelope)
+            && envelope.runs_before as usize <= run
+        {
+            let kept = &self.bytes[next.byte..][..envelope.kept as usize];
+            take(Item::Datagram(envelope, kept, &self.keylogs));
+            next.envelope += 1;
+            next.byte += kept.len();
+        }
     }
 
     pub fn clear(&mut self) {

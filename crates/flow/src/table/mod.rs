@@ -6,18 +6,23 @@ mod entry;
 mod index;
 mod key;
 mod pressure;
+mod quic_entry;
+mod quic_index;
 mod settings;
 
 use std::collections::VecDeque;
 
-use whichcca_capture::{Flags, Nanos, Segment};
+use whichcca_capture::{Flags, Nanos, Segment, SynOptions};
 
 pub use self::batch::Batch;
-use self::entry::Entry;
+use self::batch::Item;
+pub(crate) use self::datagrams::{Envelope, HEAD_BYTES};
+use self::entry::{Entry, Protocol};
 use self::index::Index;
 use self::key::FlowKey;
 use self::pressure::AUDIT_PACKETS;
 pub use self::pressure::Evictions;
+use self::quic_index::QuicIndex;
 pub use self::settings::Settings;
 use crate::Connection;
 use crate::tcp::{Packet, Tracking};
@@ -29,13 +34,17 @@ const LINGER: Nanos = 10 * SECOND;
 const FEW_CLOSED: usize = 2_048;
 /// Past this many closed connections, the oldest leaves at once.
 const MAX_CLOSED: usize = 16_384;
+/// A QUIC connection that is silent for this long has reached the usual idle timeout. Without
+/// secrets, nothing else shows its end.
+const QUIC_IDLE_TIMEOUT: Nanos = 30 * SECOND;
 
-/// Sorts segments into connections, and hands each one over when it is finished.
+/// Sorts segments and datagrams into connections, and hands each one over when it is finished.
 pub struct Tracker {
     settings: Settings,
     slots: Vec<Option<Entry>>,
     free: Vec<usize>,
     index: Index,
+    quic_index: QuicIndex,
     /// Reused for segments that come one at a time.
     single: Batch,
     /// Slot and id, in the order of closing.
@@ -53,6 +62,7 @@ impl Tracker {
             slots: Vec::new(),
             free: Vec::new(),
             index: Index::default(),
+            quic_index: QuicIndex::default(),
             single: Batch::default(),
             closed: VecDeque::new(),
             opened: 0,
@@ -69,27 +79,46 @@ impl Tracker {
         self.single = batch;
     }
 
-    /// The same for many segments, and faster. It leaves `batch` empty.
+    /// The same for many segments and datagrams, and faster. It leaves `batch` empty.
     pub fn push_batch(&mut self, batch: &mut Batch, done: &mut dyn FnMut(Connection)) {
-        batch.drain(|key, mut packets, mut syn| {
-            self.until_audit = self.until_audit.saturating_sub(packets.len());
-            // A run has one pair of ends, which may be several connections in several domains.
-            while let Some(first) = packets.first() {
-                let slot = self.find_or_open(key, first, done);
-                let Some(entry) = &mut self.slots[slot] else {
-                    return;
-                };
-                let own;
-                (own, packets) = packets.split_at_mut(entry.count_own(packets));
-                if entry.tcp.push(own, syn.take(), &self.settings) {
-                    let now = entry.tcp.last();
-                    self.closed.push_back((slot, entry.id));
-                    self.release_closed(now, done);
-                }
+        batch.drain(|item| match item {
+            Item::Run(key, packets, syn) => {
+                self.until_audit = self.until_audit.saturating_sub(packets.len());
+                self.push_run(key, packets, syn, done);
+            }
+            Item::Datagram(envelope, captured, keylogs) => {
+                self.until_audit = self.until_audit.saturating_sub(1);
+                self.push_datagram(envelope, captured, keylogs, done);
             }
         });
         if self.until_audit == 0 {
             self.audit(done);
+        }
+    }
+
+    /// A run has one pair of ends, which may be several connections in several domains.
+    #[inline]
+    fn push_run(
+        &mut self,
+        key: &FlowKey,
+        mut packets: &mut [Packet],
+        mut syn: Option<&SynOptions>,
+        done: &mut dyn FnMut(Connection),
+    ) {
+        while let Some(first) = packets.first() {
+            let slot = self.find_or_open(key, first, done);
+            let Some(entry) = &mut self.slots[slot] else {
+                return;
+            };
+            let own;
+            (own, packets) = packets.split_at_mut(entry.count_own(packets));
+            if let Protocol::Tcp(tcp) = &mut entry.protocol
+                && tcp.push(own, syn.take(), &self.settings)
+            {
+                let now = tcp.last();
+                self.closed.push_back((slot, entry.id));
+                self.release_closed(now, done);
+            }
         }
     }
 
@@ -102,8 +131,8 @@ impl Tracker {
         done: &mut dyn FnMut(Connection),
     ) -> usize {
         let holds = |slot: usize, test: fn(&Tracking, &Packet) -> bool| {
-            let entry = self.slots[slot].as_ref();
-            entry.is_some_and(|entry| test(&entry.tcp, packet))
+            let protocol = self.slots[slot].as_ref().map(|entry| &entry.protocol);
+            matches!(protocol, Some(Protocol::Tcp(tcp)) if test(tcp, packet))
         };
         let agrees = |slot| holds(slot, Tracking::agrees_with);
         match self.index.find(key, packet.domain, agrees) {
@@ -120,6 +149,22 @@ impl Tracker {
             }
             Err(None) => {}
         }
+        let protocol = Protocol::Tcp(Tracking::new(packet.time));
+        let slot = self.add_entry(*key, packet.domain, packet.time, protocol, done);
+        self.index.insert(*key, packet.domain, slot);
+        slot
+    }
+
+    /// Makes room for a connection whose first packet came at `start`, and gives its slot.
+    #[inline]
+    fn add_entry(
+        &mut self,
+        key: FlowKey,
+        domain: u32,
+        start: Nanos,
+        protocol: Protocol,
+        done: &mut dyn FnMut(Connection),
+    ) -> usize {
         if self.len() >= self.settings.max_connections {
             self.evict(done);
         }
@@ -127,17 +172,22 @@ impl Tracker {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.slots[slot] = Some(Entry::new(self.opened, *key, packet));
-        self.index.insert(*key, packet.domain, slot);
+        self.slots[slot] = Some(Entry::new(self.opened, key, domain, start, protocol));
         self.opened += 1;
         slot
     }
 
     fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
         if let Some(entry) = self.slots[slot].take() {
-            self.index.remove(entry.key, entry.domains());
+            match entry.quic() {
+                Some(quic) => self.quic_index.remove(slot, &quic.names),
+                None => self.index.remove(entry.key, entry.domains()),
+            }
             self.free.push(slot);
-            done(entry.finish(&self.settings));
+            match entry.not_quic() {
+                Some(count) => self.evictions.not_quic += count,
+                None => done(entry.finish(&self.settings)),
+            }
         }
     }
 
@@ -146,9 +196,9 @@ impl Tracker {
             let (slot, id) = self.closed[0];
             match self.slots[slot]
                 .as_ref()
-                .filter(|open| open.id == id && open.tcp.is_closed())
+                .filter(|open| open.id == id && open.is_closed())
             {
-                Some(open) if now - open.tcp.last() < LINGER && self.closed.len() <= MAX_CLOSED => {
+                Some(open) if now - open.last() < LINGER && self.closed.len() <= MAX_CLOSED => {
                     return;
                 }
                 Some(_) => self.release(slot, done),
@@ -187,7 +237,11 @@ impl Tracker {
         done: &mut dyn FnMut(Connection),
     ) {
         let over = |open: &Entry| {
-            open.tcp.last() < idle_before || open.tcp.is_closed() && open.tcp.last() < closed_before
+            let closed_at = match open.is_closed() {
+                true => Some(open.last()),
+                false => open.quic().map(|_| open.last() + QUIC_IDLE_TIMEOUT),
+            };
+            open.last() < idle_before || closed_at.is_some_and(|time| time < closed_before)
         };
         self.release_where(over, done);
     }
@@ -197,7 +251,9 @@ impl Tracker {
     pub fn snapshot(&self, payload_bytes: u64, since: Nanos) -> impl Iterator<Item = Connection> {
         self.open()
             .filter(move |(_, open)| {
-                open.tcp.payload_bytes() >= payload_bytes && open.tcp.last() >= since
+                open.payload_bytes() >= payload_bytes
+                    && open.last() >= since
+                    && open.not_quic().is_none()
             })
             .map(|(_, open)| open.clone().finish(&self.settings))
     }

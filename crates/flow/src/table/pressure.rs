@@ -1,6 +1,6 @@
 //! What gives way when the table is full: first detail, then the connections that matter least.
 
-use whichcca_capture::Nanos;
+use whichcca_capture::{Count, Nanos};
 
 use super::Tracker;
 use super::entry::Entry;
@@ -25,6 +25,8 @@ pub struct Evictions {
     pub half_open: u64,
     /// The others: first the small ones, and of each kind the longest idle.
     pub idle: u64,
+    /// No eviction, but also left out: datagrams that were taken for QUIC, and proved not to be.
+    pub not_quic: Count,
 }
 
 /// The order in which connections leave.
@@ -38,11 +40,11 @@ enum Worth {
 
 impl Worth {
     fn of(entry: &Entry) -> Self {
-        if entry.tcp.is_closed() {
+        if entry.is_closed() {
             Self::Closed
-        } else if entry.tcp.is_half_open() {
+        } else if entry.is_half_open() {
             Self::HalfOpen
-        } else if entry.tcp.payload_bytes() < BULK {
+        } else if entry.payload_bytes() < BULK {
             Self::Small
         } else {
             Self::Bulk
@@ -62,14 +64,14 @@ impl Tracker {
         if self.bytes() <= limit {
             return;
         }
-        let now = self.open().map(|(_, entry)| entry.tcp.last()).max();
+        let now = self.open().map(|(_, entry)| entry.last()).max();
         let dormant_since = now.unwrap_or(0) - DORMANT;
         for slot in 0..self.slots.len() {
             if self.slots[slot]
                 .as_ref()
                 .is_some_and(|entry| match Worth::of(entry) {
                     Worth::Closed => true,
-                    Worth::HalfOpen | Worth::Small => entry.tcp.last() < dormant_since,
+                    Worth::HalfOpen | Worth::Small => entry.last() < dormant_since,
                     Worth::Bulk => false,
                 })
             {
@@ -83,7 +85,7 @@ impl Tracker {
             }
             steps = (steps / 2).max(MIN_STEPS);
             for entry in self.slots.iter_mut().flatten() {
-                entry.tcp.thin_to(steps);
+                entry.thin_to(steps);
             }
         }
     }
@@ -93,7 +95,7 @@ impl Tracker {
     pub(super) fn evict(&mut self, done: &mut dyn FnMut(Connection)) {
         let (mut ranks, mut total): ([Vec<_>; 4], _) = (Default::default(), 0);
         for (slot, entry) in self.open() {
-            ranks[Worth::of(entry) as usize].push((entry.tcp.last(), slot));
+            ranks[Worth::of(entry) as usize].push((entry.last(), slot));
             total += entry.bytes();
         }
         // The newest small connections may be bulk ones that have just begun.

@@ -7,11 +7,9 @@
 use whichcca_capture::{MAX_TIME, Nanos};
 
 use super::Packet;
-use crate::time::{MILLISECOND, SECOND};
+use crate::time::{JITTER, MILLISECOND, SECOND};
 use crate::{CaptureFault, Direction};
 
-/// Times go back by less than this in ordinary captures, whose packets are stamped on several cores.
-const JITTER: Nanos = 2 * MILLISECOND;
 /// A shorter leap ahead is not checked. The queues of a path can delay both ends' packets that long.
 pub(super) const LEAP: Nanos = SECOND / 2;
 /// A step back that is undone within this many packets was a run of wild times.
@@ -112,10 +110,7 @@ impl Clock {
     /// Names the clock's faults in `direction`, and withdraws the measures that disorder spoils.
     pub fn report(&self, direction: &mut Direction) {
         if self.is_disordered {
-            direction.faults.insert(CaptureFault::Disordered);
-            direction.steps.iter_mut().for_each(|it| it.missing = true);
-            (direction.rtt, direction.vantage) = (None, None);
-            (direction.flight_max, direction.limits) = (None, None);
+            direction.mark_disordered();
         } else if self.was_set {
             direction.faults.insert(CaptureFault::WrongTimes);
         }

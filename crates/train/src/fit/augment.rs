@@ -91,7 +91,11 @@ impl Damage {
             } else {
                 segment.sack
             },
-            options: if self.no_options { &[] } else { segment.options },
+            options: if self.no_options {
+                &[]
+            } else {
+                segment.options
+            },
             ..*segment
         })
     }

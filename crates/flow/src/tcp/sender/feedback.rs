@@ -7,12 +7,8 @@ use whichcca_capture::{Nanos, Timestamps};
 use super::echoes::Echoes;
 use super::ecn;
 use crate::queue::Queue;
-use crate::steps::Delivery;
+use crate::steps::{Delivery, with_slack};
 use crate::tcp::seq::ticks_between;
-use crate::time::MICROSECOND;
-
-/// How much a host's time to answer varies.
-const HOST_JITTER: Nanos = 40 * MICROSECOND;
 
 /// ACKs on their way to the sender. Past this, the oldest count as arrived.
 const MAX_PENDING: usize = 1 << 18;
@@ -187,14 +183,4 @@ impl Feedback {
     pub fn heap_bytes(&self) -> usize {
         self.pending.heap_bytes()
     }
-}
-
-/// The upstream leg, shortened by how much it may vary. An ACK that is taken to have arrived too
-/// soon lowers one sample of the flight, which does no harm, as the step's largest sample counts.
-/// One that is taken to have arrived too late would raise the largest.
-#[inline]
-pub(super) fn with_slack(leg: Nanos) -> Nanos {
-    let clock_drift = leg >> 10;
-    let host_jitter = (leg >> 3).min(HOST_JITTER);
-    leg - clock_drift - host_jitter
 }

@@ -4,21 +4,15 @@ use whichcca_capture::Nanos;
 
 use super::Sender;
 use super::holes::Hole;
+use crate::steps::{MOSTLY, mark_thin_steps};
 use crate::time::SECOND;
-use crate::{CaptureFault, Direction, Step};
+use crate::{CaptureFault, Direction};
 
 /// Without ACKs, a hole that stays open this long was missed by the capture. A sender would have
 /// timed out several times by then.
 const TIME_TO_REPAIR: Nanos = 10 * SECOND;
 /// At the end of a capture, holes of this many last steps may still have awaited their repair.
 const LAST_STEPS: u32 = 3;
-/// Up to this share of its data may be missed, and a step still shows the window: sequence numbers
-/// give the flight, and the loss of a retransmission is noticed by itself.
-const TOLERATED: f32 = 0.4;
-/// Where this share of the data is missing, the ACKs no longer meet the data that they answer.
-const MOSTLY: f32 = 0.75;
-/// The tolerated share is taken over this many steps on each side, as one step may have few packets.
-const NEIGHBOURS: usize = 8;
 /// A cut of the window takes the step of the loss and about two more.
 const STEPS_OF_A_CUT: usize = 3;
 
@@ -138,21 +132,4 @@ impl Gaps {
 fn withdraw_flight(direction: &mut Direction) {
     (direction.flight_max, direction.initial_window) = (None, None);
     direction.limits = None;
-}
-
-fn mark_thin_steps(steps: &mut [Step]) {
-    let share = |step: &Step| step.missed / step.sent;
-    let mut thin = 0;
-    for at in 0..steps.len() {
-        let around = &steps[at.saturating_sub(NEIGHBOURS)..steps.len().min(at + NEIGHBOURS + 1)];
-        let is_thin = around.iter().map(share).sum::<f32>() / around.len() as f32 > TOLERATED;
-        thin += usize::from(is_thin);
-        let step = &mut steps[at];
-        // One long gap spoils its own step, whatever the neighbours have.
-        step.missing |= is_thin || share(step) > MOSTLY && step.missed > step.flight_mean;
-    }
-    // Where many steps are thin, the others are not much better.
-    if thin * 4 > steps.len() && thin > 2 * NEIGHBOURS + 1 {
-        steps.iter_mut().for_each(|step| step.missing = true);
-    }
 }

@@ -2,8 +2,8 @@
 
 use whichcca_capture::Nanos;
 
-use super::feedback::with_slack;
 use crate::queue::Queue;
+use crate::steps::with_slack;
 
 /// Replies on their way to the sender whose times are kept. Further ones are only counted.
 const MAX_PENDING: usize = 32;

@@ -1,0 +1,259 @@
+//! One QUIC connection.
+
+use whichcca_capture::{Count, Nanos};
+use whichcca_quic::{ConnectionId, Keylog, LongHeader, SPIN_BIT, is_long};
+
+use super::decrypted::Decrypted;
+use super::handshake::Handshake;
+use super::opaque::Opaque;
+use super::sender::Sender;
+use super::sightings::Sightings;
+use super::spin::Spin;
+use super::unlock::{Held, Known, Lock};
+use super::{CLIENT, SERVER};
+use crate::table::Envelope;
+use crate::{Decryption, Direction, Quic, Settings};
+
+/// Events are worked off in blocks of this many datagrams, which take up to 4 MB. That is 20 s at
+/// 100 Mbit/s, and so holds several of a sender's cycles.
+const BLOCK: usize = 1 << 18;
+/// When memory is short, a block has this many datagrams for each step that may be kept.
+const BLOCK_PER_STEP: usize = 32;
+
+#[derive(Clone)]
+enum View {
+    Opaque(Box<Opaque>),
+    Decrypted(Box<Decrypted>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Tracking {
+    settings: Settings,
+    sightings: Sightings,
+    handshake: Handshake,
+    spin: Spin,
+    /// The search for secrets, from the first datagram that came with a key log.
+    lock: Option<Box<Lock>>,
+    view: View,
+    /// The datagrams since the last block.
+    in_block: usize,
+    /// Whether the view has every 1-RTT packet from the first on.
+    from_start: bool,
+    /// Whether the server has sent a 1-RTT packet.
+    is_established: bool,
+    /// From the first block on.
+    senders: Option<Box<[Sender; 2]>>,
+}
+
+impl Tracking {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            settings: *settings,
+            sightings: Sightings::default(),
+            handshake: Handshake::default(),
+            spin: Spin::default(),
+            lock: None,
+            view: View::Opaque(Box::default()),
+            in_block: 0,
+            from_start: true,
+            is_established: false,
+            senders: None,
+        }
+    }
+
+    /// Takes a datagram from `side`. `id_lens` has the length of the connection id in each side's
+    /// 1-RTT packets, if that is known.
+    #[inline]
+    pub fn push(
+        &mut self,
+        side: usize,
+        envelope: &Envelope,
+        captured: &[u8],
+        id_lens: [Option<usize>; 2],
+        keylogs: &[Keylog],
+    ) {
+        let Some(time) = self.sightings.note(side, envelope, captured, id_lens[side]) else {
+            return;
+        };
+        let (len, first_byte) = (envelope.payload, captured.first().copied().unwrap_or(0));
+        if is_long(first_byte) {
+            if let Some(header) = LongHeader::parse(captured, len as usize) {
+                self.handshake.on_long(side, time, len, &header);
+            }
+        } else {
+            self.is_established |= side == SERVER;
+            self.spin.on_packet(side, time, first_byte & SPIN_BIT != 0);
+        }
+        match &mut self.view {
+            View::Decrypted(view) => view.push(side, time, len, captured, id_lens[side]),
+            View::Opaque(view) => {
+                if !is_long(first_byte) {
+                    view.push(side, time, len, envelope.is_marked);
+                }
+                if !keylogs.is_empty() && self.may_unlock() {
+                    let captured = captured.into();
+                    self.try_unlock(
+                        Held {
+                            side,
+                            time,
+                            len,
+                            captured,
+                        },
+                        id_lens,
+                        keylogs,
+                    );
+                }
+            }
+        }
+        self.in_block += 1;
+        if self.in_block >= BLOCK.min(self.settings.max_steps.max(256) * BLOCK_PER_STEP) {
+            self.work_off_block();
+        }
+    }
+
+    fn may_unlock(&self) -> bool {
+        self.senders.is_none() && self.lock.as_ref().is_none_or(|lock| lock.has_hope())
+    }
+
+    #[cold]
+    fn try_unlock(&mut self, datagram: Held, id_lens: [Option<usize>; 2], keylogs: &[Keylog]) {
+        let known = Known {
+            version: self.handshake.version,
+            from_start: self.handshake.is_seen,
+            id_lens,
+        };
+        let lock = self.lock.get_or_insert_default();
+        let Some(mut unlocked) = lock.push(datagram, known, keylogs) else {
+            return;
+        };
+        let held = unlocked.held.take().unwrap_or_default();
+        self.from_start = held.len() > self.in_block;
+        let mut view = Decrypted::new(unlocked, self.from_start && self.handshake.is_seen);
+        for held in held {
+            view.push(
+                held.side,
+                held.time,
+                held.len,
+                &held.captured,
+                id_lens[held.side],
+            );
+        }
+        (self.view, self.lock) = (View::Decrypted(Box::new(view)), None);
+    }
+
+    /// Adds the events so far to the steps, and frees their memory.
+    #[cold]
+    fn work_off_block(&mut self) {
+        self.in_block = 0;
+        let flips = self.spin.take();
+        let mut legs = self.handshake.legs();
+        for side in [CLIENT, SERVER] {
+            let spun = flips[side].iter().map(|flip| flip.leg);
+            legs[side] = spun.chain(legs[side]).min();
+        }
+        let events = match &mut self.view {
+            View::Opaque(view) => view.take_events(legs, &flips),
+            View::Decrypted(view) => view.take_events(),
+        };
+        let senders = self.senders.get_or_insert_with(|| {
+            let new = |side: usize| Sender::new(legs[side], legs[1 - side], &self.settings);
+            Box::new([CLIENT, SERVER].map(new))
+        });
+        for ((sender, mut events), flips) in senders.iter_mut().zip(events).zip(&flips) {
+            events
+                .echoes
+                .extend(flips.iter().filter_map(|flip| flip.echo()));
+            events.echoes.sort_by_key(|echo| echo.time);
+            sender.replay(events);
+        }
+    }
+
+    /// An id that the secrets showed to be given out since the last call, and the side that may use it.
+    #[inline]
+    pub fn pop_new_id(&mut self) -> Option<(usize, ConnectionId)> {
+        match &mut self.view {
+            View::Decrypted(view) => view.new_ids.pop(),
+            View::Opaque(_) => None,
+        }
+    }
+
+    /// Keeps at most `max_steps` of each direction from now on.
+    pub fn thin_to(&mut self, max_steps: usize) {
+        self.settings.max_steps = self.settings.max_steps.min(max_steps);
+        if self.in_block >= max_steps * BLOCK_PER_STEP / 4 {
+            self.work_off_block();
+        }
+        for sender in self.senders.iter_mut().flat_map(|pair| pair.iter_mut()) {
+            sender.thin_to(max_steps);
+        }
+    }
+
+    /// The capture's time at the last datagram.
+    pub fn last(&self) -> Nanos {
+        self.sightings.captured_last()
+    }
+
+    /// The time of the last datagram, on a clock that never ran backwards.
+    pub fn end(&self) -> Nanos {
+        self.sightings.last
+    }
+
+    pub fn payload_bytes(&self) -> u64 {
+        self.sightings.payload_bytes()
+    }
+
+    /// Only the secrets show that a connection has closed.
+    pub fn is_closed(&self) -> bool {
+        matches!(&self.view, View::Decrypted(view) if view.is_closed)
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.is_established
+    }
+
+    /// The packets, if they turned out to be some other protocol's.
+    pub fn not_quic(&self) -> Option<Count> {
+        let is_quic = self.handshake.version.is_some()
+            || matches!(self.view, View::Decrypted(_))
+            || self.sightings.look_like_quic();
+        (!is_quic).then_some(self.sightings.count)
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let view = match &self.view {
+            View::Opaque(view) => view.heap_bytes(),
+            View::Decrypted(view) => view.heap_bytes(),
+        };
+        let senders = self.senders.iter().flat_map(|pair| pair.iter());
+        self.sightings.heap_bytes()
+            + self.spin.heap_bytes()
+            + self.lock.as_ref().map_or(0, |lock| lock.heap_bytes())
+            + view
+            + senders.map(Sender::bytes).sum::<usize>()
+    }
+
+    /// What the client sent, and what the server sent.
+    pub fn finish(mut self) -> [Direction; 2] {
+        self.work_off_block();
+        let quic = Quic {
+            decryption: match (&self.view, &self.lock) {
+                (View::Decrypted(_), _) => Decryption::Decrypted,
+                (View::Opaque(_), Some(lock)) => lock.outcome(),
+                (View::Opaque(_), None) => Decryption::NoSecrets,
+            },
+            from_start: self.from_start && self.handshake.is_seen,
+        };
+        let mut directions = [Direction::default(), Direction::default()];
+        let senders = self.senders.into_iter().flat_map(|pair| *pair);
+        for (side, (sender, direction)) in senders.zip(&mut directions).enumerate() {
+            direction.quic = Some(quic);
+            match &self.view {
+                View::Opaque(view) => view.report(side, direction),
+                View::Decrypted(view) => view.report(side, direction),
+            }
+            sender.finish(direction);
+            self.sightings.report(side, direction);
+        }
+        directions
+    }
+}
