@@ -1,24 +1,31 @@
-//! Downloads a URL over a path that shows the server's congestion control. Linux only.
+//! Downloads from web servers over a path that shows their congestion control. Linux only.
 //!
-//! A [`Download`] captures the headers of the connection that carries it, and can put a
-//! [`Bottleneck`] on that connection alone. The first needs `CAP_NET_RAW`, and the second
-//! `CAP_NET_ADMIN` too. Both are made of sockets, so nothing outlives the process.
+//! A [`Prober`] gives the row of one site, or of each in a list. It captures the headers of its own
+//! connections, and can put a [`Bottleneck`] on those alone. The first needs `CAP_NET_RAW`, and the
+//! second `CAP_NET_ADMIN` too. Both are made of sockets, so nothing outlives the process. A
+//! [`Download`] only captures.
+//!
+//! | folder | its job |
+//! |---|---|
+//! | `path/` | The bottleneck, and the capture before it |
+//! | `client/` | HTTP, TLS, and the manners of a guest |
+//! | `site/` | Finding enough data on a site, and judging it |
+//! | `census/` | Lists, and going on after a stop |
 #![cfg(target_os = "linux")]
 
-mod bottleneck;
-mod connection;
+mod background;
+mod census;
+mod client;
 mod download;
-mod ends;
+mod failure;
 mod options;
-mod packet;
-mod relay;
-mod tap;
-mod transport;
-mod trust;
-mod worker;
+mod path;
+mod site;
 
-pub use bottleneck::Bottleneck;
-pub use download::{Download, Finished, Url};
-pub use ends::Ends;
+pub use census::{Entry, Resumed, read_list};
+pub use client::{Header, Transport, Trust, Url};
+pub use download::{Download, Finished};
+pub use failure::{Failure, FailureKind};
 pub use options::{Ending, Options};
-pub use trust::Trust;
+pub use path::{Bottleneck, Ends};
+pub use site::{Method, Probed, Prober, SiteRow};

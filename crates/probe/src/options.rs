@@ -1,23 +1,20 @@
-//! How a download is made, and why it ends.
+//! How a site is fetched, and why that ends.
 
 use std::time::Duration;
 
-use crate::{Bottleneck, Trust};
+use crate::{Header, Trust};
 
-/// How to download.
+/// How to download from one site.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Whose certificates to accept.
     pub trust: Trust,
+    /// Sent with each request, in place of any default of the same name.
+    pub headers: Vec<Header>,
     /// The download ends after this long.
     pub max_time: Duration,
     /// It ends once it has read this much.
     pub max_bytes: u64,
-    /// What the server's packets are led through.
-    pub bottleneck: Option<Bottleneck>,
-    /// A resource of at least this size is requested again and again, while the server keeps the
-    /// connection open.
-    pub repeat_from_bytes: Option<u64>,
 }
 
 /// Why a download ended.
@@ -29,6 +26,6 @@ pub enum Ending {
     MaxTime,
     /// At [`Options::max_bytes`].
     MaxBytes,
-    /// By [`Download::finish`](crate::Download::finish).
+    /// By its caller.
     Stopped,
 }

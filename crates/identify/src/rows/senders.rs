@@ -103,11 +103,7 @@ impl SenderRow {
     }
 
     /// A row without measures.
-    pub(crate) fn bare(
-        file: Arc<str>,
-        ends: Option<[Endpoint; 2]>,
-        assessment: Assessment,
-    ) -> Self {
+    pub fn bare(file: Arc<str>, ends: Option<[Endpoint; 2]>, assessment: Assessment) -> Self {
         Self {
             file,
             ends,

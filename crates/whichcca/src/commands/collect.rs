@@ -77,8 +77,7 @@ impl Collect {
             trust: self.trust.trust(),
             max_time: self.max_time,
             max_bytes: self.max_bytes,
-            bottleneck: None,
-            repeat_from_bytes: None,
+            headers: Vec::new(),
         };
         let mut collector = Collector::open(&self.output, &ssh, self.url, switch, options)?;
         self.cca

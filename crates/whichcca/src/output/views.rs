@@ -271,7 +271,7 @@ pub fn verdict(decision: &Decision) -> Cell {
 }
 
 /// The other algorithms that fit, after the family if there is no name.
-fn also_possible(decision: &Decision) -> Option<String> {
+pub fn also_possible(decision: &Decision) -> Option<String> {
     let others = &decision.also_possible;
     let lead = if decision.confidence.is_some() {
         "also possible"

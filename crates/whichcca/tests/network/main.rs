@@ -2,8 +2,11 @@
 #![cfg(target_os = "linux")]
 
 mod causes;
+mod census;
 mod collect;
 mod download;
+mod guest;
+mod http3;
 mod probe;
 mod process;
 mod service;

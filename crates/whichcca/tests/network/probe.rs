@@ -4,17 +4,17 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::process::{Process, fail, json_rows, succeed, wait_until, without_file};
+use crate::process::{Process, fail, json_rows, succeed, wait_until};
 use crate::testbed::{Host, SERVER, SERVER_V6, Testbed};
 use crate::trials::nine_in_ten;
 
-fn row(command: &mut Command) -> Value {
+pub fn row(command: &mut Command) -> Value {
     let rows = json_rows(&succeed(command.args(["--format", "json"])));
     let [row] = rows.try_into().expect("one row");
     row
 }
 
-fn number(row: &Value, field: &str) -> f64 {
+pub fn number(row: &Value, field: &str) -> f64 {
     row[field].as_f64().unwrap()
 }
 
@@ -29,7 +29,14 @@ fn each_algorithm_is_named_over_tls_after_a_redirect() {
         let (megabytes, seconds) = (number(&found, "bytes") / 1e6, number(&found, "duration_s"));
         assert!(megabytes <= 50.0 && seconds <= 30.5, "{found}");
         let again = row(&mut bed.whichcca("saved.pcap"));
-        assert_eq!(without_file(again), without_file(found.clone()));
+        for field in ["src", "sport", "dport", "bytes", "probabilities", "reason"] {
+            assert_eq!(again[field], found[field], "{field}");
+        }
+        // The limit that the capture shows is the probe's, and not the site's.
+        assert_eq!(again["limited_by"], "network");
+        for field in ["limited_by", "cause", "advice"] {
+            assert_eq!(found[field], Value::Null, "{found}");
+        }
         let (verdict, confidence) = (&found["verdict"], &found["confidence"]);
         (
             verdict == algorithm,
@@ -68,7 +75,7 @@ fn what_stands_in_the_way_is_named() {
         found["reason"]
             .as_str()
             .unwrap()
-            .contains("too small: 20.0 kB"),
+            .contains("too small: 2.00 kB"),
         "{found}"
     );
     for (url, message) in [
@@ -86,7 +93,7 @@ fn what_stands_in_the_way_is_named() {
     );
     let mut direct = bed.with_capabilities(Host::Client, "-all,+net_raw");
     let found = row(direct.args(["probe", "--direct", &format!("http://{SERVER}/small")]));
-    assert!(number(&found, "bytes") >= 20_000.0);
+    assert!(number(&found, "bytes") >= 2_000.0);
 }
 
 #[test]

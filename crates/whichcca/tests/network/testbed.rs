@@ -14,6 +14,8 @@ use crate::process::{Process, succeed, wait_until};
 const WHICHCCA: &str = env!("CARGO_BIN_EXE_whichcca");
 pub const SERVER: &str = "10.0.1.2";
 pub const SERVER_V6: &str = "fd00:1::2";
+/// The first three bytes of more addresses of the server, which pass for public ones (RFC 5737).
+pub const PUBLIC: &str = "198.51.100";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Host {
@@ -31,6 +33,12 @@ pub struct Testbed {
 impl Testbed {
     /// An unshaped path to nginx, which has `/large`, `/medium`, `/small`, and `/moved` to HTTPS.
     pub fn new() -> Self {
+        Self::with_sites("")
+    }
+
+    /// The same with more of nginx's `server` blocks. They may listen at any address in
+    /// [`PUBLIC`], under any name that ends in `.sites.test`. Requests go into `access.log`.
+    pub fn with_sites(servers: &str) -> Self {
         let folder = tempfile::Builder::new().prefix("whichcca-").tempdir();
         let mut bed = Self {
             folder: folder.unwrap(),
@@ -45,7 +53,12 @@ impl Testbed {
         bed.attach(Host::Client, 2);
         let forward = "cd /proc/sys/net; echo 1 >ipv4/ip_forward; echo 1 >ipv6/conf/all/forwarding";
         bed.sh(Host::Router, forward);
-        bed.start_nginx();
+        bed.sh(
+            Host::Router,
+            &format!("ip route add {PUBLIC}.0/24 via {SERVER}"),
+        );
+        bed.sh(Host::Server, &format!("ip addr add {PUBLIC}.0/24 dev lo"));
+        bed.start_nginx(servers);
         bed
     }
 
@@ -80,25 +93,37 @@ impl Testbed {
         }
     }
 
-    fn start_nginx(&mut self) {
-        for (name, bytes) in [("large", 4 << 30), ("medium", 2 << 20), ("small", 20_000)] {
-            let file = File::create(self.path(name)).unwrap();
-            file.set_len(bytes).unwrap();
+    /// Makes a file of zeros for the servers.
+    pub fn add_file(&self, name: &str, bytes: u64) {
+        let file = File::create(self.path(name)).unwrap();
+        file.set_len(bytes).unwrap();
+    }
+
+    fn start_nginx(&mut self, servers: &str) {
+        for (name, bytes) in [("large", 4 << 30), ("medium", 2 << 20), ("small", 2_000)] {
+            self.add_file(name, bytes);
         }
         let certificate = format!(
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=server \
-             -addext subjectAltName=IP:{SERVER} -addext basicConstraints=CA:FALSE \
+             -addext 'subjectAltName=IP:{SERVER},DNS:*.sites.test' \
+             -addext basicConstraints=CA:FALSE \
              -keyout key.pem -out certificate.pem"
         );
         self.sh(Host::Server, &certificate);
         let root = self.folder.path().display();
         let config = format!(
             "daemon off; master_process off; user root; pid {root}/nginx.pid; events {{}}
-             http {{ access_log off; sendfile on; server {{
-                 listen 80; listen [::]:80; listen 443 ssl; root {root};
+             http {{
+                 log_format ours '$connection $host $request_method $uri $status $msec';
+                 access_log {root}/access.log ours; log_not_found off;
+                 sendfile on; root {root}; default_type application/octet-stream;
                  ssl_certificate certificate.pem; ssl_certificate_key key.pem;
-                 location /moved {{ return 302 https://{SERVER}/large; }}
-             }} }}"
+                 server {{
+                     listen 80; listen [::]:80; listen 443 ssl;
+                     location /moved {{ return 302 https://{SERVER}/large; }}
+                 }}
+                 {servers}
+             }}"
         );
         fs::write(self.path("nginx.conf"), config).unwrap();
         let mut nginx = self.command(Host::Server, "nginx");
@@ -131,9 +156,18 @@ impl Testbed {
         );
     }
 
-    fn serve(&mut self, daemon: &mut Command, port: u16) {
+    /// Starts ngtcp2's server, which has nginx's files over HTTP/3.
+    pub fn start_gtlsserver(&mut self, algorithm: &str, port: u16) {
+        let mut server = self.command(Host::Server, "/usr/sbin/gtlsserver");
+        server.args(["--quiet", "--cc", algorithm, SERVER, &port.to_string()]);
+        server.stderr(Stdio::null());
+        self.serve(server.args(["key.pem", "certificate.pem"]), port);
+    }
+
+    /// Starts a daemon on the server, and waits until it listens.
+    pub fn serve(&mut self, daemon: &mut Command, port: u16) {
         self.daemons.push(Process::start(daemon));
-        let listeners = format!("ss -Hltn sport = :{port}");
+        let listeners = format!("ss -Hlutn sport = :{port}");
         wait_until("the server listens", || {
             !self.sh(Host::Server, &listeners).is_empty()
         });
@@ -175,6 +209,18 @@ impl Testbed {
     pub fn whichcca(&self, arguments: &str) -> Command {
         let mut command = self.command(Host::Client, WHICHCCA);
         command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// The same, on a client whose only names are those in its file `hosts`.
+    pub fn whichcca_with_hosts(&self, arguments: &str) -> Command {
+        fs::write(self.path("nsswitch.conf"), "hosts: files\n").unwrap();
+        // `ip netns exec` gives each command mounts of its own.
+        let mount = "for file in hosts nsswitch.conf; do mount --bind $file /etc/$file; done";
+        let mut command = self.command(Host::Client, "sh");
+        command.args(["-ec", &format!("{mount}; exec \"$@\""), "sh", WHICHCCA]);
+        command.args(arguments.split_whitespace());
+        command.env("RESOLV_MULTI", "on");
         command
     }
 

@@ -13,13 +13,13 @@ const ATTEMPTS: usize = 3;
 ///
 /// As an evaluation, with `$WHICHCCA_TRIALS` set, nine in ten of that many trials must go right for
 /// each algorithm. One trial cannot show such a rate, so as a test one of a few attempts must.
-pub fn nine_in_ten(name: &str, trial: impl Fn(&Testbed, &str) -> (bool, String) + Sync) {
+pub fn nine_in_ten(name: &str, trial: impl Fn(&mut Testbed, &str) -> (bool, String) + Sync) {
     let trials = env::var("WHICHCCA_TRIALS").ok();
     let trials: Option<usize> = trials.map(|count| count.parse().unwrap());
     let goes_right = |algorithm: &str, number: usize| {
-        let bed = Testbed::new();
+        let mut bed = Testbed::new();
         bed.use_algorithm(algorithm);
-        let (is_right, measured) = trial(&bed, algorithm);
+        let (is_right, measured) = trial(&mut bed, algorithm);
         println!("{name} {algorithm}: {measured}");
         if !is_right {
             let kept = Path::new(env!("CARGO_TARGET_TMPDIR"))

@@ -31,10 +31,6 @@ impl<T> Worker<T> {
         Ok(Self { stop, thread })
     }
 
-    pub fn is_done(&self) -> bool {
-        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
-    }
-
     /// Stops the thread, and gives its result.
     pub fn finish(mut self) -> T {
         let thread = self.thread.take().expect("only `finish` takes the thread");

@@ -2,20 +2,34 @@
 
 use std::net::IpAddr;
 
-use etherparse::{IpNumber, Ipv4Header, Ipv6Header, TcpHeader};
+use etherparse::{IpNumber, Ipv4Header, Ipv6Header, TcpHeader, TcpHeaderSlice, TcpOptionElement};
 
 /// The hop limit that marks a relayed packet. No packet from a network has it.
 pub(crate) const RELAYED: u8 = 0;
+
+/// A server that announces a tiny MSS cannot make the relay split packets finer than this.
+const LEAST_PAYLOAD: usize = 48;
 
 /// Where the hop limit is in an IP header.
 pub(crate) fn hop_limit_offset(address: IpAddr) -> usize {
     if address.is_ipv4() { 8 } else { 7 }
 }
 
-/// Makes marked IP packets of a TCP segment, with at most `mss` bytes of payload each. Offload joins
-/// segments, and a bottleneck must delay and drop them one by one.
+/// The MSS option of a TCP segment, if that is a SYN.
+pub(crate) fn mss_of_syn(segment: &[u8]) -> Option<usize> {
+    let header = TcpHeaderSlice::from_slice(segment).ok()?;
+    let mut options = header.syn().then(|| header.options_iterator())?;
+    options.find_map(|option| match option {
+        Ok(TcpOptionElement::MaximumSegmentSize(mss)) => Some(mss.into()),
+        _ => None,
+    })
+}
+
+/// Makes marked IP packets of a TCP segment, with at most `mss` bytes of options and payload each.
+/// Offload joins segments, and a bottleneck must delay and drop them one by one.
 pub(crate) fn split(segment: &[u8], from: IpAddr, to: IpAddr, mss: usize) -> Option<Vec<Vec<u8>>> {
     let (header, payload) = TcpHeader::from_slice(segment).ok()?;
+    let mss = mss.saturating_sub(header.options.len()).max(LEAST_PAYLOAD);
     let count = payload.len().div_ceil(mss).max(1);
     let piece = |index: usize| {
         let mut header = header.clone();

@@ -1,0 +1,222 @@
+//! Reads a list of sites as people save it: one a line, with comments, or a ranked table.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::net::IpAddr;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use whichcca_identify::capture::is_stdin;
+
+use crate::Url;
+
+/// Tranco's full list has about 100 MB.
+const MAX_LIST_BYTES: u64 = 256 << 20;
+/// Words that head a column, and so are no host.
+const HEADINGS: [&str; 12] = [
+    "address", "domain", "host", "hostname", "link", "name", "origin", "rank", "site", "target",
+    "url", "website",
+];
+/// How much of a bad line is kept.
+const EXCERPT_BYTES: usize = 200;
+
+/// One site of a list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The site as it is written, which its row has as `url`.
+    pub text: String,
+    /// Where and why, if the line names no site.
+    pub problem: Option<String>,
+}
+
+/// The sites in a file, or for `-` on standard input, in their order and each once.
+pub fn read_list(path: &Path) -> Result<Vec<Entry>> {
+    let read = || {
+        let file: Box<dyn Read> = match is_stdin(path) {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(path)?),
+        };
+        let mut bytes = Vec::new();
+        file.take(MAX_LIST_BYTES + 1).read_to_end(&mut bytes)?;
+        let most = MAX_LIST_BYTES >> 20;
+        ensure!(
+            bytes.len() as u64 <= MAX_LIST_BYTES,
+            "a list may have at most {most} MiB"
+        );
+        parse(&bytes, &path.display().to_string())
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn parse(bytes: &[u8], file: &str) -> Result<Vec<Entry>> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(
+        !text.contains('\0'),
+        "not a text file; unpack it, or save it as CSV"
+    );
+    let text = text.replace("\r\n", "\n");
+    let lines = || text.split(['\n', '\r']).map(without_comment);
+    let separator = separator(lines());
+    let (mut entries, mut seen, mut titles) = (Vec::new(), HashSet::new(), HashSet::new());
+    for (index, line) in lines().enumerate() {
+        let cells = cells(line, separator);
+        let entry = match site(&cells) {
+            Some(url) => Entry {
+                text: url.as_given().into(),
+                problem: None,
+            },
+            None if cells.is_empty() || titles.contains(line) => continue,
+            None if entries.is_empty() && !line.contains("://") => {
+                titles.insert(line);
+                continue;
+            }
+            None => Entry {
+                // What stands before an @ may be a password.
+                text: excerpt(line.rsplit('@').next().unwrap_or_default()),
+                problem: Some(format!(
+                    "{file}, line {}: neither a domain nor an http:// or https:// URL",
+                    index + 1
+                )),
+            },
+        };
+        if seen.insert(entry.text.clone()) {
+            entries.push(entry);
+        }
+    }
+    let has_site = entries.iter().any(|entry| entry.problem.is_none());
+    ensure!(has_site, "no site in it; write one domain or URL a line");
+    Ok(entries)
+}
+
+fn is_padding(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '"' | '\'' | '\u{feff}' | '\u{200b}' | '\u{1a}')
+}
+
+fn excerpt(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(EXCERPT_BYTES)];
+    start.trim_matches(is_padding).into()
+}
+
+/// A `#` inside a word begins a URL's fragment.
+fn without_comment(line: &str) -> &str {
+    let mut marks = line.match_indices('#').map(|(at, _)| &line[..at]);
+    let before = marks.find(|before| before.chars().next_back().is_none_or(is_padding));
+    let line = before.unwrap_or(line).trim();
+    if line.starts_with("```") { "" } else { line }
+}
+
+/// The separator that most lines have outside a URL's path, where a comma or semicolon is common.
+fn separator<'t>(lines: impl Iterator<Item = &'t str> + Clone) -> char {
+    let before_path = |line: &'t str| {
+        let start = line.find("://").map_or(0, |at| at + 3);
+        line[start..]
+            .find('/')
+            .map_or(line, |at| &line[..start + at])
+    };
+    let lines_with = |separator: &char| {
+        let starts = lines.clone().map(before_path);
+        starts.filter(|start| start.contains(*separator)).count()
+    };
+    // Of equals the last is taken, and no URL has a tab.
+    let commonest = ['|', ';', ',', '\t'].into_iter().max_by_key(lines_with);
+    commonest.unwrap_or('\t')
+}
+
+/// The cells that are not empty. A separator between quotes is part of its cell.
+fn cells(line: &str, separator: char) -> Vec<&str> {
+    let mut is_quoted = false;
+    let cells = line.split(|c| {
+        is_quoted ^= c == '"';
+        c == separator && !is_quoted || c == '\t'
+    });
+    let cells = cells.map(|cell| cell.trim_matches(is_padding));
+    cells.filter(|cell| !cell.is_empty()).collect()
+}
+
+/// The first cell that names a site, perhaps after a rank or a bullet.
+fn site(cells: &[&str]) -> Option<Url> {
+    let is_word = |word: &&str| word.contains(char::is_alphabetic) || is_address(word);
+    let firsts = cells
+        .iter()
+        .filter_map(|it| it.split_whitespace().find(is_word));
+    let words = cells
+        .iter()
+        .flat_map(|it| it.split_whitespace().filter(is_word));
+    let is_alone = words.count() == 1;
+    firsts.into_iter().find_map(|word| {
+        let word = word.trim_end_matches([',', ';']).trim_matches(is_padding);
+        let url: Url = word.parse().ok()?;
+        let host = url.host_and_port().0;
+        let is_name = host
+            .split('.')
+            .next()
+            .is_some_and(|label| !label.is_empty())
+            && host
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-._".contains(c));
+        let is_heading = |heading| matches!(host.strip_prefix(heading), Some("" | "s"));
+        // A host without a dot could be any word, so it must stand alone.
+        let is_lone_name = is_alone && !HEADINGS.into_iter().any(is_heading);
+        let is_bare_site = (is_address(word) || is_name && (host.contains('.') || is_lone_name))
+            && !word.split('/').next()?.contains('@');
+        (word.contains("://") || is_bare_site).then_some(url)
+    })
+}
+
+/// Whether `word` starts with an IP address in full. A URL parser takes any number for one.
+fn is_address(word: &str) -> bool {
+    let host = match word.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => word.split([':', '/', ',', ';']).next(),
+    };
+    host.is_some_and(|host| host.parse::<IpAddr>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sites(text: &str) -> Vec<String> {
+        let entries = parse(text.as_bytes(), "list").unwrap();
+        let shown = entries.into_iter().map(|it| it.problem.unwrap_or(it.text));
+        shown.collect()
+    }
+
+    #[test]
+    fn every_usual_form_of_a_list_gives_the_same_sites() {
+        for text in [
+            "a.example\nb.example",
+            "\u{feff}# mine\r\n\r\n  a.example # first\r\nb.example\r\na.example\r\n",
+            "1,a.example\n2,b.example\n",
+            "Top sites, May\n\nrank;domain;share\n1;\"a.example\";0,5\n;;\nrank;domain;share\n2;b.example;1",
+            "GlobalRank,Owner,Domain,TLD\n1,\"Doe, me@c.example\",a.example,com\n2,Roe,b.example,com",
+            "domain\r1. a.example\r- b.example,\r",
+            "a.example\t1.5\nb.example\t2",
+        ] {
+            assert_eq!(sites(text), ["a.example", "b.example"], "{text}");
+        }
+    }
+
+    #[test]
+    fn urls_and_addresses_are_kept_whole() {
+        let text = "http://a.example/w_1,h_2;x#top\n192.0.2.1:8080\n[2001:db8::1]\nintranet";
+        assert_eq!(sites(text), text.lines().collect::<Vec<_>>());
+        let ranked = "origin,rank\nhttps://a.example/,1000\n\"https://b.example/1,2\",1000";
+        assert_eq!(
+            sites(ranked),
+            ["https://a.example/", "https://b.example/1,2"]
+        );
+    }
+
+    #[test]
+    fn a_bad_line_is_placed_and_the_others_are_kept() {
+        let found = sites("a.example\n\nftp://b.example\n12345\nc.example");
+        assert!(found[1].starts_with("list, line 3: "), "{found:?}");
+        assert!(found[2].starts_with("list, line 4: "), "{found:?}");
+        assert_eq!(found[3], "c.example");
+        for refused in ["", "# only this", "PK\x03\x04\0"] {
+            assert!(parse(refused.as_bytes(), "list").is_err());
+        }
+    }
+}

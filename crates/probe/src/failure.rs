@@ -1,0 +1,138 @@
+//! Why a site could not be probed.
+
+use std::{fmt, io};
+
+use http::StatusCode;
+
+/// The kinds of [`Failure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// A line of a list names no site.
+    Invalid,
+    /// The name has no address.
+    Dns,
+    /// Nothing listens on the port.
+    Refused,
+    /// The network has no way to the address.
+    Unreachable,
+    /// The server did not answer in time.
+    Timeout,
+    /// The TLS handshake failed, or the certificate is not trusted.
+    Tls,
+    /// Status 403.
+    Forbidden,
+    /// Status 429, also after backing off.
+    RateLimited,
+    /// Another status than 2xx, or redirects that lead nowhere.
+    Http,
+    /// The server closed the connection, or broke the protocol.
+    Broken,
+    /// The site leads to an address that is more private than its own.
+    PrivateAddress,
+    /// The site has too little data.
+    TooSmall,
+    /// The user stopped the probe.
+    Stopped,
+    /// This host failed, so nothing is known about the site.
+    Local,
+}
+
+impl FailureKind {
+    /// Its name in rows.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Dns => "dns",
+            Self::Refused => "refused",
+            Self::Unreachable => "unreachable",
+            Self::Timeout => "timeout",
+            Self::Tls => "tls",
+            Self::Forbidden => "http_403",
+            Self::RateLimited => "http_429",
+            Self::Http => "http",
+            Self::Broken => "broken",
+            Self::PrivateAddress => "private_address",
+            Self::TooSmall => "too_small",
+            Self::Stopped => "stopped",
+            Self::Local => "local",
+        }
+    }
+
+    pub(crate) fn because(self, sentence: impl fmt::Display) -> Failure {
+        Failure {
+            kind: self,
+            sentence: sentence.to_string(),
+        }
+    }
+}
+
+/// What went wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// For scripts.
+    pub kind: FailureKind,
+    /// For people.
+    pub sentence: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    /// An answer with a status that is no success.
+    pub(crate) fn of_status(status: StatusCode) -> Self {
+        let (kind, help) = match status {
+            StatusCode::FORBIDDEN => (
+                FailureKind::Forbidden,
+                "; it may admit only some clients, and --header can say who you are",
+            ),
+            StatusCode::TOO_MANY_REQUESTS => (FailureKind::RateLimited, "; try again later"),
+            _ => (FailureKind::Http, ""),
+        };
+        let text = status.canonical_reason().unwrap_or("without a name");
+        let code = status.as_u16();
+        kind.because(format!("the server answered {code} {text}{help}"))
+    }
+
+    /// A connection to `server` that did not come about.
+    pub(crate) fn of_connecting(cause: &io::Error, server: impl fmt::Display) -> Self {
+        use FailureKind::*;
+        match cause.raw_os_error() {
+            Some(libc::ECONNREFUSED | libc::ECONNRESET) => {
+                Refused.because(format!("{server} refused the connection"))
+            }
+            Some(libc::ETIMEDOUT) => Timeout.because(format!("{server} did not answer")),
+            Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS | libc::EAGAIN) => {
+                Self::local(format_args!("{cause}; try fewer --jobs"))
+            }
+            _ => Unreachable.because(format!("{server} cannot be reached: {cause}")),
+        }
+    }
+
+    pub(crate) fn tls(cause: impl fmt::Display) -> Self {
+        FailureKind::Tls.because(format!("TLS failed: {cause}"))
+    }
+
+    pub(crate) fn not_tls() -> Self {
+        Self::tls("the server does not speak it on this port")
+    }
+
+    pub(crate) fn broken(cause: impl fmt::Display) -> Self {
+        FailureKind::Broken.because(format!("the download broke off: {cause}"))
+    }
+
+    pub(crate) fn closed() -> Self {
+        Self::broken("the server closed the connection")
+    }
+
+    pub(crate) fn local(cause: impl fmt::Display) -> Self {
+        FailureKind::Local.because(format!("this host cannot probe: {cause}"))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.sentence)
+    }
+}
+
+impl std::error::Error for Failure {}

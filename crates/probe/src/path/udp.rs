@@ -1,0 +1,198 @@
+//! A UDP socket for QUIC, with the bottleneck and the capture inside. It needs no privileges.
+
+use std::io::{self, IoSliceMut};
+use std::net::{SocketAddr, UdpSocket};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+use std::time::{Instant, SystemTime};
+
+use quinn::udp::{RecvMeta, Transmit};
+use quinn::{AsyncUdpSocket, UdpPoller};
+use socket2::Type;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
+use whichcca_capture::Datagram;
+use whichcca_capture::build::Frame;
+use whichcca_live::{LinkType, Packet};
+use whichcca_scan::Keylog;
+
+use super::ends::endpoint;
+use super::inlet::Inlet;
+use super::link::Link;
+use super::{Ends, Recording, Wire, Wiring};
+
+/// The least that a QUIC endpoint may limit datagrams to (RFC 9000, 18.2).
+pub(crate) const DATAGRAM_BYTES: u16 = 1200;
+/// IPv4 and UDP.
+const HEADER_BYTES: usize = 28;
+/// The MSS of TCP packets that are as long as those datagrams.
+pub(crate) const EQUIVALENT_MSS: u32 = DATAGRAM_BYTES as u32 + HEADER_BYTES as u32 - 40;
+/// Holds a short header, and the sample that protects it (RFC 9001, 5.4.2).
+const SNAP_LENGTH: u32 = 128;
+/// The header form bit (RFC 9000, 17.2).
+const LONG_HEADER: u8 = 0x80;
+
+/// What QUIC sends and receives through.
+#[derive(Debug)]
+pub(crate) struct ShapedSocket {
+    ends: Ends,
+    outgoing: UnboundedSender<Vec<u8>>,
+    delivered: Mutex<UnboundedReceiver<Vec<u8>>>,
+}
+
+/// A socket for one connection to `server`, whose secrets will be in `keylog`. The task relays for
+/// as long as the socket lives. It fails if an ICMP error comes before the server's first datagram.
+pub(crate) fn open(
+    server: SocketAddr,
+    wiring: Wiring,
+    keylog: Keylog,
+) -> io::Result<(ShapedSocket, Wire, JoinHandle<io::Result<()>>)> {
+    let (socket, ends) = Ends::bind(server, Type::DGRAM)?;
+    socket.connect(&ends.server.into())?;
+    let recording = || Recording::new(LinkType::Ethernet, SNAP_LENGTH, Some(keylog));
+    let relay = Relay {
+        ends,
+        outlet: socket.try_clone()?.into(),
+        inlet: Inlet::new(socket)?,
+        link: wiring.path.map(|path| Link::new(path, Instant::now())),
+        recording: wiring.is_captured.then(recording),
+    };
+    let mut wire = Wire::new(ends);
+    wire.recording = relay.recording.clone();
+    wire.report = relay.link.as_ref().map(Link::report);
+    let ((outgoing, to_send), (deliveries, delivered)) = (unbounded_channel(), unbounded_channel());
+    let socket = ShapedSocket {
+        ends,
+        outgoing,
+        delivered: delivered.into(),
+    };
+    Ok((socket, wire, tokio::spawn(relay.run(to_send, deliveries))))
+}
+
+struct Relay {
+    ends: Ends,
+    inlet: Inlet,
+    outlet: UdpSocket,
+    link: Option<Link>,
+    recording: Option<Recording>,
+}
+
+impl Relay {
+    async fn run(
+        mut self,
+        mut to_send: UnboundedReceiver<Vec<u8>>,
+        deliveries: UnboundedSender<Vec<u8>>,
+    ) -> io::Result<()> {
+        let Ends { client, server } = self.ends;
+        let mut has_answered = false;
+        loop {
+            let outgoing = tokio::select! {
+                outgoing = to_send.recv() => match outgoing {
+                    Some(datagram) => Some(datagram),
+                    None => return Ok(()),
+                },
+                waited = self.inlet.wait(self.link.as_ref()) => waited.map(|()| None)?,
+            };
+            // What has arrived is recorded first, so that the capture is in the order of time.
+            while let Some(arrival) = self.inlet.read().transpose() {
+                let (datagram, time) = match arrival {
+                    Ok((datagram, time)) => (datagram.to_vec(), time),
+                    Err(_) if has_answered => continue,
+                    Err(cause) => return Err(cause),
+                };
+                has_answered = true;
+                self.record(&datagram, server, client, time);
+                let bytes = HEADER_BYTES + datagram.len();
+                match &mut self.link {
+                    Some(link) => link.admit(datagram, bytes, time),
+                    None => drop(deliveries.send(datagram)),
+                }
+            }
+            if let Some(datagram) = outgoing {
+                self.record(&datagram, client, server, Instant::now());
+                // QUIC takes a datagram that cannot be sent for a lost one.
+                let _ = self.outlet.send(&datagram);
+            }
+            while let Some(due) = self
+                .link
+                .as_mut()
+                .and_then(|it| it.take_due(Instant::now()))
+            {
+                let _ = deliveries.send(due);
+            }
+        }
+    }
+
+    fn record(&self, datagram: &[u8], from: SocketAddr, to: SocketAddr, time: Instant) {
+        let Some(recording) = &self.recording else {
+            return;
+        };
+        let frame = Frame::udp(&Datagram {
+            src: endpoint(from),
+            dst: endpoint(to),
+            payload: datagram.len() as u32,
+            captured: datagram,
+            ..Datagram::default()
+        });
+        let frame = frame.bytes;
+        // Of the server's data, the judge reads only the packet numbers.
+        let is_long = datagram.first().is_some_and(|it| it & LONG_HEADER != 0);
+        let kept = match from == self.ends.server && !is_long {
+            true => frame.len().min(SNAP_LENGTH as usize),
+            false => frame.len(),
+        };
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        recording.add(&Packet {
+            time_ns: since_epoch.saturating_sub(time.elapsed()).as_nanos() as u64,
+            length: frame.len() as u32,
+            data: &frame[..kept],
+        });
+    }
+}
+
+impl AsyncUdpSocket for ShapedSocket {
+    fn create_io_poller(self: Arc<Self>) -> Pin<Box<dyn UdpPoller>> {
+        Box::pin(AlwaysWritable)
+    }
+
+    fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
+        let _ = self.outgoing.send(transmit.contents.into());
+        Ok(())
+    }
+
+    fn poll_recv(
+        &self,
+        context: &mut Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+        about: &mut [RecvMeta],
+    ) -> Poll<io::Result<usize>> {
+        let datagram = ready!(self.delivered.lock().unwrap().poll_recv(context));
+        let Some(datagram) = datagram else {
+            // The relay's task says why it ended.
+            return Poll::Pending;
+        };
+        let len = datagram.len().min(buffers[0].len());
+        buffers[0][..len].copy_from_slice(&datagram[..len]);
+        about[0] = RecvMeta {
+            addr: self.ends.server,
+            len,
+            stride: len,
+            ..RecvMeta::default()
+        };
+        Poll::Ready(Ok(1))
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        Ok(self.ends.client)
+    }
+}
+
+#[derive(Debug)]
+struct AlwaysWritable;
+
+impl UdpPoller for AlwaysWritable {
+    fn poll_writable(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,161 @@
+//! From a site's name to its row: find a resource, download it over the probe's path, and judge.
+
+mod evidence;
+mod links;
+mod measure;
+mod repeat;
+mod resource;
+mod robots;
+mod row;
+mod scout;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+pub use row::SiteRow;
+use whichcca_identify::Classifier;
+use whichcca_identify::rows::SenderRow;
+
+use self::measure::{Instruments, Measurement, Observer};
+use crate::background::Background;
+use crate::client::{Client, Connector, Control, as_sent};
+use crate::path::{Wiring, tcp};
+use crate::{Bottleneck, Failure, Options, Transport, Url};
+
+/// How often a signal's flag is looked at.
+const POLL: Duration = Duration::from_millis(50);
+
+/// How to probe.
+#[derive(Clone, Debug)]
+pub struct Method {
+    /// How each site is fetched.
+    pub options: Options,
+    /// What HTTP goes over.
+    pub transport: Transport,
+    /// What the server's packets are led through. Without one, the path is taken as it is.
+    pub bottleneck: Option<Bottleneck>,
+    /// The model and its weights.
+    pub classifier: Classifier,
+}
+
+impl Method {
+    /// The most bits a second that one site is downloaded at, if there is a bound.
+    pub fn peak_rate(&self) -> Option<f64> {
+        self.bottleneck
+            .map(|it| it.peak_rate(self.transport.least_mss()))
+    }
+}
+
+/// A site that has been probed.
+#[derive(Debug)]
+pub struct Probed {
+    /// What was found.
+    pub row: SiteRow,
+    /// The headers of the connections that were judged, as a pcap file. Empty if there were none.
+    pub capture: Vec<u8>,
+    /// Packets that the capture lacks because the kernel dropped them.
+    pub missed_packets: u64,
+}
+
+/// Probes sites. Its clones share the turns at the servers' addresses.
+#[derive(Clone)]
+pub struct Prober {
+    method: Method,
+    connector: Arc<Connector>,
+    pub(crate) at_once: usize,
+}
+
+impl Prober {
+    /// One that has up to `at_once` sites connected. It fails without the needed capabilities.
+    pub fn new(method: Method, at_once: usize) -> Result<Self> {
+        if method.transport == Transport::Tcp {
+            tcp::check_capabilities(method.bottleneck.is_some())?;
+        }
+        Ok(Self {
+            connector: Connector::new(method.options.clone(), method.transport, at_once)?,
+            method,
+            at_once,
+        })
+    }
+
+    /// Probes one site. `observer` hears of each verdict on the way, and `stop` ends the download
+    /// with the verdict so far.
+    pub fn probe(
+        &self,
+        url: &Url,
+        stop: &AtomicBool,
+        observer: impl Fn(&SenderRow) + Send + Sync + 'static,
+    ) -> Result<Probed> {
+        let (background, control) = (Background::start(Some(1))?, Control::default());
+        let visit = (self.clone()).visit(url.clone(), control.clone(), Some(Arc::new(observer)));
+        let mut visit = background.runtime().spawn(visit);
+        Ok(background.runtime().block_on(async {
+            tokio::select! {
+                probed = &mut visit => return probed,
+                () = raised(stop) => control.stop.cancel(),
+            }
+            visit.await
+        })?)
+    }
+
+    pub(crate) async fn visit(
+        self,
+        url: Url,
+        control: Control,
+        observer: Option<Observer>,
+    ) -> Probed {
+        let Method {
+            bottleneck,
+            classifier,
+            transport,
+            ..
+        } = self.method;
+        let file: Arc<str> = url.to_string().into();
+        let mut row = SiteRow::new(url.as_given().into(), file.clone());
+        let wiring = Wiring {
+            path: bottleneck.map(|it| it.for_browsing(transport.least_mss())),
+            is_captured: false,
+        };
+        let mut client = Client::new(self.connector, &url, wiring, control.clone());
+        let mut measurement = Measurement::new(
+            Instruments {
+                classifier,
+                bottleneck,
+                observer,
+                file,
+            },
+            transport.least_mss(),
+        );
+        let outcome = async {
+            let resource = scout::find_resource(&mut client, &url).await?;
+            row.resource = Some(as_sent(&resource.url).into());
+            measurement.run(&mut client, resource).await
+        };
+        let mut outcome = outcome.await;
+        match measurement.row() {
+            Some(sender) => row.set_sender(sender, measurement.link),
+            None => outcome = outcome.and(Err(Failure::local("its capture is empty"))),
+        }
+        if let Err(failure) = outcome {
+            row.fail(failure);
+        }
+        row.server = client.server;
+        row.connections = measurement.connections;
+        row.downloaded_bytes = control.bytes();
+        client.leave().await;
+        Probed {
+            row,
+            capture: measurement.capture,
+            missed_packets: measurement.missed_packets,
+        }
+    }
+}
+
+/// Returns once `flag` is set.
+pub(crate) async fn raised(flag: &AtomicBool) {
+    while !flag.load(Ordering::Relaxed) {
+        tokio::time::sleep(POLL).await;
+    }
+}
