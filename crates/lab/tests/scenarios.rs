@@ -28,9 +28,9 @@ fn the_shipped_scenarios_draw_valid_transfers() {
         ("paper.toml", 180),
         ("eval.toml", 2390),
         ("train.toml", 18_504),
-        ("train-stacks.toml", 49_880),
+        ("train-stacks.toml", 52_580),
         ("train-quic.toml", 1_659),
-        ("eval-quic.toml", 288),
+        ("eval-quic.toml", 292),
     ] {
         assert_eq!(shipped(name).transfers(1, None, &[]).unwrap().len(), count);
     }
