@@ -47,7 +47,7 @@ impl Endpoint<Datagram> for Server {
             for _ in answered..self.request_bytes / REQUEST_BYTES as usize {
                 self.application.on_request();
             }
-            // The application has no send buffer of its own here, so what is acknowledged is moot.
+            // What is acknowledged matters only with `sndbuf_bdp`, which QUIC refuses.
             self.application.write(now, 0);
             while self.taken < self.application.written {
                 let left = (self.application.written - self.taken) as usize;

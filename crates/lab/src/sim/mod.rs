@@ -1,7 +1,8 @@
 //! A packet-level simulator of the lab's path, for senders that run outside the guest kernel.
 //!
 //! It has the path, the rivals, the receiver and the taps. The sender is any [`Endpoint`]: a real
-//! TCP that sends packets, hears the ACKs and keeps its own timers. A QUIC server brings its own client.
+//! TCP that sends packets, hears the ACKs and keeps its own timers. A QUIC server brings its own
+//! client.
 
 mod application;
 mod datagram;
@@ -38,7 +39,8 @@ use crate::scenario::{Conditions, RIVAL_ALGORITHMS};
 use crate::stack::{Job, Report};
 use crate::{Transfer, own};
 
-/// One end of a connection that carries packets of type `P`. It has no clock: the simulator passes the time in.
+/// One end of a connection that carries packets of type `P`. It has no clock: the simulator
+/// passes the time in.
 pub trait Endpoint<P = Packet> {
     /// Takes a packet from the other end. [`Self::transmit`] is called next.
     fn receive(&mut self, now: Nanos, packet: &P);
@@ -205,7 +207,7 @@ pub(crate) fn run_job(
 }
 
 /// The main loop of a program that holds more stacks: it reads a job from standard input, and
-/// prints one line for each transfer. Its peers are dropped before the next are made.
+/// prints one line for each transfer. A transfer's peers are dropped before the next are made.
 pub fn serve(make_peers: impl Fn(&Transfer) -> Result<Peers>) -> Result<()> {
     let job: Job = serde_json::from_reader(io::stdin().lock())?;
     run_job(&job, make_peers, |_, report| {
