@@ -11,6 +11,8 @@ use crate::sockets::{self, Socket};
 
 /// The kernel's `TCP_CA_NAME_MAX`, less the terminator.
 const LONGEST_NAME: usize = 15;
+/// How the server's programs report `EPERM` and `EACCES`, in the C locale that the script sets.
+const REFUSALS: [&str; 2] = ["Operation not permitted", "Permission denied"];
 
 /// The Linux name of an algorithm. It is one plain word, so it is safe in a request or a file name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,9 +119,14 @@ impl Server {
             ),
             Switch::Default => ("default", format!("switch-default {algorithm} {seconds}")),
         };
-        let failure =
-            || format!("cannot switch the server's {what}, which needs root or --sudo there");
-        self.shell.ask(&request).map(drop).with_context(failure)
+        self.shell.ask(&request).map(drop).map_err(|cause| {
+            let answer = cause.to_string();
+            let advice = match REFUSALS.iter().any(|words| answer.contains(words)) {
+                true => ", which needs root or --sudo there",
+                false => "",
+            };
+            cause.context(format!("cannot switch the server's {what}{advice}"))
+        })
     }
 
     pub fn restore(&mut self) -> Result<()> {

@@ -8,7 +8,8 @@ exec 2>&1
 PATH=$PATH:/usr/sbin:/sbin
 export LC_ALL=C
 settings=/proc/sys/net/ipv4
-ssh_client=$1 old_default='' route='' lease=''
+# The argument is $SSH_CONNECTION, whose first word is the client's address.
+ssh_client=${1%% *} old_default='' route='' lease=''
 
 restore() {
     if [ -n "$lease" ]; then
@@ -45,8 +46,11 @@ start_lease() {
 
 # Takes the server's lock, and lists its algorithms, loaded or loadable.
 begin() {
-    for tool in ip ss flock; do
-        command -v $tool >/dev/null || { echo "the server lacks the program $tool"; return 1; }
+    for tool in ip:iproute2 ss:iproute2 flock:util-linux; do
+        if ! command -v "${tool%:*}" >/dev/null; then
+            echo "the server lacks the program ${tool%:*}; install ${tool#*:} there"
+            return 1
+        fi
     done
     # Locking the setting itself leaves no file behind.
     command exec 9<$settings/tcp_congestion_control || return
@@ -70,6 +74,10 @@ switch_default() {
 
 # NAME SECONDS CLIENT. Adds a route to the client alone, which goes the way that its packets go now.
 switch_route() {
+    if ! ip route help 2>&1 | grep -q congctl; then
+        echo "the server's ip lacks congctl, as busybox's does; install iproute2 there, or use --switch default"
+        return 1
+    fi
     start_lease "$2"
     way=$(ip -o route get "$3") || return
     case $3 in *:*) metric=1 ;; *) metric=0 ;; esac

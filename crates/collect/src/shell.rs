@@ -47,7 +47,8 @@ impl Shell {
                 "--",
             ])
             .arg(&how.destination)
-            .arg(format!("{sudo}sh -s -- $SSH_CONNECTION"))
+            // The login shell reads this line. Quoted, the variable is one word in zsh and sh alike.
+            .arg(format!("{sudo}sh -s -- \"$SSH_CONNECTION\""))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Ctrl-C must not reach ssh, so that the server can still confirm that it is restored.

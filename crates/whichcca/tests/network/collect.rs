@@ -81,6 +81,52 @@ fn the_default_and_an_ipv6_route_can_be_switched_too() {
     assert_eq!(bed.settings(Host::Server), before);
 }
 
+/// Has the server run ssh's command line with `login`, in place of root's login shell.
+fn log_in_with(bed: &Testbed, login: &str) {
+    let key = read(bed.path("user.pub"));
+    let forced = format!(r#"command="exec {login} -c \"$SSH_ORIGINAL_COMMAND\"" {key}"#);
+    fs::write(bed.path("user.pub"), forced).unwrap();
+    // ssh would otherwise compare the private key with the public key beside it.
+    fs::copy(bed.path("user"), bed.path("private")).unwrap();
+    let config = read(bed.path("ssh_config")).replace("/user\n", "/private\n");
+    fs::write(bed.path("ssh_config"), config).unwrap();
+}
+
+#[test]
+#[ignore = "system test: needs root, iproute2, nginx, openssl, OpenSSH and zsh"]
+fn the_login_shell_may_be_zsh() {
+    let bed = server();
+    log_in_with(&bed, "zsh");
+    succeed(&mut collect(&bed, "medium", "-o data --cca reno"));
+    assert_eq!(labelled(&bed), ["reno"]);
+}
+
+#[test]
+#[ignore = "system test: needs root, iproute2, nginx, openssl, OpenSSH and busybox"]
+fn with_busybox_a_route_is_refused_for_its_true_cause_and_the_default_is_switched() {
+    let bed = server();
+    let links = "mkdir bin; for it in sh ip grep; do ln -s $(command -v busybox) bin/$it; done";
+    bed.sh(Host::Server, links);
+    let folder = bed.path("bin");
+    log_in_with(&bed, &format!("env PATH={}:$PATH sh", folder.display()));
+    let (before, other) = (bed.settings(Host::Server), other_default(&bed));
+    let arguments = format!("-o data --cca {other}");
+    let cause = "cannot switch the server's route: the server's ip lacks congctl";
+    fail(&mut collect(&bed, "medium", &arguments), 1, cause);
+    succeed(collect(&bed, "medium", &arguments).args(["--switch", "default"]));
+    assert_eq!(labelled(&bed), [other]);
+    assert_eq!(bed.settings(Host::Server), before);
+}
+
+#[test]
+#[ignore = "system test: needs root, iproute2, nginx, openssl and OpenSSH"]
+fn a_login_without_the_right_to_switch_is_told_of_sudo() {
+    let bed = server();
+    log_in_with(&bed, "setpriv --bounding-set -net_admin sh");
+    let mut run = collect(&bed, "medium", "-o data --cca reno");
+    fail(&mut run, 1, "needs root or --sudo");
+}
+
 #[test]
 #[ignore = "system test: needs root, iproute2, nginx, openssl and OpenSSH"]
 fn failed_and_mislabelled_transfers_never_enter_the_dataset() {
