@@ -2,7 +2,9 @@
 
 mod options;
 
+use std::ffi::OsString;
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
@@ -11,7 +13,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use whichcca_identify::rows::{
-    Anonymizer, Batch, Census, Event, Flows, Hosts, Query, RoundFeatures, Sorted,
+    Anonymizer, AsnCensus, Batch, Census, Event, Flows, Hosts, Names, Query, RoundFeatures, Sorted,
 };
 use whichcca_identify::{Error, capture};
 use whichcca_table::BatchBuilder;
@@ -71,6 +73,8 @@ fn run(py: Python<'_>, captures: Vec<Input>, options: Options, strict: bool) -> 
         match options.table.as_str() {
             "flow" => job.collect(senders()?),
             "host" => job.collect(Hosts(senders()?)),
+            "name" => job.collect(Names(senders()?)),
+            "asn" => job.collect(AsnCensus(senders()?)),
             "prefix" => job.collect(census(Some(options.prefixes().map_err(refusal)?))?),
             "all" => job.collect(census(None)?),
             "connections" => job.collect(Flows),
@@ -86,6 +90,32 @@ fn run(py: Python<'_>, captures: Vec<Input>, options: Options, strict: bool) -> 
 fn tokens(key: &[u8], names: Vec<String>) -> PyResult<Vec<String>> {
     let anonymizer = Anonymizer::keyed(key).map_err(refusal)?;
     Ok(names.iter().map(|name| anonymizer.name(name)).collect())
+}
+
+/// The files that the command line reads in a local folder, and a line on each kind that it does not.
+#[pyfunction]
+fn list_folder(py: Python<'_>, folder: PathBuf) -> PyResult<(Vec<OsString>, Vec<String>)> {
+    let batch = py.detach(|| Batch::new(vec![folder.into()], false));
+    let batch = batch.map_err(refusal)?;
+    let mut files: Vec<_> = batch.paths().map(OsString::from).collect();
+    let mut notes = batch.passed_over();
+    for (name, problem) in batch.missing() {
+        if Path::new(name).is_dir() {
+            notes.push(format!("passed over {name}: {problem}"));
+        } else {
+            // Such as a broken link, which is an error once it is opened.
+            files.push(name.into());
+        }
+    }
+    Ok((files, notes))
+}
+
+/// Whether a file that starts with these bytes may be a capture, compressed or not.
+#[pyfunction]
+fn may_be_capture(start: &[u8]) -> bool {
+    use capture::ErrorKind::{NotACapture, TooShort};
+    let read = capture::Reader::new().read_bytes(start, |_| ControlFlow::Break(()));
+    !read.is_err_and(|error| matches!(error.kind, NotACapture | TooShort))
 }
 
 fn refusal(error: Error) -> PyErr {
@@ -165,6 +195,8 @@ fn errno(error: &Error) -> Option<i32> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Results>()?;
+    module.add_function(wrap_pyfunction!(list_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(may_be_capture, module)?)?;
     module.add_function(wrap_pyfunction!(tokens, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)
 }

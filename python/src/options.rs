@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use whichcca_identify::features::paper;
+use whichcca_identify::names::AsnDatabase;
 use whichcca_identify::rows::{
-    self, Anonymizer, Batch, Capture, Filter, PaperFeatures, PrefixLengths, Senders,
+    self, Anonymizer, Batch, Capture, Filter, Lookups, PaperFeatures, PrefixLengths, Senders,
 };
 use whichcca_identify::{Classifier, Prior, Result};
 
@@ -36,6 +37,8 @@ pub struct Options {
     max_bytes: Option<String>,
     since: Option<String>,
     until: Option<String>,
+    names: Option<bool>,
+    asn: Option<PathBuf>,
     anonymize: bool,
     key: Option<PyBackedBytes>,
     model: Option<PathBuf>,
@@ -71,17 +74,24 @@ impl Options {
         batch.jobs = self.jobs;
         batch.max_memory = optional(&self.max_memory, rows::parse_memory)?;
         batch.filter = Filter {
-            networks: each(&self.host, rows::parse_network)?,
             ports: each(&self.port, rows::parse_ports)?,
             min_bytes: optional(&self.min_bytes, rows::parse_size)?,
             max_bytes: optional(&self.max_bytes, rows::parse_size)?,
             since: optional(&self.since, rows::parse_time)?,
             until: optional(&self.until, rows::parse_time)?,
+            ..Filter::default()
+        }
+        .with_hosts(each(&self.host, rows::parse_host)?);
+        batch.lookups = Lookups {
+            names: self.names.unwrap_or_default(),
+            asn: self.asn.as_deref().map(AsnDatabase::open).transpose()?,
         };
         batch.anonymizer = match &self.key {
             Some(secret) => Some(Anonymizer::keyed(secret)?),
             None => self.anonymize.then(Anonymizer::random).transpose()?,
         };
+        let anonymizer = batch.anonymizer.as_ref();
+        batch.lookups.check(&batch.filter, anonymizer)?;
         Ok(batch)
     }
 

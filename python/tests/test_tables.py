@@ -1,8 +1,10 @@
 import _thread
 import gzip
 import os
+import struct
 import subprocess
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
@@ -16,6 +18,8 @@ import pytest
 import whichcca
 from conftest import Rows, plain
 
+ASN = Path(__file__).resolve().parents[2] / "fixtures" / "asn.mmdb"
+
 
 @pytest.mark.parametrize(
     ("name", "options"),
@@ -25,7 +29,9 @@ from conftest import Rows, plain
         ("identify", {"by": "host"}),
         ("identify", {"by": "prefix", "prefix4": 16}),
         ("identify", {"by": "all", "among": "all"}),
+        ("identify", {"by": "asn", "asn": ASN}),
         ("flows", {}),
+        ("flows", {"asn": ASN}),
         ("features", {"reading": "tshark", "smoothing": 3}),
         ("features", {"set": "rounds"}),
     ],
@@ -53,6 +59,27 @@ def test_bytes_give_what_their_file_gives(example: Path) -> None:
     assert table["file"].to_pylist() == ["<bytes 0>", "<bytes 1>", str(example)]
     first, *others = plain(table.drop_columns("file"))
     assert others == [first, first]
+
+
+def test_names_are_read_when_asked_for_and_never_anonymized(example: Path) -> None:
+    question = b"\x07example\x03org\0" + struct.pack("!HH", 1, 1)
+    record = struct.pack("!HHHIH4B", 0xC00C, 1, 1, 60, 4, 192, 0, 2, 1)
+    dns = struct.pack("!6H", 1, 0x8180, 1, 1, 0, 0) + question + record
+    udp = struct.pack("!4H", 53, 999, 8 + len(dns), 0) + dns
+    ip = struct.pack("!HH4xBB2x8B", 0x4500, 20 + len(udp), 64, 17, 192, 0, 2, 53, 192, 0, 2, 2)
+    frame = bytes(12) + b"\x08\0" + ip + udp
+    pcap = gzip.decompress(example.read_bytes())
+    # The answer gets the time of the first packet, and goes before it.
+    capture = pcap[:32] + struct.pack("<II", len(frame), len(frame)) + frame + pcap[24:]
+    asking: list[dict[str, Any]] = [{"names": True}, {"by": "name"}, {"host": "example.org"}]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "skipped", whichcca.CaptureWarning)
+        assert whichcca.identify(capture)["name"].to_pylist() == [None]
+        assert whichcca.flows(capture, names=True)["name"].to_pylist() == ["example.org"]
+        for options in asking:
+            assert whichcca.identify(capture, **options)["name"].to_pylist() == ["example.org"]
+            with pytest.raises(ValueError, match="anonymize"):
+                whichcca.identify(capture, anonymize=True, **options)
 
 
 def test_pandas_and_polars_take_a_table(example: Path) -> None:

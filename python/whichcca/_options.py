@@ -29,11 +29,18 @@ class Options(TypedDict, total=False):
     errors: Literal["raise", "warn"]
 
 
-class IdentifyOptions(Options, total=False):
+class FlowsOptions(Options, total=False):
+    """What `flows` takes."""
+
+    names: bool
+    asn: str | os.PathLike[str] | None
+
+
+class IdentifyOptions(FlowsOptions, total=False):
     """What `identify` takes."""
 
     all: bool
-    by: Literal["flow", "host", "prefix", "all"]
+    by: Literal["flow", "host", "name", "prefix", "asn", "all"]
     prefix4: int | None
     prefix6: int | None
     model: str | os.PathLike[str] | None
@@ -49,7 +56,7 @@ class FeaturesOptions(Options, total=False):
     smoothing: int | None
 
 
-KINDS = {"identify": IdentifyOptions, "flows": Options, "features": FeaturesOptions}
+KINDS: dict[str, Any] = {"identify": IdentifyOptions, "flows": FlowsOptions, "features": FeaturesOptions}
 
 
 def choice(given: Mapping[str, Any], name: str, *allowed: str) -> str:
@@ -76,25 +83,29 @@ def translate(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if strangers := given.keys() - KINDS[kind].__optional_keys__:
         raise TypeError(f"{kind}() got an unexpected keyword argument {min(strangers)!r}")
     table = {
-        "identify": choice(given, "by", "flow", "host", "prefix", "all"),
+        "identify": choice(given, "by", "flow", "host", "name", "prefix", "asn", "all"),
         "flows": "connections",
         "features": choice(given, "set", "paper", "rounds"),
     }[kind]
     for owner, names in ("paper", ["reading", "smoothing"]), ("prefix", ["prefix4", "prefix6"]):
         if table != owner and any(given.get(name) is not None for name in names):
             raise ValueError(f"{' and '.join(names)} are only for {owner!r}")
-    key, model = given.get("key"), given.get("model")
+    if table == "asn" and given.get("asn") is None:
+        raise ValueError("by='asn' needs a database, such as asn='GeoLite2-ASN.mmdb'")
+    key, paths = given.get("key"), {name: given.get(name) for name in ("model", "asn")}
     bounded = ("min_bytes", "max_bytes", "since", "until", "max_memory")
     bounds = {name: given.get(name) for name in bounded}
     return {
         **{name: given.get(name) for name in ("sort", "jobs", "prefix4", "prefix6", "smoothing")},
         **{name: bool(given.get(name)) for name in ("all", "merge", "anonymize")},
         **{name: None if bound is None else str(bound) for name, bound in bounds.items()},
+        **{name: None if path is None else os.fspath(path) for name, path in paths.items()},
         "table": table,
         "host": _texts(given.get("host")),
         "port": _texts(given.get("port")),
         "key": key.encode() if isinstance(key, str) else key,
-        "model": None if model is None else os.fspath(model),
+        # None for no, since the settings of an archive may lack it.
+        "names": bool(given.get("names")) or table == "name" or None,
         "among": ",".join(_texts(given.get("among"))) or None,
         "tshark": choice(given, "reading", "rebuilt", "tshark") == "tshark",
     }

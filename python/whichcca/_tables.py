@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from . import _native
-from ._options import FeaturesOptions, IdentifyOptions, Options, choice, translate
+from ._options import FeaturesOptions, FlowsOptions, IdentifyOptions, choice, translate
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -28,14 +28,14 @@ class CaptureWarning(UserWarning):
 
 
 def identify(captures: Captures, **options: Unpack[IdentifyOptions]) -> pa.Table:
-    """Name the congestion control of each bulk sender, or with `by` of each host or network.
+    """Name the congestion control of each bulk sender, or with `by` of each host, name or network.
 
     `captures` is a file, a folder, the bytes of a capture, or several of these.
     """
     return _table("identify", captures, options)
 
 
-def flows(captures: Captures, **options: Unpack[Options]) -> pa.Table:
+def flows(captures: Captures, **options: Unpack[FlowsOptions]) -> pa.Table:
     """Measure every TCP connection in `captures`."""
     return _table("flows", captures, options)
 

@@ -55,5 +55,6 @@ pub use whichcca_judge::{
     Assessment, Change, Classifier, Decision, Evidence, Patience, Prior, Settling, Verdict,
     algorithm, features, is_bulk, units,
 };
+pub use whichcca_names as names;
 pub use whichcca_scan::{Scan, Scanner, Source};
 pub use whichcca_train::{evaluate, fit as train};

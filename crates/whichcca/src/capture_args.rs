@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use whichcca_identify::capture::{Nanos, is_stdin};
-use whichcca_identify::rows::{self, Anonymizer, Batch, Capture, Filter, Network};
+use whichcca_identify::names::AsnDatabase;
+use whichcca_identify::rows::{self, Anonymizer, Batch, Capture, Filter, Host, Lookups};
 
 use crate::outcome::Usage;
 
@@ -31,7 +32,7 @@ pub struct CaptureArgs {
 }
 
 impl CaptureArgs {
-    pub fn batch(&self) -> anyhow::Result<Batch<'static>> {
+    pub fn batch(&self, lookups: Lookups) -> anyhow::Result<Batch<'static>> {
         ensure!(
             !(self.captures.iter().any(|path| is_stdin(path)) && std::io::stdin().is_terminal()),
             Usage("`-` reads a capture from a pipe, and standard input is a terminal".into())
@@ -40,6 +41,11 @@ impl CaptureArgs {
         let mut batch = Batch::new(captures, self.merge).map_err(Usage::of)?;
         batch.filter = self.filter.filter();
         batch.anonymizer = self.anonymize.anonymizer()?;
+        let anonymizer = batch.anonymizer.as_ref();
+        lookups
+            .check(&batch.filter, anonymizer)
+            .map_err(Usage::of)?;
+        batch.lookups = lookups;
         batch.jobs = self.jobs;
         batch.max_memory = self.memory.max_memory;
         Ok(batch)
@@ -54,10 +60,29 @@ pub struct MemoryArgs {
 }
 
 #[derive(clap::Args, Debug)]
+pub struct LookupArgs {
+    /// Read servers' names from TLS, QUIC and DNS payload, which is otherwise never read
+    #[arg(long, help_heading = "Input")]
+    pub names: bool,
+    /// Look up autonomous systems in this MaxMind-format database, such as GeoLite2-ASN.mmdb
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub asn: Option<PathBuf>,
+}
+
+impl LookupArgs {
+    pub fn lookups(&self) -> anyhow::Result<Lookups> {
+        Ok(Lookups {
+            names: self.names,
+            asn: self.asn.as_deref().map(AsnDatabase::open).transpose()?,
+        })
+    }
+}
+
+#[derive(clap::Args, Debug)]
 pub struct FilterArgs {
-    /// Only connections with an end at one of these addresses or networks
-    #[arg(long, visible_alias = "net", value_name = "ADDRESS[/BITS]", value_delimiter = ',', value_parser = rows::parse_network, help_heading = "Selection")]
-    host: Vec<Network>,
+    /// Only connections with an end at one of these addresses, networks or domains; for a domain, servers' names are read
+    #[arg(long, visible_alias = "net", value_name = "ADDRESS[/BITS]|NAME", value_delimiter = ',', value_parser = rows::parse_host, help_heading = "Selection")]
+    host: Vec<Host>,
     /// Only connections with an end at one of these ports or ranges, such as 443,5000-5010
     #[arg(long, value_name = "PORTS", value_delimiter = ',', value_parser = rows::parse_ports, help_heading = "Selection")]
     port: Vec<RangeInclusive<u16>>,
@@ -78,13 +103,14 @@ pub struct FilterArgs {
 impl FilterArgs {
     pub fn filter(&self) -> Filter {
         Filter {
-            networks: self.host.clone(),
             ports: self.port.clone(),
             min_bytes: self.min_bytes,
             max_bytes: self.max_bytes,
             since: self.since,
             until: self.until,
+            ..Filter::default()
         }
+        .with_hosts(self.host.clone())
     }
 }
 

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use whichcca_capture::{Nanos, Segment, Sink, Summary};
+use whichcca_capture::{Nanos, Payload, Segment, Sink, Summary};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
+use whichcca_names::{Directory, NameCounts, ServerName};
 use whichcca_scan::{BatchSink, Batcher, Selection};
 
 use crate::is_bulk;
@@ -40,10 +41,13 @@ pub struct Counts {
     latest: Nanos,
 }
 
+/// A connection with a bulk sender, and its server's name if that was found.
+pub(super) type Named = (Connection, Option<ServerName>);
+
 /// What a source's thread tells the looking thread.
 pub(super) enum Message {
     /// The tracker has let go of a connection.
-    Finished(Box<Connection>),
+    Finished(Box<Named>),
     /// A line for the operator.
     Notice(String),
     Ended(Box<io::Result<Summary>>),
@@ -62,6 +66,8 @@ struct State {
 struct Shared {
     place: usize,
     state: Arc<Mutex<State>>,
+    /// `None` unless names are read.
+    directory: Option<Arc<Directory>>,
     stop: Arc<AtomicBool>,
     outbox: Outbox,
 }
@@ -69,6 +75,12 @@ struct Shared {
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes a finished connection's name, and keeps the two if it has a bulk sender.
+    fn of_interest(&self, connection: Connection) -> Option<Named> {
+        let name = (self.directory.as_ref()).and_then(|it| it.finish(&connection));
+        (is_bulk(&connection.c2s) || is_bulk(&connection.s2c)).then_some((connection, name))
     }
 
     fn send(&self, message: Message) {
@@ -81,17 +93,15 @@ impl BatchSink for &Shared {
     fn take(&mut self, batch: &mut Batch) {
         let mut finished = Vec::new();
         match &mut self.state().tracker {
-            Some(tracker) => tracker.push_batch(batch, &mut |it| finished.extend(of_interest(it))),
+            Some(tracker) => {
+                tracker.push_batch(batch, &mut |it| finished.extend(self.of_interest(it)))
+            }
             None => *batch = Batch::default(),
         }
         for connection in finished {
             self.send(Message::Finished(Box::new(connection)));
         }
     }
-}
-
-fn of_interest(connection: Connection) -> Option<Connection> {
-    (is_bulk(&connection.c2s) || is_bulk(&connection.s2c)).then_some(connection)
 }
 
 /// The source's side. Segments reach the tracker when their batch is full or the source has caught up.
@@ -155,6 +165,17 @@ impl Sink for Inlet<'_> {
         taken
     }
 
+    #[inline(always)]
+    fn observes(&self) -> bool {
+        self.shared.directory.is_some()
+    }
+
+    fn observe(&mut self, payload: Payload<'_>) {
+        if let Some(directory) = &self.shared.directory {
+            directory.observe(payload);
+        }
+    }
+
     fn caught_up(&mut self) -> ControlFlow<()> {
         self.flush();
         ControlFlow::Continue(())
@@ -164,9 +185,9 @@ impl Sink for Inlet<'_> {
 /// What happened since the last look.
 pub(super) struct Look {
     /// Connections that have closed or fallen silent.
-    pub expired: Vec<Connection>,
+    pub expired: Vec<Named>,
     /// Copies of the open ones that had packets.
-    pub active: Vec<Connection>,
+    pub active: Vec<Named>,
 }
 
 /// The looking side.
@@ -183,6 +204,7 @@ impl Feed {
         run: Box<Run>,
         settings: Settings,
         filter: Filter,
+        directory: Option<Directory>,
         outbox: Outbox,
     ) -> io::Result<Self> {
         let state = State {
@@ -192,6 +214,7 @@ impl Feed {
         let shared = Shared {
             place,
             state: Arc::new(Mutex::new(state)),
+            directory: directory.map(Arc::new),
             stop: Arc::default(),
             outbox,
         };
@@ -232,6 +255,10 @@ impl Feed {
         self.shared.state().counts
     }
 
+    pub fn name_counts(&self) -> NameCounts {
+        (self.shared.directory.as_ref()).map_or_else(NameCounts::default, |it| it.counts())
+    }
+
     /// A piped capture may be old, so its own clock counts, and runs on while it is silent.
     pub fn now(&self) -> Nanos {
         match self.counts().latest {
@@ -247,20 +274,30 @@ impl Feed {
         let (mut expired, mut active) = (Vec::new(), Vec::new());
         if let Some(tracker) = &mut self.shared.state().tracker {
             tracker.expire(now - CLOSED, now - IDLE, &mut |it| {
-                expired.extend(of_interest(it))
+                expired.extend(self.shared.of_interest(it))
             });
             if latest != self.looked.0 {
                 active.extend(tracker.snapshot(LEAST_PAYLOAD, self.looked.0.min(latest - 1) + 1));
                 self.looked = (latest, Instant::now());
             }
         }
+        let named = |connection| {
+            let name = (self.shared.directory.as_ref()).and_then(|it| it.name(&connection));
+            (connection, name)
+        };
+        let active = active.into_iter().map(named).collect();
         Look { expired, active }
     }
 
     /// Passes on every connection that is left and has a bulk sender.
-    pub fn finish(&self, finished: &mut dyn FnMut(Connection)) -> Evictions {
+    pub fn finish(&self, finished: &mut dyn FnMut(Named)) -> Evictions {
         let tracker = self.shared.state().tracker.take();
-        let mut keep = |connection| of_interest(connection).into_iter().for_each(&mut *finished);
+        let mut keep = |it| {
+            self.shared
+                .of_interest(it)
+                .into_iter()
+                .for_each(&mut *finished)
+        };
         tracker.map(|it| it.finish(&mut keep)).unwrap_or_default()
     }
 }

@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use whichcca_capture::{Decoder, Summary};
+use whichcca_capture::{Decoder, LinkType, Payload, Record, Segment, Sink, Summary};
 use whichcca_live::filter::Filter;
 use whichcca_live::{Options, PcapWriter, Ring};
 use whichcca_table::{Earlier, StreamFile};
@@ -21,6 +22,10 @@ const OPTIONS: Options = Options {
     latency: Duration::from_millis(50),
 };
 
+/// For names, a whole ClientHello is captured even where offload has made it one packet. One with
+/// a post-quantum key share and a session ticket has about 2,500 bytes.
+const NAMES_SNAP_LENGTH: u32 = 4096;
+
 fn failed(what: impl Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), format!("{what}: {cause}"))
 }
@@ -29,18 +34,38 @@ fn cannot_save(path: &Path, cause: io::Error) -> io::Error {
     failed(format_args!("cannot write to {}", path.display()), cause)
 }
 
-fn open_ring(name: &str) -> io::Result<Ring> {
+fn open_ring(name: &str, options: Options) -> io::Result<Ring> {
     let advice = "not permitted without CAP_NET_RAW; run it with sudo, or as the service in contrib/whichcca-watch.service";
-    Ring::open(name, OPTIONS).map_err(|cause| match cause.kind() {
+    Ring::open(name, options).map_err(|cause| match cause.kind() {
         kind @ io::ErrorKind::PermissionDenied => io::Error::new(kind, advice),
         _ => cause,
     })
 }
 
+/// Shows an inlet the payload, and leaves the segments to another pass.
+struct PayloadOnly<'a, 'i>(&'a mut Inlet<'i>);
+
+impl Sink for PayloadOnly<'_, '_> {
+    fn take(&mut self, _: &Segment<'_>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    fn observes(&self) -> bool {
+        true
+    }
+
+    fn observe(&mut self, payload: Payload<'_>) {
+        self.0.observe(payload);
+    }
+}
+
 pub(super) struct Interface {
     name: String,
+    options: Options,
     ring: Ring,
     decoder: Decoder,
+    /// Decodes each packet once more, if names are read.
+    payload_decoder: Option<Decoder>,
     saved: Option<(PcapWriter<StreamFile>, PathBuf)>,
     /// What the kernel dropped from the rings of earlier interfaces of this name.
     dropped_before: u64,
@@ -48,8 +73,12 @@ pub(super) struct Interface {
 }
 
 impl Interface {
-    pub fn open(name: &str, save: Option<&Path>) -> io::Result<Self> {
-        let ring = open_ring(name)
+    pub fn open(name: &str, save: Option<&Path>, names: bool) -> io::Result<Self> {
+        let mut options = OPTIONS;
+        if names {
+            options.snap_length = NAMES_SNAP_LENGTH;
+        }
+        let ring = open_ring(name, options)
             .map_err(|cause| failed(format_args!("cannot capture on {name}"), cause))?;
         let start = |path: &Path| {
             let file = StreamFile::open(path, Earlier::SetAside)?;
@@ -61,8 +90,10 @@ impl Interface {
         Ok(Self {
             name: name.into(),
             saved: saved.transpose()?,
+            options,
             ring,
             decoder: Decoder::new(),
+            payload_decoder: names.then(Decoder::new),
             dropped_before: 0,
             is_down: false,
         })
@@ -103,7 +134,7 @@ impl Interface {
 
     fn reopen(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
         // Until an interface has the name again, this fails at once.
-        let Ok(ring) = open_ring(&self.name) else {
+        let Ok(ring) = open_ring(&self.name, self.options) else {
             return Ok(());
         };
         if self.saved.is_some() && ring.link_type() != self.ring.link_type() {
@@ -128,6 +159,15 @@ impl Interface {
         inlet.counts.dropped = Some(self.dropped_before + self.ring.counts()?.dropped);
         let link_type = self.ring.link_type();
         self.ring.drain(|packet| {
+            if let Some(decoder) = &mut self.payload_decoder {
+                let record = Record {
+                    link: LinkType(link_type as u16),
+                    time: packet.time_ns as i64,
+                    wire_len: packet.length,
+                    bytes: packet.data,
+                };
+                let _ = decoder.decode_into(record, &mut PayloadOnly(inlet));
+            }
             packet.decode(link_type, &mut self.decoder, |segment, headers| {
                 inlet.push(segment);
                 if let (Some((pcap, _)), Some(headers)) = (&mut self.saved, headers)

@@ -6,10 +6,11 @@
 //! ```no_run
 //! use whichcca_identify::Classifier;
 //! use whichcca_identify::live::{Source, Watch};
-//! use whichcca_identify::rows::Filter;
+//! use whichcca_identify::rows::{Filter, Lookups};
 //!
-//! let sources = vec![Source::interface("eth0", None)?];
-//! let mut watch = Watch::start(sources, Classifier::built_in(), Filter::default(), None, None)?;
+//! let sources = vec![Source::interface("eth0", None, false)?];
+//! let (filter, lookups) = (Filter::default(), Lookups::default());
+//! let mut watch = Watch::start(sources, Classifier::built_in(), filter, lookups, None, None)?;
 //! while !watch.is_over() {
 //!     for update in watch.poll().updates {
 //!         println!("{}: {}", update.event.name(), update.row.decision.verdict);

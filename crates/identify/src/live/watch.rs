@@ -6,14 +6,15 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use whichcca_capture::Nanos;
-use whichcca_flow::Connection;
 
-use super::feed::{Counts, Feed, Message};
+use super::feed::{Counts, Feed, Message, Named};
 use super::roster::{ConnectionKey, Roster};
 use super::source::Source;
 use super::update::Update;
 use crate::Classifier;
-use crate::rows::{Analysis, Anonymizer, Filter, RowCollector, SenderRow, Senders, Totals};
+use crate::rows::{
+    Analysis, Anonymizer, Filter, Lookups, RowCollector, SenderRow, Senders, ServerNames, Totals,
+};
 
 /// The least time between two looks.
 const TICK: Duration = Duration::from_millis(250);
@@ -63,6 +64,7 @@ pub struct Watch {
     messages: Receiver<(usize, Message)>,
     senders: Senders,
     filter: Filter,
+    lookups: Lookups,
     anonymizer: Option<Anonymizer>,
     roster: Roster,
     rest: Duration,
@@ -77,6 +79,7 @@ impl Watch {
         sources: Vec<Source>,
         classifier: Classifier,
         filter: Filter,
+        lookups: Lookups,
         anonymizer: Option<Anonymizer>,
         max_memory: Option<usize>,
     ) -> io::Result<Self> {
@@ -95,7 +98,15 @@ impl Watch {
                 may_block,
             },
         )| {
-            let feed = Feed::start(place, run, settings, filter.clone(), outbox.clone())?;
+            let directory = lookups.directory(&filter);
+            let feed = Feed::start(
+                place,
+                run,
+                settings,
+                filter.clone(),
+                directory,
+                outbox.clone(),
+            )?;
             let name = anonymizer
                 .as_ref()
                 .map(|it| it.name(&name))
@@ -117,6 +128,7 @@ impl Watch {
             messages,
             senders,
             filter,
+            lookups,
             anonymizer,
             roster: Roster::default(),
             rest: TICK,
@@ -181,6 +193,7 @@ impl Watch {
             let evictions = self.sources[place].feed.finish(&mut |it| tracked.push(it));
             self.ending.totals += &Totals {
                 evictions,
+                names: self.sources[place].feed.name_counts(),
                 ..Totals::default()
             };
             self.ending.counts.push(self.sources[place].feed.counts());
@@ -222,19 +235,25 @@ impl Watch {
     fn report(
         &mut self,
         place: usize,
-        mut connections: Vec<Connection>,
+        mut connections: Vec<Named>,
         enter: fn(&mut Roster, ConnectionKey, Vec<SenderRow>, Nanos) -> Vec<Update>,
     ) -> Vec<Update> {
-        connections.sort_by_key(|it| (it.client.address, it.server.address));
+        connections.sort_by_key(|(it, _)| (it.client.address, it.server.address));
         let (mut connections, mut updates) = (connections.into_iter(), Vec::new());
         let Watched { name, feed, .. } = &self.sources[place];
         let now = feed.now();
         while connections.len() > 0 {
-            let mut group: Vec<_> = connections.by_ref().take(GROUP).collect();
-            let all: Vec<_> = group.iter().map(|it| (it.id, it.end)).collect();
-            group.retain(|it| self.filter.admits_time(it));
+            let (mut all, mut group, mut names) = (Vec::new(), Vec::new(), ServerNames::new());
+            for (connection, name) in connections.by_ref().take(GROUP) {
+                all.push((connection.id, connection.end));
+                if self.filter.admits(&connection, name.as_ref()) {
+                    names.extend(name.map(|name| (connection.id, name)));
+                    group.push(connection);
+                }
+            }
             let mut collector = RowCollector::new(name.clone(), &self.filter);
-            collector.add(&self.senders, group, self.anonymizer.as_ref());
+            let anonymizer = self.anonymizer.as_ref();
+            collector.add(&self.senders, group, &names, &self.lookups, anonymizer);
             for (id, end) in all {
                 let rows = collector
                     .rows

@@ -4,9 +4,13 @@ use std::ops::AddAssign;
 
 use whichcca_capture::Summary;
 use whichcca_flow::Evictions;
+use whichcca_names::NameCounts;
 
 use crate::Error;
 use crate::units::count;
+
+const NO_NAMES: &str = "found no server's name; names need the start of each connection or its \
+    DNS lookup, captured with the payload (tcpdump -s 0)";
 
 /// How one capture went.
 #[derive(Debug, Default)]
@@ -61,6 +65,8 @@ pub struct Totals {
     pub left_out_bytes: u64,
     /// How often a full table of hosts was written out and begun again.
     pub restarts: u64,
+    /// How many finished connections got a name, if names were read.
+    pub names: NameCounts,
     /// Lines on the entries of folders that were not read.
     pub passed_over: Vec<String>,
 }
@@ -97,6 +103,9 @@ impl Totals {
             "full table",
             "of hosts written early, so a host can have several rows",
         );
+        if self.names.unnamed > 0 && self.names.named == 0 {
+            lines.push(NO_NAMES.into());
+        }
         lines
     }
 }
@@ -113,6 +122,8 @@ impl AddAssign<&Totals> for Totals {
         self.left_out += other.left_out;
         self.left_out_bytes = self.left_out_bytes.saturating_add(other.left_out_bytes);
         self.restarts += other.restarts;
+        self.names.named += other.names.named;
+        self.names.unnamed += other.names.unnamed;
         self.passed_over.extend_from_slice(&other.passed_over);
     }
 }

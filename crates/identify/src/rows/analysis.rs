@@ -1,16 +1,21 @@
 //! What is made of each finished connection.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use whichcca_capture::Endpoint;
 use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_names::ServerName;
 
-use super::{Anonymizer, Filter, Totals};
+use super::{Anonymizer, Filter, Labels, Lookups, Totals};
 use crate::features::paper;
 use crate::{Error, Result, is_bulk};
 
 /// One direction of a connection: its sender, its receiver and its measures.
 pub type OneWay<'c> = (Endpoint, Endpoint, &'c Direction);
+
+/// The names that were found for some connections, by [`Connection::id`].
+pub(crate) type ServerNames = HashMap<u64, ServerName>;
 
 /// Turns connections into rows, on whichever thread [`Batch::run`](super::Batch::run) chooses.
 pub trait Analysis: Sync {
@@ -58,6 +63,8 @@ pub struct RowCollector<'a, R> {
     /// The rows so far.
     pub rows: Vec<R>,
     filter: &'a Filter,
+    /// By [`Connection::id`], the client's first.
+    labels: HashMap<u64, Labels>,
     /// Whether the other threads of rayon's current pool have nothing to do.
     pub(super) has_idle_threads: bool,
     pub(super) totals: Totals,
@@ -69,16 +76,19 @@ impl<'a, R> RowCollector<'a, R> {
             file,
             rows: Vec::new(),
             filter,
+            labels: HashMap::new(),
             has_idle_threads: false,
             totals: Totals::default(),
         }
     }
 
-    /// Counts `connections`, anonymises them, and adds what `analysis` makes of them.
+    /// Counts `connections`, labels and anonymises them, and adds what `analysis` makes of them.
     pub(crate) fn add(
         &mut self,
         analysis: &impl Analysis<Row = R>,
         mut connections: Vec<Connection>,
+        names: &ServerNames,
+        lookups: &Lookups,
         anonymizer: Option<&Anonymizer>,
     ) {
         for connection in &mut connections {
@@ -86,6 +96,10 @@ impl<'a, R> RowCollector<'a, R> {
             let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
             self.totals.connections += 1;
             self.totals.one_sided += u64::from(one_sided);
+            let name = names.get(&connection.id).filter(|_| anonymizer.is_none());
+            if let Some(labels) = lookups.labels(connection, name) {
+                self.labels.insert(connection.id, labels);
+            }
             if let Some(anonymizer) = anonymizer {
                 [connection.client, connection.server] =
                     anonymizer.ends([connection.client, connection.server]);
@@ -113,6 +127,15 @@ impl<'a, R> RowCollector<'a, R> {
             None
         });
         listed.into_iter().flatten()
+    }
+
+    /// The labels of a connection's ends, that of the end `first` first.
+    pub fn labels(&self, connection: &Connection, first: Endpoint) -> Labels {
+        let mut labels = self.labels.get(&connection.id).cloned().unwrap_or_default();
+        if first != connection.client {
+            labels.0.reverse();
+        }
+        labels
     }
 
     /// Whether the filter admits this much payload.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use whichcca_capture::{Progress, expand, is_stdin, sort_by_first_packet};
 
-use super::{Anonymizer, Filter};
+use super::{Anonymizer, Filter, Lookups};
 use crate::{Error, Result};
 use whichcca_table::is_table;
 
@@ -55,6 +55,8 @@ pub struct Batch<'a> {
     passed_over: Vec<String>,
     /// What to list.
     pub filter: Filter,
+    /// What to find out about the ends of connections. See [`Lookups::check`].
+    pub lookups: Lookups,
     /// Replaces addresses, after the filter has seen the true ones.
     pub anonymizer: Option<Anonymizer>,
     /// Captures to read at once; one for each core by default.
@@ -148,7 +150,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Lines on the entries of folders that will not be read, with no names if those are secret.
-    pub(super) fn passed_over(&self) -> Vec<String> {
+    pub fn passed_over(&self) -> Vec<String> {
         match &self.anonymizer {
             Some(_) if !self.passed_over.is_empty() => {
                 vec!["passed over files that are hidden, or not pcap or pcapng".into()]
@@ -173,6 +175,14 @@ impl<'a> Batch<'a> {
             Content::Files(paths) => paths.as_slice(),
             Content::Table(path) => std::slice::from_ref(path),
             Content::Bytes(_) | Content::Missing(_) => &[],
+        })
+    }
+
+    /// The name of each entry that could not be listed or holds no capture, and why.
+    pub fn missing(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.inputs.iter().filter_map(|input| match &input.content {
+            Content::Missing(problem) => Some((input.name.as_str(), problem.as_str())),
+            _ => None,
         })
     }
 

@@ -7,14 +7,17 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime};
 pub use ipnet::IpNet as Network;
 use whichcca_capture::{Endpoint, Nanos};
 use whichcca_flow::Connection;
+use whichcca_names::{Name, ServerName};
 
 use crate::{Error, Result};
 
 /// Every condition that is set must hold. A filter chooses rows, and never changes their values.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    /// Either end is in one of these.
+    /// Either end is in one of these, or the server has one of `names`.
     pub networks: Vec<Network>,
+    /// Domains, each with the names below it.
+    pub names: Vec<Name>,
     /// Either end's port is in one of these.
     pub ports: Vec<RangeInclusive<u16>>,
     /// The least payload of a row, without retransmissions.
@@ -27,21 +30,62 @@ pub struct Filter {
     pub until: Option<Nanos>,
 }
 
+/// A value of `--host`.
+#[derive(Clone, Debug)]
+pub enum Host {
+    /// An address or a network.
+    Network(Network),
+    /// A domain.
+    Name(Name),
+}
+
 impl Filter {
-    /// Whether a connection between these ends passes.
+    /// The same filter with these `hosts` added.
+    pub fn with_hosts(mut self, hosts: impl IntoIterator<Item = Host>) -> Self {
+        for host in hosts {
+            match host {
+                Host::Network(network) => self.networks.push(network),
+                Host::Name(name) => self.names.push(name),
+            }
+        }
+        self
+    }
+
+    #[inline]
+    fn has_network_of(&self, a: &Endpoint, b: &Endpoint) -> bool {
+        self.networks.iter().any(|network| {
+            network.contains(&IpAddr::from(a.address)) || network.contains(&IpAddr::from(b.address))
+        })
+    }
+
+    /// Whether a connection between these ends may pass. With names, [`Self::admits_host`] decides.
     #[inline]
     pub fn admits_ends(&self, a: &Endpoint, b: &Endpoint) -> bool {
-        let holds = |network: &Network| {
-            network.contains(&IpAddr::from(a.address)) || network.contains(&IpAddr::from(b.address))
-        };
         let has = |ports: &RangeInclusive<u16>| ports.contains(&a.port) || ports.contains(&b.port);
-        (self.networks.is_empty() || self.networks.iter().any(holds))
+        (self.networks.is_empty() || !self.names.is_empty() || self.has_network_of(a, b))
             && (self.ports.is_empty() || self.ports.iter().any(has))
     }
 
     /// Whether any ends fail [`Self::admits_ends`].
     pub(crate) fn selects_ends(&self) -> bool {
         !(self.networks.is_empty() && self.ports.is_empty())
+    }
+
+    /// Whether two ends that have passed [`Self::admits_ends`] pass with their server's name.
+    pub fn admits_host(&self, a: &Endpoint, b: &Endpoint, name: Option<&Name>) -> bool {
+        self.names.is_empty()
+            || name.is_some_and(|name| self.names.iter().any(|domain| name.is_in(domain)))
+            || self.has_network_of(a, b)
+    }
+
+    /// Whether a connection passes by its time and its server's name.
+    pub(crate) fn admits(&self, connection: &Connection, name: Option<&ServerName>) -> bool {
+        self.admits_time(connection)
+            && self.admits_host(
+                &connection.client,
+                &connection.server,
+                name.map(|it| &it.name),
+            )
     }
 
     /// Whether a connection's time passes.
@@ -67,6 +111,14 @@ pub fn parse_network(text: &str) -> Result<Network> {
     bare.parse()
         .or_else(host)
         .map_err(|_| expected(text, "an IP address, or a network such as 192.0.2.0/24"))
+}
+
+/// An address, a network, or a domain such as `example.org`.
+pub fn parse_host(text: &str) -> Result<Host> {
+    let what = "an IP address, a network such as 192.0.2.0/24, or a name such as example.org";
+    (parse_network(text).map(Host::Network))
+        .or_else(|_| text.parse().map(Host::Name))
+        .map_err(|_| expected(text, what))
 }
 
 /// A port, or a range such as `5000-5010`.

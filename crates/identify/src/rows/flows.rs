@@ -9,7 +9,7 @@ use whichcca_table::{Column, Value};
 
 use super::causes::{self, diagnose_senders};
 use super::measures::{captured, columns, measures, shown};
-use super::{Analysis, Batch, Query, RowCollector, Sink, Totals, WiresharkFilter};
+use super::{Analysis, Batch, Label, Labels, Query, RowCollector, Sink, Totals, WiresharkFilter};
 
 /// Measures every connection.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct FlowRow {
     pub transport: &'static str,
     /// Selects it in Wireshark.
     pub wireshark_filter: WiresharkFilter,
+    /// The names and autonomous systems of the client and the server.
+    pub labels: Labels,
 }
 
 impl Analysis for Flows {
@@ -53,8 +55,10 @@ impl Analysis for Flows {
             connection.c2s = connection.c2s.without_steps();
             connection.s2c = connection.s2c.without_steps();
             let file = collector.file.clone();
+            let labels = collector.labels(&connection, connection.client);
             collector.rows.push(FlowRow {
                 file,
+                labels,
                 transport: "tcp",
                 wireshark_filter: WiresharkFilter::new(&connection),
                 connection,
@@ -99,6 +103,14 @@ impl Query for Flows {
         });
         for way in 0..2 {
             columns.extend(found(way, causes::causes()).chain(found(way, causes::shares())));
+        }
+        let of_both = |it: &Column<Labels>| it.within("", |row: &FlowRow| Some(&row.labels));
+        columns.extend(Labels::name_column().iter().map(of_both));
+        for (end, prefix) in ["client_", "server_"].into_iter().enumerate() {
+            let of_end = |it: &Column<Label>| {
+                it.within(prefix, move |row: &FlowRow| Some(&row.labels.0[end]))
+            };
+            columns.extend(Label::system_columns().iter().map(of_end));
         }
         columns
     }

@@ -6,12 +6,13 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use whichcca_capture::{Address, Endpoint};
-use whichcca_flow::{Connection, Direction, Settings};
+use whichcca_capture::{Address, Endpoint, Payload};
+use whichcca_flow::{Connection, Direction};
+use whichcca_names::Directory;
 use whichcca_scan::Selection;
 
 use super::batch::{Content, Input};
-use super::{Account, Analysis, Batch, RowCollector};
+use super::{Account, Analysis, Batch, Filter, RowCollector, ServerNames};
 use crate::features::paper;
 use crate::{Error, Result, Scan, Scanner, Source, is_bulk};
 
@@ -24,6 +25,7 @@ const PARALLEL_CHUNKS: usize = 8;
 pub(super) enum Chunk {
     Connections {
         connections: Vec<Connection>,
+        names: ServerNames,
         steps: usize,
     },
     Tables(Vec<paper::Table>),
@@ -63,7 +65,15 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
         let name = &self.input.name;
         let mut settings = self.analysis.settings();
         settings.max_bytes = self.batch.max_memory.unwrap_or(settings.max_bytes);
-        let mut scan = |source| track(self.batch, source, settings, read_ahead, self.stop, take);
+        let directory = self.batch.lookups.directory(&self.batch.filter);
+        let scanner = Scanner {
+            settings,
+            read_ahead,
+            progress: self.batch.progress.clone(),
+            ..Scanner::default()
+        };
+        let (filter, names) = (&self.batch.filter, directory.as_ref());
+        let mut scan = |source| track(&scanner, source, filter, names, self.stop, take);
         let failed = |error| Scan {
             errors: vec![error],
             ..Scan::default()
@@ -84,14 +94,15 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
         };
         account.totals.summary = scan.summary;
         account.totals.evictions = scan.evictions;
+        account.totals.names = directory.map(|it| it.counts()).unwrap_or_default();
         Continue(account)
     }
 
     pub fn collect(&self, chunk: Chunk) -> Result<RowCollector<'a, A::Row>> {
         match chunk {
-            Chunk::Connections { connections, .. } => {
-                Ok(self.collect_connections(connections, false))
-            }
+            Chunk::Connections {
+                connections, names, ..
+            } => Ok(self.collect_connections(connections, &names, false)),
             Chunk::Tables(tables) => self
                 .collect_tables(&tables)
                 .map_err(|cause| Error::dataset(self.input.name.as_ref(), cause)),
@@ -101,11 +112,13 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
     pub fn collect_connections(
         &self,
         connections: Vec<Connection>,
+        names: &ServerNames,
         has_idle_threads: bool,
     ) -> RowCollector<'a, A::Row> {
         let mut collector = RowCollector::new(self.file.clone(), &self.batch.filter);
         collector.has_idle_threads = has_idle_threads;
-        collector.add(self.analysis, connections, self.batch.anonymizer.as_ref());
+        let (lookups, anonymizer) = (&self.batch.lookups, self.batch.anonymizer.as_ref());
+        collector.add(self.analysis, connections, names, lookups, anonymizer);
         collector
     }
 
@@ -123,7 +136,10 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
             let ends = end(&flow[1], &flow[2]).zip(end(&flow[3], &flow[4]));
             let (src, dst) = ends.unwrap_or_default();
             let bytes: f64 = rows.iter().map(|row| row.size).sum();
-            if filter.admits_ends(&src, &dst) && filter.admits_size(bytes as u64) {
+            if filter.admits_ends(&src, &dst)
+                && filter.admits_host(&src, &dst, None)
+                && filter.admits_size(bytes as u64)
+            {
                 let anonymizer = self.batch.anonymizer.as_ref();
                 let ends =
                     ends.map(|ends| anonymizer.map_or(ends.into(), |it| it.ends(ends.into())));
@@ -179,10 +195,10 @@ fn parse_port(cell: &str) -> Option<u16> {
 
 /// Unwanted hosts and ports never reach the tracker, and `stop` is heard after each read.
 fn track(
-    batch: &Batch<'_>,
+    scanner: &Scanner,
     source: Source<'_>,
-    settings: Settings,
-    read_ahead: bool,
+    filter: &Filter,
+    directory: Option<&Directory>,
     stop: &AtomicBool,
     take: &mut Take<'_>,
 ) -> ControlFlow<(), Scan> {
@@ -190,42 +206,47 @@ fn track(
         true => Break(()),
         false => Continue(()),
     };
-    let mut hand_on = |connections, steps| {
-        if go_on().is_break() || take(Chunk::Connections { connections, steps }).is_break() {
+    let mut hand_on = |(connections, names, steps)| {
+        if go_on().is_break()
+            || take(Chunk::Connections {
+                connections,
+                names,
+                steps,
+            })
+            .is_break()
+        {
             stop.store(true, Ordering::Relaxed);
         }
     };
-    let (mut connections, mut steps) = (Vec::<Connection>::new(), 0);
+    let mut chunk = (Vec::<Connection>::new(), ServerNames::new(), 0);
     let mut gather = |connection: Connection| {
-        if !batch.filter.admits_time(&connection) {
+        let name = directory.and_then(|it| it.finish(&connection));
+        if !filter.admits(&connection, name.as_ref()) {
             return;
         }
-        let fills = |times| connections.len() >= times * CHUNK.0 || steps >= times * CHUNK.1;
+        let (connections, _, steps) = &chunk;
+        let fills = |times| connections.len() >= times * CHUNK.0 || *steps >= times * CHUNK.1;
         let is_parallel = |last| are_parallel(last, &connection);
         if fills(1) && (fills(PARALLEL_CHUNKS) || !connections.last().is_some_and(is_parallel)) {
-            hand_on(std::mem::take(&mut connections), std::mem::take(&mut steps));
+            hand_on(std::mem::take(&mut chunk));
         }
-        steps += steps_of(&connection);
+        let (connections, names, steps) = &mut chunk;
+        names.extend(name.map(|name| (connection.id, name)));
+        *steps += steps_of(&connection);
         connections.push(connection);
     };
-    let scanner = Scanner {
-        settings,
-        read_ahead,
-        progress: batch.progress.clone(),
-        ..Scanner::default()
-    };
-    let filter = &batch.filter;
     let admits = |src, dst| filter.admits_ends(&src, &dst);
     let admits = filter.selects_ends().then_some(&admits as _);
+    let observe = directory.map(|it| |payload: Payload<'_>| it.observe(payload));
     let scan = scanner.scan_selected(
         source,
         Selection {
             admits,
             stop: Some(stop),
-            ..Selection::default()
+            observe: observe.as_ref().map(|it| it as _),
         },
         &mut gather,
     );
-    hand_on(connections, steps);
+    hand_on(chunk);
     go_on().map_continue(|()| scan)
 }

@@ -30,6 +30,7 @@ mod filter;
 mod flows;
 mod hosts;
 mod job;
+mod labels;
 mod measures;
 mod query;
 mod runner;
@@ -37,17 +38,20 @@ mod senders;
 mod wireshark;
 
 pub use account::{Account, Totals};
+pub(crate) use analysis::ServerNames;
 pub use analysis::{Analysis, OneWay, RowCollector};
 pub use anonymize::Anonymizer;
 pub use batch::{Batch, Capture};
 pub use causes::diagnose_senders;
-pub use census::{Census, CensusRow, Estimate, MAX_PREFIXES, PrefixLengths};
+pub use census::{AsnCensus, Census, CensusRow, Estimate, MAX_PREFIXES, PrefixLengths};
 pub use features::{FeatureRow, PaperFeatures, Round, RoundFeatures};
 pub use filter::{
-    Filter, Network, parse_memory, parse_network, parse_ports, parse_size, parse_time,
+    Filter, Host, Network, parse_host, parse_memory, parse_network, parse_ports, parse_size,
+    parse_time,
 };
 pub use flows::{FlowRow, Flows};
-pub use hosts::{HostRow, Hosts, MAX_HOSTS, Stack};
+pub use hosts::{HostRow, Hosts, MAX_HOSTS, Names, Stack};
+pub use labels::{Label, Labels, Lookups};
 pub use query::{Event, Query, Sink, Sorted};
 pub use senders::{SenderRow, Senders, WINDOW_POINTS};
 pub use whichcca_judge::{CORRELATION, Pool};

@@ -16,7 +16,7 @@ use whichcca_flow::Connection;
 use whichcca_scan::{LARGE_BYTES, Threads};
 
 use super::job::{CaptureJob, Chunk, inseparable, steps_of};
-use super::{Account, Analysis, Batch, Event, RowCollector, Sink, Totals};
+use super::{Account, Analysis, Batch, Event, RowCollector, ServerNames, Sink, Totals};
 
 /// Chunks of one capture that may wait for their turn.
 const CHUNKS_AHEAD: usize = 8;
@@ -77,12 +77,14 @@ impl Batch<'_> {
                 .build()
         });
         let deliver = |delivery: &mut Delivery<'_, '_, A::Row>, part: Part<Chunk>| match part {
-            Part::Some(Chunk::Connections { connections, steps })
-                if threaded && steps >= SHARED_STEPS =>
-            {
+            Part::Some(Chunk::Connections {
+                connections,
+                names,
+                steps,
+            }) if threaded && steps >= SHARED_STEPS => {
                 let collectors = match &*pool {
-                    Ok(pool) => pool.install(|| share(job, connections, steps)),
-                    Err(_) => vec![job.collect_connections(connections, false)],
+                    Ok(pool) => pool.install(|| share(job, connections, &names, steps)),
+                    Err(_) => vec![job.collect_connections(connections, &names, false)],
                 };
                 let mut collectors = collectors.into_iter();
                 collectors.try_for_each(|collector| delivery.take(Part::Some(Ok(collector))))
@@ -139,6 +141,7 @@ impl Batch<'_> {
 fn share<'r, A: Analysis>(
     job: &CaptureJob<'r, A>,
     connections: Vec<Connection>,
+    names: &ServerNames,
     steps: usize,
 ) -> Vec<RowCollector<'r, A::Row>> {
     let enough = steps.div_ceil(GROUPS_PER_THREAD * rayon::current_num_threads());
@@ -159,7 +162,7 @@ fn share<'r, A: Analysis>(
     }
     let is_alone = groups.len() == 1;
     let each = groups.into_par_iter().with_max_len(1);
-    each.map(|group| job.collect_connections(group, is_alone))
+    each.map(|group| job.collect_connections(group, names, is_alone))
         .collect()
 }
 

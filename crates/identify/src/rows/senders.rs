@@ -11,7 +11,9 @@ use whichcca_table::{Column, Value};
 
 use super::causes::{self, diagnose_senders};
 use super::measures::{captured, columns, measures, shown};
-use super::{Analysis, Batch, OneWay, Query, RowCollector, Sink, Totals, WiresharkFilter};
+use super::{
+    Analysis, Batch, Label, Labels, OneWay, Query, RowCollector, Sink, Totals, WiresharkFilter,
+};
 use crate::features::paper;
 use crate::{Assessment, Change, Classifier, Decision, Result};
 
@@ -66,6 +68,8 @@ pub struct SenderRow {
     pub capture_faults: Vec<&'static str>,
     /// Selects the connection in Wireshark. A saved table has none.
     pub wireshark_filter: Option<WiresharkFilter>,
+    /// The names and autonomous systems of the sender and the receiver.
+    pub labels: Labels,
     /// [`Connection::id`].
     pub(crate) connection: Option<u64>,
 }
@@ -117,8 +121,14 @@ impl SenderRow {
             window: None,
             capture_faults: Vec::new(),
             wireshark_filter: None,
+            labels: Labels::default(),
             connection: None,
         }
+    }
+
+    /// The sender's own label.
+    pub fn sender_label(&self) -> &Label {
+        &self.labels.0[0]
     }
 
     /// Whether the transfer ended before anything of its algorithm showed.
@@ -159,6 +169,10 @@ impl SenderRow {
         columns.extend(columns! { row: Self;
             advice: Text "What to change, on which machine, with the figure; null if nothing is wrong." = row.finding.advice();
         });
+        let of_both = |it: &Column<Labels>| it.within("", |row: &Self| Some(&row.labels));
+        columns.extend(Labels::name_column().iter().map(of_both));
+        let of_sender = |it: &Column<Label>| it.within("", |row: &Self| Some(row.sender_label()));
+        columns.extend(Label::system_columns().iter().map(of_sender));
         columns
     }
 }
@@ -236,8 +250,9 @@ impl Analysis for Senders {
         let answers = assessments.into_iter().zip(diagnose_senders(&one_ways));
         for ((connection, one_way), (assessment, diagnosis)) in listed.into_iter().zip(answers) {
             let file = collector.file.clone();
-            let row =
+            let mut row =
                 SenderRow::with_finding(file, connection, one_way, assessment, diagnosis.finding);
+            row.labels = collector.labels(connection, one_way.0);
             collector.rows.push(row);
         }
     }

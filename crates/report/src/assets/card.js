@@ -69,6 +69,8 @@ function describe(sender) {
       ["Captured at", sender.vantage],
     ]),
     terms("findings", [
+      ["Server", sender.name],
+      ["Sender's network", sender.system],
       ["Cause", cause && element("span", {}, element("b", {}, sentence(words(cause))), sender.limit_reason && `: ${sender.limit_reason}`)],
       ["Advice", sender.advice && sentence(sender.advice)],
       ["Capture faults", faults.length && element("ul", {}, ...faults)],

@@ -9,8 +9,9 @@ const COLUMNS = [
   ["confidence", "confidence", probability, "figure"], ["bytes", "data", size, "figure"],
   ["duration_s", "seconds", threeDigits, "figure"], ["throughput_mbps", "Mbit/s", threeDigits, "figure"],
   ["rtt_min_ms", "min RTT ms", threeDigits, "figure"], ["loss_percent", "resent", (value) => percent(value / 100), "figure"],
-  ["limit", "cause", words], ["file", "file", baseName],
-].map(([field, title, format, className = ""]) => ({ field, title, format, className }));
+  ["limit", "cause", words], ["name", "server", String], ["file", "file", baseName],
+].filter(([field]) => field !== "name" || about?.named)
+  .map(([field, title, format, className = ""]) => ({ field, title, format, className }));
 
 /** Every sender, largest first. */
 function loadSenders() {
@@ -27,8 +28,9 @@ function loadSenders() {
     const sender = Object.fromEntries(about.fields.map((field, index) => [field, cells[index]]));
     const [from, to] = [endpoint(sender.src, sender.sport), endpoint(sender.dst, sender.dport)];
     const names = [sender.family, sender.variant, sender.cause, sender.limited_by, ...sender.faults.map(([name]) => name)];
-    const text = [from, to, sender.verdict, sender.file, ...names].join(" ").toLowerCase();
-    return { ...sender, rank, from, to, text, limit: sender.cause ?? sender.limited_by };
+    const system = sender.asn === null ? "" : `AS${sender.asn} ${sender.as_name ?? ""}`;
+    const text = [from, to, sender.verdict, sender.file, sender.name, system, ...names].join(" ").toLowerCase();
+    return { ...sender, rank, from, to, system, text, limit: sender.cause ?? sender.limited_by };
   });
 }
 

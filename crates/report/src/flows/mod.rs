@@ -125,6 +125,7 @@ impl Overview {
                 "inks": self.inks(),
                 "totals": self.totals,
                 "plotted": plotted,
+                "named": self.senders.iter().any(|sender| sender.is_named),
             });
             format!(
                 include_str!("../assets/overview.html"),

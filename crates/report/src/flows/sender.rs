@@ -15,7 +15,7 @@ use crate::chart::rounded;
 /// Less probable algorithms are not listed, and no more than this many.
 const LISTED_ODDS: (f64, usize) = (0.001, 5);
 /// The fields of `identify` that the page shows.
-const SHOWN: [&str; 23] = [
+const SHOWN: [&str; 26] = [
     "file",
     "src",
     "sport",
@@ -39,6 +39,9 @@ const SHOWN: [&str; 23] = [
     "cause",
     "advice",
     "wireshark_filter",
+    "name",
+    "asn",
+    "as_name",
 ];
 /// The page's own fields, which follow those.
 const OWN: [&str; 6] = [
@@ -69,6 +72,8 @@ pub(super) fn fields() -> Vec<&'static str> {
 pub struct Sender {
     pub(super) verdict: String,
     pub(super) bytes: u64,
+    /// Whether its server's name is known.
+    pub(super) is_named: bool,
     /// A JSON array, with a cell for each of [`fields`].
     pub(super) row: String,
     pub(super) plot: Option<Plot>,
@@ -115,11 +120,13 @@ impl Analysis for Plotted {
             let series = classifier.features().series(&judged);
             let plot = Plot::new(sent, &stretches, &assessment, &series);
             let (file, one_way) = (collector.file.clone(), (from, to, &*judged));
-            let row =
+            let mut row =
                 SenderRow::with_finding(file, connection, one_way, assessment, diagnosis.finding);
+            row.labels = collector.labels(connection, from);
             collector.rows.push(Sender {
                 verdict: row.decision.verdict.to_string(),
                 bytes: sent.bytes,
+                is_named: row.labels.name().is_some(),
                 row: cells(&row, sent),
                 plot,
             });

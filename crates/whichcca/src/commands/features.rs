@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use anyhow::ensure;
 use whichcca_identify::features::paper;
-use whichcca_identify::rows::{PaperFeatures, Query, RoundFeatures};
+use whichcca_identify::rows::{Lookups, PaperFeatures, Query, RoundFeatures};
 
 use crate::capture_args::CaptureArgs;
 use crate::commands::reading::Reading;
@@ -55,7 +55,7 @@ impl Features {
     }
 
     fn list<Q: Query<Row: 'static>>(&self, query: Q) -> anyhow::Result<Outcome> {
-        let (batch, columns) = (self.input.batch()?, query.columns());
+        let (batch, columns) = (self.input.batch(Lookups::default())?, query.columns());
         let view = |_| views::plain(columns.clone());
         (self.listing).list(&batch, query, Format::Csv, view, |_, _| Vec::new())
     }

@@ -2,8 +2,9 @@
 
 use whichcca_identify::rows;
 
-use crate::capture_args::CaptureArgs;
+use crate::capture_args::{CaptureArgs, LookupArgs};
 use crate::outcome::Outcome;
+use crate::output::labels::Extras;
 use crate::output::units::count;
 use crate::output::{Format, ListingArgs, views};
 
@@ -12,17 +13,19 @@ pub struct Flows {
     #[command(flatten)]
     input: CaptureArgs,
     #[command(flatten)]
+    lookups: LookupArgs,
+    #[command(flatten)]
     listing: ListingArgs,
 }
 
 impl Flows {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let batch = self.input.batch()?;
+        let batch = self.input.batch(self.lookups.lookups()?)?;
         self.listing.list(
             &batch,
             rows::Flows,
             Format::Table,
-            views::flows,
+            |_| views::flows(Extras::of(&batch.lookups, &batch.filter)),
             |_, listed| {
                 let legend = "Rate, RTT and loss are those of the busier direction; \
                 --format json has every measure of both.";

@@ -8,7 +8,7 @@ use whichcca_identify::Prior;
 use whichcca_identify::rows::{Event, Senders};
 use whichcca_report::{Overview, Plotted};
 
-use crate::capture_args::CaptureArgs;
+use crate::capture_args::{CaptureArgs, LookupArgs};
 use crate::model_args::ModelArgs;
 use crate::outcome::Outcome;
 use crate::output::Destination;
@@ -27,11 +27,14 @@ pub struct Report {
     model: ModelArgs,
     #[command(flatten)]
     input: CaptureArgs,
+    #[command(flatten)]
+    lookups: LookupArgs,
 }
 
 impl Report {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let (classifier, batch) = (self.model.classifier()?, self.input.batch()?);
+        let classifier = self.model.classifier()?;
+        let batch = self.input.batch(self.lookups.lookups()?)?;
         let mut output = Destination::open(Some(&self.output), batch.paths())?;
         let (mut overview, mut warnings) = (Overview::default(), Vec::new());
         match &self.model.among {

@@ -4,6 +4,7 @@ mod canvas;
 mod destination;
 mod listing;
 
+pub mod labels;
 pub mod table;
 pub mod units;
 pub mod view;

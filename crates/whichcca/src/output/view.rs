@@ -85,10 +85,7 @@ impl<R> Field<R> {
         show: fn(f64) -> String,
     ) -> Self {
         let values = Column::new(title, Kind::Float, "", move |row| value(row).into());
-        Self {
-            order: Some(Order::Values(values)),
-            ..Self::number(title, rank, move |row| value(row).map(show))
-        }
+        Self::number(title, rank, move |row| value(row).map(show)).sorted_by(values)
     }
 
     /// One of a few words, by which rows can be sorted.
@@ -97,9 +94,14 @@ impl<R> Field<R> {
         R: 'static,
     {
         let values = Column::new(title, Kind::Text, "", move |row| word(row).into());
+        Self::text(title, rank, move |row| word(row).map(String::from)).sorted_by(values)
+    }
+
+    /// Its heading then sorts rows by these values.
+    pub fn sorted_by(self, values: Column<R>) -> Self {
         Self {
             order: Some(Order::Values(values)),
-            ..Self::text(title, rank, move |row| word(row).map(String::from))
+            ..self
         }
     }
 
@@ -138,6 +140,18 @@ impl<R> View<R> {
             notes: |_| Vec::new(),
             minor: None,
         }
+    }
+
+    /// With more `fields` after the one with this `title`.
+    pub fn with_fields_after(
+        mut self,
+        title: &str,
+        fields: impl Iterator<Item = Field<R>>,
+    ) -> Self {
+        let place = self.fields.iter().position(|field| field.title == title);
+        let place = place.map_or(self.fields.len(), |place| place + 1);
+        self.fields.splice(place..place, fields);
+        self
     }
 
     /// A column called `name` to sort by, if `name` is a heading or the first word of one.

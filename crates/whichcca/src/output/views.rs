@@ -7,6 +7,7 @@ use whichcca_identify::rows::{CensusRow, Estimate, FlowRow, HostRow, SenderRow};
 use whichcca_identify::{Decision, Verdict};
 use whichcca_table::{Column, Value};
 
+use super::labels::Extras;
 use super::units::{count, figure, probability, size, sparkline};
 use super::view::{Cell, FAINT, Field, Minor, Screen, View};
 
@@ -62,9 +63,15 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
     }
 }
 
+/// The same with the columns of `extras`.
+pub fn labelled_senders(screen: Screen, extras: Extras) -> View<SenderRow> {
+    let labels = extras.fields(|row: &SenderRow| row.labels.name(), SenderRow::sender_label);
+    senders(screen).with_fields_after("Receiver", labels)
+}
+
 /// The table of `identify`, with the senders that were too short last. Unless `all`, many of
 /// them are only counted.
-pub fn answers_first(screen: Screen, all: bool) -> View<SenderRow> {
+pub fn answers_first(screen: Screen, extras: Extras, all: bool) -> View<SenderRow> {
     let summary: fn(usize) -> String =
         |count| format!("{count} senders were too short for a verdict; --all lists them.");
     View {
@@ -72,7 +79,7 @@ pub fn answers_first(screen: Screen, all: bool) -> View<SenderRow> {
             is_minor: SenderRow::is_too_short,
             summary: (!all).then_some(summary),
         }),
-        ..senders(screen)
+        ..labelled_senders(screen, extras)
     }
 }
 
@@ -102,13 +109,13 @@ fn capture_faults(row: &SenderRow) -> Option<String> {
 }
 
 /// The table of `identify --by host`.
-pub fn hosts(_: Screen) -> View<HostRow> {
+pub fn hosts(extras: Extras) -> View<HostRow> {
     fn text(value: Option<impl ToString>) -> Option<String> {
         value.map(|value| value.to_string())
     }
     let pacing = |row: &HostRow| text(row.stack.pacing.map(|on| if on { "yes" } else { "no" }));
     View {
-        notes: |row| {
+        notes: |row: &HostRow| {
             [row.reason.clone()]
                 .into_iter()
                 .chain(also_possible(&row.decision))
@@ -125,14 +132,33 @@ pub fn hosts(_: Screen) -> View<HostRow> {
             Field::number("Scale", 2, |row: &HostRow| text(row.stack.window_scale))
                 .sorted_as("window_scale"),
             Field::text("Paced", 2, pacing).sorted_as("pacing"),
+            Field::text("OS", 2, |row: &HostRow| text(row.stack.os)),
             Field::text("Options", 3, |row: &HostRow| text(row.stack.option_order))
                 .sorted_as("option_order"),
         ])
     }
+    .with_fields_after(
+        "Host",
+        extras.fields(|row: &HostRow| row.label.name.as_ref(), |row| &row.label),
+    )
 }
 
-/// The table of `identify --by prefix` and `--by all`.
-pub fn census(by_prefix: bool) -> View<CensusRow> {
+/// The table of `identify --by name`.
+pub fn names(extras: Extras) -> View<HostRow> {
+    let mut view = hosts(extras);
+    view.fields.swap(0, 1);
+    view
+}
+
+/// The first field of `identify --by prefix`.
+pub fn prefix() -> Field<CensusRow> {
+    Field::text("Prefix", 0, |row: &CensusRow| {
+        row.prefix.map(|prefix| prefix.to_string())
+    })
+}
+
+/// The table of a census, after the field that names each row's `network`.
+pub fn census(network: Option<Field<CensusRow>>) -> View<CensusRow> {
     let percent = |of: fn(&CensusRow) -> Option<f64>| {
         move |row: &CensusRow| of(row).map(|share| format!("{:.1}", share * 100.0))
     };
@@ -143,9 +169,7 @@ pub fn census(by_prefix: bool) -> View<CensusRow> {
             Some(format!("{:.1} ({low}-{high})", mean * 100.0))
         }
     };
-    let prefix = |row: &CensusRow| row.prefix.map(|prefix| prefix.to_string());
-    let prefix = by_prefix.then(|| Field::text("Prefix", 0, prefix));
-    let fields = prefix.into_iter().chain([
+    let fields = network.into_iter().chain([
         Field::text("Verdict", 0, |row: &CensusRow| row.verdict.clone()),
         Field::number("Flows", 1, |row: &CensusRow| {
             row.flows.map(|it| it.to_string())
@@ -176,7 +200,7 @@ pub fn left_out(noun: &str, listed: usize, left_out: u64) -> Vec<String> {
 }
 
 /// The table of `flows`.
-pub fn flows(_: Screen) -> View<FlowRow> {
+pub fn flows(extras: Extras) -> View<FlowRow> {
     fn busier_way(row: &FlowRow) -> usize {
         usize::from(row.connection.c2s.payload_bytes <= row.connection.s2c.payload_bytes)
     }
@@ -190,8 +214,9 @@ pub fn flows(_: Screen) -> View<FlowRow> {
     let sent = |it: &Direction| (it.packets > 0).then_some(it.bytes as f64);
     let duration = |row: &FlowRow| Some(seconds(row.connection.end - row.connection.start));
     let packets = |row: &FlowRow| row.connection.c2s.packets + row.connection.s2c.packets;
+    let labels = extras.fields(|row: &FlowRow| row.labels.name(), |row| &row.labels.0[1]);
     View {
-        group: |row| &row.file,
+        group: |row: &FlowRow| &row.file,
         ..View::new(vec![
             Field::text("Client", 0, |row: &FlowRow| {
                 row.connection.client.to_string()
@@ -227,6 +252,7 @@ pub fn flows(_: Screen) -> View<FlowRow> {
             Field::word("Cause", 6, |row| finding(row).cause.map(Cause::name)),
         ])
     }
+    .with_fields_after("Server", labels)
 }
 
 /// Every column under its own name. On a narrow screen `file` goes first, and then the last ones.

@@ -22,6 +22,7 @@ fn a_host_has_one_row_for_all_its_flows_and_files() {
     assert!(rows[0]["confidence"].as_f64() >= rows[1]["confidence"].as_f64());
     assert_eq!(rows[0]["algorithms"], serde_json::json!(["cubic"]));
     assert!(rows[0]["initial_window"] == 10 && rows[0]["mss"] == 1460);
+    assert_eq!(rows[0]["os"], "linux");
     assert!(
         rows[0]["option_order"]
             .as_str()

@@ -80,7 +80,7 @@ fn wrong_usage_exits_with_2_and_names_the_fault() {
         ("flows", "CAPTURE"),
         ("a.pcap --sort colour", "choose from file"),
         ("a.pcap --among cubik", "cubik"),
-        ("a.pcap --host example.org", "IP address"),
+        ("a.pcap --host 192.0.2.300", "IP address"),
         ("a.pcap --since noon", "a time such as"),
         ("a.pcap --by prefix --prefix4 33", "at most 32"),
         ("a.pcap --prefix4 16", "--by prefix"),

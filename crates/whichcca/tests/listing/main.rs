@@ -5,12 +5,15 @@ mod fields;
 mod grouping;
 mod hints;
 mod inputs;
+mod names;
 mod outputs;
+mod payloads;
 mod peers;
 mod rewritten;
 mod selection;
 #[cfg(unix)]
 mod streams;
+mod systems;
 mod untidy;
 mod wireshark;
 

@@ -7,6 +7,7 @@ mod collect;
 mod download;
 mod guest;
 mod http3;
+mod names;
 mod probe;
 mod process;
 mod service;

@@ -1,22 +1,24 @@
-//! The table of `identify --by host`: one row for each sending address.
+//! The tables of `identify --by host` and `--by name`: one row for each sending address or name.
 
+mod host;
 mod pacing;
 mod stack;
+mod system;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use stack::Stack;
 use whichcca_capture::Address;
-use whichcca_flow::{Connection, Settings};
-use whichcca_judge::Pool;
+use whichcca_names::Name;
 use whichcca_table::Column;
 use whichcca_table::Kind::{Bool, Int, Text, TextList};
 
+use self::host::{Flow, Flows, Host};
 use super::measures::{columns, shown};
 use super::senders::{decision, family};
-use super::{Analysis, Batch, Event, Query, RowCollector, Senders, Sink, Totals};
-use crate::{Assessment, Decision, Evidence, is_bulk};
+use super::{Batch, Event, Label, Query, Senders, Sink, Totals};
+use crate::Decision;
 
 /// With this many hosts in memory, their rows are written and the table begins again.
 pub const MAX_HOSTS: usize = 200_000;
@@ -25,14 +27,21 @@ pub const MAX_HOSTS: usize = 200_000;
 #[derive(Clone, Debug)]
 pub struct Hosts(pub Senders);
 
-/// One sending address.
+/// The same for each server's name, over all its addresses. It needs [`Lookups::names`](super::Lookups).
+/// Senders without a name, such as clients, keep a row for each address.
+#[derive(Clone, Debug)]
+pub struct Names(pub Senders);
+
+/// One sending address, or one name.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HostRow {
     /// The first capture that it sent in.
     pub file: Arc<str>,
-    /// The address.
+    /// The address; of a name, that of its first flow.
     pub src: Address,
+    /// The name that most of its flows had, and the autonomous system of `src`.
+    pub label: Label,
     /// Its flows that carried data.
     pub flows: u64,
     /// Their payload.
@@ -49,153 +58,11 @@ pub struct HostRow {
     pub stack: Stack,
 }
 
-/// One flow's part in its host's row.
-struct Flow {
-    file: Arc<str>,
-    src: Address,
-    bytes: u64,
-    bulk: bool,
-    stack: Stack,
-    assessment: Option<Box<Assessment>>,
-}
-
-struct Flows<'a>(&'a Senders);
-
-impl Analysis for Flows<'_> {
-    type Row = Flow;
-
-    fn settings(&self) -> Settings {
-        self.0.settings()
-    }
-
-    fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Flow>) {
-        let classifier = &self.0.classifier;
-        for (src, _, sender) in collector.senders(&connection, true) {
-            let bulk = is_bulk(sender);
-            let judged = bulk.then(|| classifier.judge(sender));
-            let mut assessment = judged.unwrap_or_default();
-            let evidence = assessment.evidence.take();
-            assessment.evidence =
-                evidence
-                    .or_else(|| classifier.evidence(sender))
-                    .map(|it| Evidence {
-                        attention: Vec::new(),
-                        ..it
-                    });
-            collector.rows.push(Flow {
-                file: collector.file.clone(),
-                src: src.address,
-                bytes: sender.bytes,
-                bulk,
-                stack: Stack::of(sender),
-                assessment: (bulk || assessment.evidence.is_some()).then(|| assessment.into()),
-            });
-        }
-    }
-}
-
-#[derive(Default)]
-struct Host {
-    file: Arc<str>,
-    flows: u64,
-    bytes: u64,
-    has_bulk: bool,
-    pool: Pool,
-    changed_to: Vec<String>,
-    votes: stack::Votes,
-    /// The size of its largest bulk flow, and the reason for that flow's verdict.
-    largest: (u64, String),
-}
-
-impl Host {
-    fn add(&mut self, flow: Flow) {
-        if self.flows == 0 {
-            self.file = flow.file;
-        }
-        self.flows += 1;
-        self.bytes = self.bytes.saturating_add(flow.bytes);
-        self.has_bulk |= flow.bulk;
-        self.votes.add(flow.stack);
-        let Some(assessment) = flow.assessment else {
-            return;
-        };
-        if let Some(evidence) = &assessment.evidence {
-            self.pool.add(evidence, &assessment.decision);
-        }
-        for change in assessment.changes {
-            if !self.changed_to.contains(&change.verdict) {
-                self.changed_to.push(change.verdict);
-            }
-        }
-        if flow.bulk && flow.bytes > self.largest.0 {
-            self.largest = (flow.bytes, assessment.reason);
-        }
-    }
-
-    fn row(self, src: Address, senders: &Senders) -> HostRow {
-        let decision = self.pool.decide(&senders.classifier);
-        let confident = self.pool.confident();
-        let named = decision.confidence.map(|_| decision.verdict.to_string());
-        let seen = confident.iter().map(|(name, _)| name.clone());
-        let mut algorithms = Vec::new();
-        for name in named.into_iter().chain(seen).chain(self.changed_to) {
-            if !algorithms.contains(&name) {
-                algorithms.push(name);
-            }
-        }
-        let (used, flows, largest) = (self.pool.flows(), self.flows, self.largest.1);
-        let reason = match used {
-            _ if confident.len() > 1 => {
-                let each = confident
-                    .iter()
-                    .map(|(name, flows)| format!("{name} in {flows}"));
-                let each = each.collect::<Vec<_>>().join(", ");
-                format!("its {flows} flows show several algorithms: {each}")
-            }
-            0 if largest.is_empty() => {
-                "no flow shows the algorithm; capture longer transfers".into()
-            }
-            _ if largest.is_empty() => format!("evidence from {used} of {flows} short flows"),
-            _ if flows == 1 => largest,
-            _ => format!("evidence from {used} of {flows} flows; in the largest, {largest}"),
-        };
-        HostRow {
-            file: self.file,
-            src,
-            flows,
-            bytes: self.bytes,
-            flows_used: used,
-            decision,
-            algorithms,
-            reason,
-            stack: self.votes.stack(),
-        }
-    }
-}
-
-impl Hosts {
-    /// Empties `hosts` into rows, in the order of their addresses.
-    fn rows(&self, hosts: &mut BTreeMap<Address, Box<Host>>, totals: &mut Totals) -> Vec<HostRow> {
-        let mut rows = Vec::new();
-        for (src, host) in std::mem::take(hosts) {
-            if self.0.all || host.has_bulk || host.pool.flows() > 0 {
-                rows.push(host.row(src, &self.0));
-            } else {
-                totals.left_out += 1;
-                totals.left_out_bytes = totals.left_out_bytes.saturating_add(host.bytes);
-            }
-        }
-        rows
-    }
-}
-
-impl Query for Hosts {
-    type Row = HostRow;
-
-    fn columns(&self) -> Vec<Column<HostRow>> {
+impl HostRow {
+    fn columns() -> Vec<Column<Self>> {
         let mut columns = columns! { row: HostRow;
             file: Text "The first capture in which it sent." = &*row.file;
-            src: Text "The sender." = shown(&row.src);
+            src: Text "The sender; with `--by name`, the first address that had the name." = shown(&row.src);
             flows: Int "Its flows that carried data, in all the captures." = row.flows;
             flows_used: Int "Those that counted towards the verdict." = row.flows_used;
             bytes: Int "The payload of all its flows, without retransmissions." = row.bytes;
@@ -211,28 +78,86 @@ impl Query for Hosts {
             pacing: Bool "Whether it spreads its segments by a timer; null if the capture does not show it." = row.stack.pacing;
         });
         columns.extend(family(|row: &HostRow| &row.decision));
+        columns.extend(columns! { row: HostRow;
+            os: Text "A guess from its SYNs: `linux`, `windows`, `macos`, `freebsd`, `openbsd` or `solaris`." = row.stack.os;
+            name: Text "With `--names`, its name as a server, by a vote of its flows." = row.label.name.as_ref().map(Name::as_str);
+        });
+        let of_src = |it: &Column<Label>| it.within("", |row: &HostRow| Some(&row.label));
+        columns.extend(Label::system_columns().iter().map(of_src));
         columns
+    }
+}
+
+/// Whose row a flow counts towards.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Name(Name),
+    Address(Address),
+}
+
+type Table = BTreeMap<Key, Box<Host>>;
+
+/// Empties `hosts` into rows, in the order of their names and then of their addresses.
+fn take_rows(hosts: &mut Table, senders: &Senders, totals: &mut Totals) -> Vec<HostRow> {
+    let mut rows = Vec::new();
+    for host in std::mem::take(hosts).into_values() {
+        if senders.all || host.is_telling() {
+            rows.push(host.row(senders));
+        } else {
+            totals.left_out += 1;
+            totals.left_out_bytes = totals.left_out_bytes.saturating_add(host.bytes);
+        }
+    }
+    rows
+}
+
+fn run(
+    senders: &Senders,
+    key: fn(&Flow) -> Key,
+    batch: &Batch<'_>,
+    sink: &mut Sink<'_, HostRow>,
+) -> Option<Totals> {
+    let (mut hosts, mut own) = (Table::new(), Totals::default());
+    let mut totals = batch.run(&Flows(senders), &mut |event| {
+        let flows = match event.into_rows() {
+            Ok(flows) => flows,
+            Err(other) => return sink(other),
+        };
+        for flow in flows {
+            hosts.entry(key(&flow)).or_default().add(flow);
+        }
+        if hosts.len() < MAX_HOSTS {
+            return sink(Event::Tick);
+        }
+        own.restarts += 1;
+        sink(Event::Rows(take_rows(&mut hosts, senders, &mut own)))
+    })?;
+    let rows = take_rows(&mut hosts, senders, &mut own);
+    totals += &own;
+    sink(Event::Rows(rows)).is_continue().then_some(totals)
+}
+
+impl Query for Hosts {
+    type Row = HostRow;
+
+    fn columns(&self) -> Vec<Column<HostRow>> {
+        HostRow::columns()
     }
 
     fn run(&self, batch: &Batch<'_>, sink: &mut Sink<'_, HostRow>) -> Option<Totals> {
-        let mut hosts = BTreeMap::<Address, Box<Host>>::new();
-        let mut own = Totals::default();
-        let mut totals = batch.run(&Flows(&self.0), &mut |event| {
-            let flows = match event.into_rows() {
-                Ok(flows) => flows,
-                Err(other) => return sink(other),
-            };
-            for flow in flows {
-                hosts.entry(flow.src).or_default().add(flow);
-            }
-            if hosts.len() < MAX_HOSTS {
-                return sink(Event::Tick);
-            }
-            own.restarts += 1;
-            sink(Event::Rows(self.rows(&mut hosts, &mut own)))
-        })?;
-        let rows = self.rows(&mut hosts, &mut own);
-        totals += &own;
-        sink(Event::Rows(rows)).is_continue().then_some(totals)
+        run(&self.0, |flow| Key::Address(flow.src), batch, sink)
+    }
+}
+
+impl Query for Names {
+    type Row = HostRow;
+
+    fn columns(&self) -> Vec<Column<HostRow>> {
+        HostRow::columns()
+    }
+
+    fn run(&self, batch: &Batch<'_>, sink: &mut Sink<'_, HostRow>) -> Option<Totals> {
+        let key = |flow: &Flow| (flow.label.name.clone()).map_or(Key::Address(flow.src), Key::Name);
+        run(&self.0, key, batch, sink)
     }
 }

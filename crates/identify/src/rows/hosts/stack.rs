@@ -17,6 +17,8 @@ pub struct Stack {
     pub option_order: Option<OptionOrder>,
     /// Whether it spreads its segments by a timer.
     pub pacing: Option<bool>,
+    /// The operating system that its SYN suggests, such as `linux`.
+    pub os: Option<&'static str>,
 }
 
 impl Stack {
@@ -28,6 +30,7 @@ impl Stack {
             window_scale: syn.and_then(|syn| syn.window_scale),
             option_order: syn.filter(|syn| !syn.cut).map(|syn| syn.order),
             pacing: super::pacing::is_paced(sender),
+            os: syn.and_then(super::system::guess),
         }
     }
 }
@@ -36,17 +39,18 @@ impl Stack {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Votes {
     leading: Stack,
-    margins: [u32; 5],
+    margins: [u32; 6],
 }
 
 impl Votes {
     pub fn add(&mut self, flow: Stack) {
-        let (leading, [a, b, c, d, e]) = (&mut self.leading, &mut self.margins);
+        let (leading, [a, b, c, d, e, f]) = (&mut self.leading, &mut self.margins);
         vote(&mut leading.initial_window, a, flow.initial_window);
         vote(&mut leading.mss, b, flow.mss);
         vote(&mut leading.window_scale, c, flow.window_scale);
         vote(&mut leading.option_order, d, flow.option_order);
         vote(&mut leading.pacing, e, flow.pacing);
+        vote(&mut leading.os, f, flow.os);
     }
 
     pub fn stack(&self) -> Stack {
@@ -55,7 +59,7 @@ impl Votes {
 }
 
 /// Boyer and Moore's majority vote, which needs no memory for the losers.
-fn vote<T: PartialEq>(leader: &mut Option<T>, margin: &mut u32, value: Option<T>) {
+pub(super) fn vote<T: PartialEq>(leader: &mut Option<T>, margin: &mut u32, value: Option<T>) {
     match value {
         None => {}
         _ if *margin == 0 || *leader == value => {

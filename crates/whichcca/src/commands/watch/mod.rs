@@ -16,10 +16,11 @@ use outlet::Outlet;
 use whichcca_identify::live::{self, Counts, Source};
 
 use super::quantity;
-use crate::capture_args::{AnonymizeArgs, FilterArgs, MemoryArgs};
+use crate::capture_args::{AnonymizeArgs, FilterArgs, LookupArgs, MemoryArgs};
 use crate::interrupt;
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, Usage, warn};
+use crate::output::labels::Extras;
 use crate::output::{OutputArgs, units};
 use crate::progress::conclude;
 
@@ -51,6 +52,8 @@ pub struct Watch {
     #[command(flatten)]
     memory: MemoryArgs,
     #[command(flatten)]
+    lookups: LookupArgs,
+    #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
     output: OutputArgs,
@@ -63,7 +66,17 @@ impl Watch {
         self.interface.sort();
         self.interface.dedup();
         let (classifier, anonymizer) = (self.model.classifier()?, self.anonymize.anonymizer()?);
+        let (filter, lookups) = (self.filter.filter(), self.lookups.lookups()?);
+        lookups
+            .check(&filter, anonymizer.as_ref())
+            .map_err(Usage::of)?;
         if self.save.is_some() {
+            ensure!(
+                filter.names.is_empty(),
+                Usage::of(
+                    "-w saves packets before their server's name is known; give --host an address"
+                )
+            );
             ensure!(
                 anonymizer.is_none(),
                 Usage::of("-w saves the true addresses, so it cannot go with anonymizing")
@@ -76,11 +89,12 @@ impl Watch {
         let interrupted = interrupt::flag()?;
         let metrics = self.metrics.map(Metrics::serve).transpose()?;
         let on_terminal = self.output.output.is_none() && io::stdout().is_terminal();
-        let mut output = Outlet::open(&self.output, on_terminal)?;
+        let mut output = Outlet::open(&self.output, Extras::of(&lookups, &filter), on_terminal)?;
         let mut watch = live::Watch::start(
-            self.sources()?,
+            self.sources(lookups.reads_names(&filter))?,
             classifier,
-            self.filter.filter(),
+            filter,
+            lookups,
             anonymizer,
             self.memory.max_memory,
         )?;
@@ -126,11 +140,11 @@ impl Watch {
         }
     }
 
-    fn sources(&self) -> io::Result<Vec<Source>> {
+    fn sources(&self, names: bool) -> io::Result<Vec<Source>> {
         if self.stdin.is_some() {
             return Ok(vec![Source::standard_input()]);
         }
-        let open = |name: &String| Source::interface(name, self.save.as_deref());
+        let open = |name: &String| Source::interface(name, self.save.as_deref(), names);
         self.interface.iter().map(open).collect()
     }
 }

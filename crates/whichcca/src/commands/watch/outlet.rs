@@ -7,6 +7,7 @@ use whichcca_identify::rows::SenderRow;
 
 use super::screen::LiveTable;
 use crate::outcome::warn;
+use crate::output::labels::Extras;
 use crate::output::view::View;
 use crate::output::{Format, Output, OutputArgs, views};
 
@@ -18,15 +19,16 @@ pub enum Outlet {
 }
 
 impl Outlet {
-    pub fn open(args: &OutputArgs, on_terminal: bool) -> anyhow::Result<Self> {
+    pub fn open(args: &OutputArgs, extras: Extras, on_terminal: bool) -> anyhow::Result<Self> {
         let default = if on_terminal {
             Format::Table
         } else {
             Format::Json
         };
         Ok(if args.format(default) == Format::Table {
-            let output = args.open_stream(default, &[], views::senders)?;
-            Self::People(output, on_terminal.then(LiveTable::default))
+            let view = |screen| views::labelled_senders(screen, extras);
+            let output = args.open_stream(default, &[], view)?;
+            Self::People(output, on_terminal.then(|| LiveTable::new(extras)))
         } else {
             Self::Programs(
                 args.open_stream(default, &Update::columns(), |_| View::new(Vec::new()))?,

@@ -4,17 +4,22 @@ use std::io::{self, Write};
 
 use whichcca_identify::live::Watch;
 
+use crate::output::labels::Extras;
 use crate::output::table::Table;
 use crate::output::view::View;
 use crate::output::{Destination, views};
 
-#[derive(Default)]
 pub struct LiveTable {
+    extras: Extras,
     /// Lines on the screen now.
     lines: usize,
 }
 
 impl LiveTable {
+    pub fn new(extras: Extras) -> Self {
+        Self { extras, lines: 0 }
+    }
+
     /// Shows the open senders and then the recent ones, as many as fit.
     pub fn draw(&mut self, watch: &Watch, counts: &str) -> io::Result<()> {
         let screen = Destination::stdout().screen();
@@ -22,7 +27,7 @@ impl LiveTable {
             terminal_size::terminal_size_of(io::stdout()).map_or(24, |(_, height)| height.0.into());
         let view = View {
             notes: |_| Vec::new(),
-            ..views::senders(screen)
+            ..views::labelled_senders(screen, self.extras)
         };
         let mut table = Table::new(Vec::new(), view, screen);
         let open = watch.open();

@@ -1,0 +1,16 @@
+//! Who is behind an address: a server's name from TLS, QUIC or DNS, and an autonomous system.
+//!
+//! A [`Directory`] looks at a capture's payload, and keeps nothing of it but names.
+
+mod asn;
+mod directory;
+mod dns;
+mod history;
+mod initials;
+mod name;
+mod openings;
+mod tls;
+
+pub use asn::{AsnDatabase, AutonomousSystem};
+pub use directory::{Directory, NameCounts, ServerName};
+pub use name::Name;
