@@ -90,6 +90,57 @@ def test_a_url_is_read_through_fsspec(client: Client, example: Path, tmp_path: P
     assert rows(tmp_path) == [expected]
 
 
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_brackets_in_a_folders_name_are_no_glob(
+    client: Client, example: Path, tmp_path: Path, is_remote: bool
+) -> None:
+    root = f"memory://{tmp_path}" if is_remote else str(tmp_path)
+    with fsspec.open(f"{root}/in[1]/a.pcap.gz", "wb", expand=False) as file:
+        file.write(example.read_bytes())
+    for expected in ArchiveSummary(1, 0, 0), ArchiveSummary(0, 1, 0):
+        assert whichcca.archive(f"{root}/in[1]", f"{root}/out[1]", client) == expected
+
+
+def test_an_object_stores_empty_folder_is_empty(
+    client: Client, example: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    store = fsspec.filesystem("memory")
+    store.mkdir("/empty")
+    plain_ls = type(store).ls
+
+    def ls_with_marker(self: object, path: str, detail: bool = True) -> list[object]:
+        """S3 lists the object that its console makes for a folder."""
+        marker = [f"{path}/"] if path == "/empty" and not detail else []
+        return [*marker, *plain_ls(self, path, detail)]
+
+    monkeypatch.setattr(type(store), "ls", ls_with_marker)
+    assert whichcca.archive(example, "memory://empty", client) == ArchiveSummary(1, 0, 0)
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_folder_is_listed_as_the_command_line_lists_it(
+    client: Client,
+    example: Path,
+    tmp_path: Path,
+    command_line: Callable[..., Rows],
+    is_remote: bool,
+) -> None:
+    folder, output = fill(tmp_path / "in", example, 1), tmp_path / "out"
+    fill(folder / ".trash", example, 1)
+    fill(folder / "below", example, 1)
+    shutil.copy(example, folder / "trace")
+    (folder / "README").write_text("long enough, but not at all a capture")
+    (folder / "empty").touch()
+    source = f"memory://{folder}" if is_remote else folder
+    if is_remote:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            fsspec.filesystem("memory").pipe(str(path), path.read_bytes())
+    with pytest.warns(whichcca.CaptureWarning, match="passed over"):
+        assert whichcca.archive(source, output, client) == ArchiveSummary(3, 0, 0)
+    files = [row["file"].removeprefix("memory://") for row in rows(output)]
+    assert files == [row["file"] for row in command_line(folder)]
+
+
 def test_an_output_is_never_mixed_with_other_results(
     client: Client, example: Path, tmp_path: Path
 ) -> None:
@@ -134,6 +185,7 @@ def test_an_archive_of_the_first_release_goes_on(
     whichcca.archive(folder, output, client, key="k", host="192.0.2.1")
     settings = json.loads((output / "_settings.json").read_text())
     old = settings | {"version": "0.0.9", "host": ["192.0.2.1"]}
+    del old["names"], old["asn"]
     (output / "_settings.json").write_text(json.dumps(old))
     receipt = {"file": str(folder / "000.pcap.gz"), "error": None, "retry": False}
     next((output / "_done").iterdir()).write_text(json.dumps([receipt]))

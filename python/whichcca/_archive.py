@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
 import os
 import uuid
@@ -18,6 +17,7 @@ import pyarrow as pa
 
 from . import _native
 from ._dataset import Dataset, Receipt
+from ._listing import is_local, list_captures
 from ._options import KINDS, translate
 from ._tables import CaptureWarning, to_table
 
@@ -70,9 +70,11 @@ def archive(
         raise ValueError("batch_size must be at least 1")
     source, pattern = url_to_fs(os.fspath(captures), **(storage_options or {}))
     dataset = Dataset(*url_to_fs(os.fspath(output), **(output_options or {})))
-    files = _list(source, pattern, dataset)
+    files, passed_over = list_captures(source, pattern, dataset.root)
     if not files:
-        raise FileNotFoundError(f"no file matches {os.fspath(captures)}")
+        raise FileNotFoundError(f"no file matches {os.fspath(captures)}, or none is a capture")
+    for line in passed_over:
+        warnings.warn(line, CaptureWarning, 2)
     key = native["key"]
     dataset.open(_settings(native), {"host": _tokens(key, native["host"])})
     tokens = dict(zip(files, _tokens(key, files), strict=True))
@@ -122,31 +124,17 @@ def _native_options(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _settings(native: Mapping[str, Any]) -> dict[str, Any]:
     """What the rows depend on. The key itself is never stored."""
-    key, model = native["key"], native["model"]
+    key, files = native["key"], {name: native[name] for name in ("model", "asn")}
     return {
         **native,
         "version": _native.__version__,
         "key": key and hashlib.sha256(b"whichcca archive" + key).hexdigest()[:8],
-        "model": model and hashlib.sha256(Path(model).read_bytes()).hexdigest(),
+        **{name: path and _digest(path) for name, path in files.items()},
     }
 
 
-def _is_local(fs: AbstractFileSystem) -> bool:
-    from fsspec.implementations.local import LocalFileSystem
-
-    return isinstance(fs, LocalFileSystem)
-
-
-def _list(fs: AbstractFileSystem, pattern: str, dataset: Dataset) -> list[str]:
-    """The name of each file in the `file` column: an absolute path, or a URL."""
-    fs.invalidate_cache()
-    found = (fs.glob if glob.has_magic(pattern) else fs.find)(pattern, detail=True)
-    paths = sorted(
-        path
-        for path, facts in found.items()
-        if facts["type"] != "directory" and not path.startswith(f"{dataset.root}/")
-    )
-    return paths if _is_local(fs) else [fs.unstrip_protocol(path) for path in paths]
+def _digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def _messages(receipts: Iterable[Receipt]) -> tuple[dict[str, str], list[tuple[str, str]]]:
@@ -171,8 +159,8 @@ class _Job:
         if self.dataset.is_committed(part):
             return
         receipts = {file: Receipt(file) for file in files}
-        runs = [_native.run(files if _is_local(self.source) else [], self.native, False)]
-        for file in [] if _is_local(self.source) else files:
+        runs = [_native.run(files if is_local(self.source) else [], self.native, False)]
+        for file in [] if is_local(self.source) else files:
             try:
                 content = self.source.cat_file(file)
             except Exception as error:  # noqa: BLE001 - each file system has its own kinds

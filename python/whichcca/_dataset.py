@@ -77,7 +77,10 @@ class Dataset:
         """Those of every committed batch."""
         paths = [f"{self.root}/_done/{name}" for name in self._names("_done") if name[0] != "."]
         for start in range(0, len(paths), 256):
-            for text in self.fs.cat(paths[start : start + 256]).values():
+            # `cat` would take brackets in the folder's name for a glob.
+            for text in self.fs.cat_ranges(paths[start : start + 256], None, None):
+                if isinstance(text, Exception):
+                    raise text
                 yield from (Receipt(**fields) for fields in json.loads(text))
 
     def sweep(self) -> None:
@@ -102,7 +105,9 @@ class Dataset:
         path = self.root if folder == "." else f"{self.root}/{folder}"
         self.fs.invalidate_cache()
         paths = self.fs.ls(path, detail=False) if self.fs.exists(path) else []
-        return [posixpath.basename(path.rstrip("/")) for path in paths]
+        # An object store lists an empty folder's marker among the folder's entries.
+        entries = (it.rstrip("/") for it in paths if it.strip("/") != path.strip("/"))
+        return [posixpath.basename(entry) for entry in entries]
 
     @contextmanager
     def _replacing(self, name: str) -> Iterator[IO[bytes]]:
@@ -112,4 +117,14 @@ class Dataset:
         self.fs.makedirs(folder, exist_ok=True)
         with self.fs.open(temporary, "wb") as file:
             yield file
-        self.fs.mv(temporary, f"{folder}/{name}")
+        self._rename(temporary, f"{folder}/{name}")
+
+    def _rename(self, old: str, new: str) -> None:
+        from fsspec import AbstractFileSystem
+
+        if type(self.fs).mv is not AbstractFileSystem.mv:
+            self.fs.mv(old, new)
+            return
+        # Where a file system cannot rename, fsspec's own `mv` does this, but expands globs first.
+        self.fs.cp_file(old, new)
+        self.fs.rm_file(old)
