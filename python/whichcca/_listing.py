@@ -44,21 +44,24 @@ def list_captures(fs: AbstractFileSystem, pattern: str, output: str) -> tuple[li
     paths = sorted(path for path in paths if not path.startswith(f"{output}/"))
     if is_local(fs):
         return paths, notes
-    if is_folder and (others := _hidden_or_no_captures(fs, pattern, paths)):
+    sizes = {path: found[path]["size"] for path in paths}
+    if is_folder and (others := _hidden_or_no_captures(fs, pattern, sizes)):
         paths = [path for path in paths if path not in others]
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         notes = [f"passed over {min(others)}{more}: hidden, or not pcap or pcapng"]
     return [fs.unstrip_protocol(path) for path in paths], notes
 
 
-def _hidden_or_no_captures(fs: AbstractFileSystem, folder: str, paths: list[str]) -> set[str]:
-    """What the command line would pass over if this remote folder were a local one."""
-    others = {path for path in paths if "/." in path.removeprefix(folder.rstrip("/"))}
-    unclear = [path for path in paths if path not in others and not CAPTURE_NAME.search(path)]
+def _hidden_or_no_captures(fs: AbstractFileSystem, folder: str, sizes: dict[str, int]) -> set[str]:
+    """The files in `sizes` that the command line would pass over if `folder` were local."""
+    others = {path for path in sizes if "/." in path.removeprefix(folder.rstrip("/"))}
+    unclear = [path for path in sizes if path not in others and not CAPTURE_NAME.search(path)]
     for first in range(0, len(unclear), STARTS_AT_ONCE):
         group = unclear[first : first + STARTS_AT_ONCE]
         for path, start in zip(group, fs.cat_ranges(group, 0, START_BYTES), strict=True):
-            # A file that cannot be fetched stays, and gets its error when it is read.
-            if isinstance(start, bytes) and not _native.may_be_capture(start):
+            # S3 refuses any range of an empty file. A file that fails for another cause stays,
+            # and gets its error when it is read.
+            is_fetched = isinstance(start, bytes)
+            if not (_native.may_be_capture(start) if is_fetched else sizes[path] != 0):
                 others.add(path)
     return others

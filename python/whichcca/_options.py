@@ -56,7 +56,11 @@ class FeaturesOptions(Options, total=False):
     smoothing: int | None
 
 
-KINDS: dict[str, Any] = {"identify": IdentifyOptions, "flows": FlowsOptions, "features": FeaturesOptions}
+KINDS: dict[str, Any] = {
+    "identify": IdentifyOptions,
+    "flows": FlowsOptions,
+    "features": FeaturesOptions,
+}
 
 
 def choice(given: Mapping[str, Any], name: str, *allowed: str) -> str:
