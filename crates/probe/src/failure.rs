@@ -4,6 +4,8 @@ use std::{fmt, io};
 
 use http::StatusCode;
 
+const MAX_SENTENCE_CHARS: usize = 500;
+
 /// The kinds of [`Failure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
@@ -59,9 +61,11 @@ impl FailureKind {
     }
 
     pub(crate) fn because(self, sentence: impl fmt::Display) -> Failure {
+        // A library's error may quote the server, and a row must stay one short line.
+        let sentence = sentence.to_string().replace(char::is_control, " ");
         Failure {
             kind: self,
-            sentence: sentence.to_string(),
+            sentence: sentence.chars().take(MAX_SENTENCE_CHARS).collect(),
         }
     }
 }

@@ -18,16 +18,18 @@ const HEADINGS: [&str; 12] = [
     "address", "domain", "host", "hostname", "link", "name", "origin", "rank", "site", "target",
     "url", "website",
 ];
+/// What a spreadsheet writes for a formula that failed. They begin no comment.
+const CELL_ERRORS: [&str; 6] = ["#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"];
 /// How much of a bad line is kept.
 const EXCERPT_BYTES: usize = 200;
 
 /// One site of a list.
-#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// The site as it is written, which its row has as `url`.
+    /// The `url` of its row: the site as it is written, but for any password.
     pub text: String,
-    /// Where and why, if the line names no site.
-    pub problem: Option<String>,
+    /// The site with any password, or else where the line is and why it names none. A parsed URL
+    /// would take several times the memory.
+    pub(super) site: Result<String, String>,
 }
 
 /// The sites in a file, or for `-` on standard input, in their order and each once.
@@ -62,19 +64,29 @@ fn parse(bytes: &[u8], file: &str) -> Result<Vec<Entry>> {
     for (index, line) in lines().enumerate() {
         let cells = cells(line, separator);
         let entry = match site(&cells) {
-            Some(url) => Entry {
+            Some((word, url)) => Entry {
                 text: url.as_given().into(),
-                problem: None,
+                site: Ok(word.into()),
             },
             None if cells.is_empty() || titles.contains(line) => continue,
             None if entries.is_empty() && !line.contains("://") => {
                 titles.insert(line);
                 continue;
             }
+            None if cells.iter().any(|cell| is_heading(cell)) => {
+                // Words above a header were titles, though they could be hosts.
+                if entries
+                    .iter()
+                    .all(|it: &Entry| !it.text.contains(['.', ':']))
+                {
+                    entries.clear();
+                }
+                continue;
+            }
             None => Entry {
                 // What stands before an @ may be a password.
                 text: excerpt(line.rsplit('@').next().unwrap_or_default()),
-                problem: Some(format!(
+                site: Err(format!(
                     "{file}, line {}: neither a domain nor an http:// or https:// URL",
                     index + 1
                 )),
@@ -84,7 +96,7 @@ fn parse(bytes: &[u8], file: &str) -> Result<Vec<Entry>> {
             entries.push(entry);
         }
     }
-    let has_site = entries.iter().any(|entry| entry.problem.is_none());
+    let has_site = entries.iter().any(|entry| entry.site.is_ok());
     ensure!(has_site, "no site in it; write one domain or URL a line");
     Ok(entries)
 }
@@ -100,8 +112,10 @@ fn excerpt(text: &str) -> String {
 
 /// A `#` inside a word begins a URL's fragment.
 fn without_comment(line: &str) -> &str {
-    let mut marks = line.match_indices('#').map(|(at, _)| &line[..at]);
-    let before = marks.find(|before| before.chars().next_back().is_none_or(is_padding));
+    let marks = line.match_indices('#').map(|(at, _)| line.split_at(at));
+    let mut marks = marks.filter(|(_, rest)| !CELL_ERRORS.iter().any(|it| rest.starts_with(it)));
+    let comment = marks.find(|(before, _)| before.chars().next_back().is_none_or(is_padding));
+    let before = comment.map(|(before, _)| before);
     let line = before.unwrap_or(line).trim();
     if line.starts_with("```") { "" } else { line }
 }
@@ -135,7 +149,7 @@ fn cells(line: &str, separator: char) -> Vec<&str> {
 }
 
 /// The first cell that names a site, perhaps after a rank or a bullet.
-fn site(cells: &[&str]) -> Option<Url> {
+fn site<'t>(cells: &[&'t str]) -> Option<(&'t str, Url)> {
     let is_word = |word: &&str| word.contains(char::is_alphabetic) || is_address(word);
     let firsts = cells
         .iter()
@@ -155,13 +169,19 @@ fn site(cells: &[&str]) -> Option<Url> {
             && host
                 .chars()
                 .all(|c| c.is_alphanumeric() || "-._".contains(c));
-        let is_heading = |heading| matches!(host.strip_prefix(heading), Some("" | "s"));
+
         // A host without a dot could be any word, so it must stand alone.
-        let is_lone_name = is_alone && !HEADINGS.into_iter().any(is_heading);
+        let is_lone_name = is_alone && !is_heading(host);
         let is_bare_site = (is_address(word) || is_name && (host.contains('.') || is_lone_name))
             && !word.split('/').next()?.contains('@');
-        (word.contains("://") || is_bare_site).then_some(url)
+        (word.contains("://") || is_bare_site).then_some((word, url))
     })
+}
+
+fn is_heading(word: &str) -> bool {
+    let word = word.to_ascii_lowercase();
+    let is_it = |heading| matches!(word.strip_prefix(heading), Some("" | "s"));
+    HEADINGS.into_iter().any(is_it)
 }
 
 /// Whether `word` starts with an IP address in full. A URL parser takes any number for one.
@@ -179,7 +199,9 @@ mod tests {
 
     fn sites(text: &str) -> Vec<String> {
         let entries = parse(text.as_bytes(), "list").unwrap();
-        let shown = entries.into_iter().map(|it| it.problem.unwrap_or(it.text));
+        let shown = entries
+            .into_iter()
+            .map(|it| it.site.err().unwrap_or(it.text));
         shown.collect()
     }
 
@@ -188,7 +210,8 @@ mod tests {
         for text in [
             "a.example\nb.example",
             "\u{feff}# mine\r\n\r\n  a.example # first\r\nb.example\r\na.example\r\n",
-            "1,a.example\n2,b.example\n",
+            "1,a.example\n#N/A,b.example\n",
+            "Values,\nrank,domain\n1,a.example\n2,b.example",
             "Top sites, May\n\nrank;domain;share\n1;\"a.example\";0,5\n;;\nrank;domain;share\n2;b.example;1",
             "GlobalRank,Owner,Domain,TLD\n1,\"Doe, me@c.example\",a.example,com\n2,Roe,b.example,com",
             "domain\r1. a.example\r- b.example,\r",
@@ -206,6 +229,20 @@ mod tests {
         assert_eq!(
             sites(ranked),
             ["https://a.example/", "https://b.example/1,2"]
+        );
+    }
+
+    #[test]
+    fn a_password_is_kept_for_the_request_and_out_of_the_row() {
+        let entries = parse(
+            b"http://me:secret@a.example\nftp://me:secret@b.example",
+            "list",
+        )
+        .unwrap();
+        assert_eq!(entries[0].site.as_deref(), Ok("http://me:secret@a.example"));
+        assert_eq!(
+            [&entries[0].text, &entries[1].text],
+            ["http://a.example/", "b.example"]
         );
     }
 

@@ -53,13 +53,12 @@ impl Prober {
     }
 
     async fn row_of(self, entry: Entry) -> SiteRow {
-        match entry.text.parse() {
-            Ok(url) if entry.problem.is_none() => {
-                self.visit(url, Control::default(), None).await.row
-            }
-            _ => {
+        let parse = |site: String| site.parse().map_err(|cause| format!("{cause}"));
+        match entry.site.and_then(parse) {
+            Ok(url) => self.visit(url, Control::default(), None).await.row,
+            Err(problem) => {
                 let mut row = SiteRow::new(entry.text.clone(), entry.text.into());
-                row.fail(FailureKind::Invalid.because(entry.problem.unwrap_or_default()));
+                row.fail(FailureKind::Invalid.because(problem));
                 row
             }
         }

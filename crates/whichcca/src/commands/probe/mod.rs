@@ -24,6 +24,7 @@ use crate::output::{Format, OutputArgs, units, views};
 
 #[derive(clap::Args)]
 #[command(
+    override_usage = "whichcca probe [OPTIONS] <URL>\n       whichcca probe [OPTIONS] --list <FILE>",
     after_help = "Needs root, or CAP_NET_RAW and CAP_NET_ADMIN (with --direct, only the first; with --http3, neither). It changes none of this host's network settings."
 )]
 pub struct Probe {

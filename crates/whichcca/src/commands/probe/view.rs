@@ -36,7 +36,9 @@ fn notes(row: &SiteRow) -> Vec<String> {
     let mut notes = vec![row.sender.reason.clone()];
     if row.failure.is_none() {
         notes.extend(views::also_possible(&row.sender.decision));
-        notes.extend(row.sender.limit.clone());
+        // Without a side, the limit was the probe's own.
+        let limit = row.sender.finding.side.and(row.sender.limit.clone());
+        notes.extend(limit.filter(|sentence| !row.sender.reason.contains(sentence)));
     }
     let found = row.resource.as_ref().filter(|it| ***it != *row.sender.file);
     notes.extend(found.map(|resource| format!("downloaded {resource}")));
