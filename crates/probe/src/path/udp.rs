@@ -22,8 +22,9 @@ use super::inlet::Inlet;
 use super::link::Link;
 use super::{Ends, Recording, Wire, Wiring};
 
-/// The least that a QUIC endpoint may limit datagrams to (RFC 9000, 18.2).
-pub(crate) const DATAGRAM_BYTES: u16 = 1200;
+/// The longest datagram that is accepted, which fits Ethernet over IPv6. None can be asked to be
+/// under 1,200 bytes, and at that limit ngtcp2's window grows by more than a datagram at a time.
+pub(crate) const DATAGRAM_BYTES: u16 = 1452;
 /// IPv4 and UDP.
 const HEADER_BYTES: usize = 28;
 /// The MSS of TCP packets that are as long as those datagrams.

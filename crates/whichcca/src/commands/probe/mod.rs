@@ -64,7 +64,7 @@ struct PathArgs {
     /// Lengthen a shorter round trip to this
     #[arg(long, value_name = "MS", default_value = "60", value_parser = quantity::between(1.0, 1000.0))]
     rtt: f64,
-    /// The bottleneck's rate [default: by the data that the site has, up to 2.15 Mbit/s at 60 ms, or 4.6 with --http3]
+    /// The bottleneck's rate [default: by the data that the site has, up to 2.15 Mbit/s at 60 ms, or 5.5 with --http3]
     #[arg(long, value_name = "MBPS", value_parser = quantity::between(0.05, 200.0))]
     rate: Option<f64>,
     /// The bottleneck's buffer, in bandwidth-delay products
