@@ -2,19 +2,11 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
+mod common;
 
+use common::{check, spread};
 use whichcca_identify::capture::{Endpoint, Flags, MAX_TIME, SackBlocks, Segment, Timestamps};
-use whichcca_identify::features::{FeatureSet, paper};
 use whichcca_identify::flow::{Connection, Settings, Tracker};
-use whichcca_identify::{Classifier, limit_sentence};
-
-static CLASSIFIER: LazyLock<Classifier> = LazyLock::new(Classifier::built_in);
-
-/// Numbers of every size from one byte, so that small mutations reach the extremes.
-fn spread(byte: u8, shift: u8) -> i64 {
-    i64::from(byte as i8) << (shift % 56)
-}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut settings = Settings::default();
@@ -83,36 +75,3 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     tracker.finish(&mut done);
     assert_eq!(counted, given);
 });
-
-/// Gives the connection's packets.
-fn check(connection: &Connection) -> u64 {
-    assert!(connection.end >= connection.start);
-    for (_, _, sender) in connection.directions() {
-        assert!(
-            sender
-                .rtt
-                .is_none_or(|rtt| 0.0 <= rtt.min && rtt.min <= rtt.median && rtt.median <= rtt.p95)
-        );
-        for features in [
-            FeatureSet::Rounds,
-            FeatureSet::Paper(paper::Options::default()),
-        ] {
-            let series = features.series(sender);
-            assert!(
-                series
-                    .inputs(0..series.len())
-                    .iter()
-                    .all(|value| value.is_finite())
-            );
-        }
-        let decision = CLASSIFIER.judge(sender).decision;
-        assert!(
-            decision
-                .probabilities
-                .iter()
-                .all(|(_, probability)| (0.0..=1.0001).contains(probability))
-        );
-        limit_sentence(sender);
-    }
-    connection.c2s.packets + connection.s2c.packets
-}

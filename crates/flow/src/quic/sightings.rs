@@ -20,6 +20,8 @@ const DISTINCT_BYTES: usize = 4;
 const REMEMBERED: [usize; 2] = [32, 2_048];
 /// A clock that is set back this often is packets out of order.
 const TOO_MANY_STEPS_BACK: u32 = 4;
+/// A connection's clock stops after two years, so that sums of its spans cannot overflow.
+const MAX_SPAN: Nanos = 1 << 56;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Side {
@@ -41,6 +43,7 @@ pub(super) struct Sightings {
     recent: Vec<u32>,
     /// The time of the last datagram, which never runs backwards.
     pub last: Nanos,
+    start: Option<Nanos>,
     /// Added to the capture's times, for each time that its clock was set back.
     shift: Nanos,
     steps_back: u32,
@@ -76,9 +79,14 @@ impl Sightings {
             let repeats = last.is_some_and(|last| (last ^ first) & PROTECTED_BITS == 0);
             self.unlike_quic += u64::from(repeats || is_long(first));
         }
-        let time = (envelope.time + self.shift).min(MAX_TIME);
+        let start = *self.start.get_or_insert(envelope.time);
+        let time = envelope
+            .time
+            .saturating_add(self.shift)
+            .min(MAX_TIME)
+            .min(start + MAX_SPAN);
         if time + JITTER < self.last {
-            self.shift += self.last - time;
+            self.shift = self.shift.saturating_add(self.last - time);
             self.steps_back = self.steps_back.saturating_add(1);
         }
         self.last = self.last.max(time);

@@ -17,8 +17,10 @@ use crate::{Decryption, Direction, Quic, Settings};
 /// Events are worked off in blocks of this many datagrams, which take up to 4 MB. That is 20 s at
 /// 100 Mbit/s, and so holds several of a sender's cycles.
 const BLOCK: usize = 1 << 18;
-/// When memory is short, a block has this many datagrams for each step that may be kept.
-const BLOCK_PER_STEP: usize = 32;
+/// Where few steps may be kept, a block has at most this many datagrams for each.
+const BLOCK_PER_STEP: usize = 256;
+/// When memory is short, a block is worked off early if it has this many datagrams for each step.
+const WAITING_PER_STEP: usize = 8;
 
 #[derive(Clone)]
 enum View {
@@ -106,7 +108,7 @@ impl Tracking {
             }
         }
         self.in_block += 1;
-        if self.in_block >= BLOCK.min(self.settings.max_steps.max(256) * BLOCK_PER_STEP) {
+        if self.in_block >= BLOCK.min(self.settings.max_steps.saturating_mul(BLOCK_PER_STEP)) {
             self.work_off_block();
         }
     }
@@ -180,7 +182,7 @@ impl Tracking {
     /// Keeps at most `max_steps` of each direction from now on.
     pub fn thin_to(&mut self, max_steps: usize) {
         self.settings.max_steps = self.settings.max_steps.min(max_steps);
-        if self.in_block >= max_steps * BLOCK_PER_STEP / 4 {
+        if self.in_block >= max_steps * WAITING_PER_STEP {
             self.work_off_block();
         }
         for sender in self.senders.iter_mut().flat_map(|pair| pair.iter_mut()) {

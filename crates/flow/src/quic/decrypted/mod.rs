@@ -19,6 +19,8 @@ use crate::time::MICROSECOND;
 
 /// No receiver holds an ACK for longer (RFC 9000, section 18.2).
 const MAX_ACK_DELAY_MICROSECONDS: u64 = 1_000 << 14;
+/// An ACK further past the packets captured is false, as a cut packet's frames can be.
+const MAX_UNSEEN_PACKETS: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct Decrypted {
@@ -288,9 +290,13 @@ impl Half {
     /// Takes an ACK frame of this direction's packets. `None` if it tells nothing new.
     #[inline]
     fn on_ack(&mut self, time: Nanos, ack: &Ack<'_>) -> Option<Answer> {
-        if self
+        let is_old = self
             .largest_acked
-            .is_some_and(|largest| ack.largest <= largest)
+            .is_some_and(|largest| ack.largest <= largest);
+        if is_old
+            || self
+                .largest
+                .is_some_and(|largest| ack.largest > largest + MAX_UNSEEN_PACKETS)
         {
             return None;
         }

@@ -31,7 +31,7 @@ struct Stream {
     /// What `highest` may reach; 0 until that is known.
     limit: u64,
     is_finished: bool,
-    /// `highest` when loss event number `event` began.
+    /// How far it had been sent when loss event number `event` began.
     recover: u64,
     event: u64,
 }
@@ -122,15 +122,16 @@ impl Streams {
             .highest
             .filter(|&it| offset <= it + MAX_SKIPPED)
             .unwrap_or(offset);
-        if stream.event != self.events {
-            (stream.event, stream.recover) = (self.events, highest);
+        // The first new data after a retransmission shows all that was sent before it, lost or not.
+        if stream.event != self.events && end > highest {
+            (stream.event, stream.recover) = (self.events, highest.max(offset));
         }
         let resent = if is_late {
             0
         } else {
             highest.min(end).saturating_sub(offset)
         };
-        let begins_loss = resent > 0 && offset >= stream.recover;
+        let begins_loss = resent > 0 && offset >= stream.recover && stream.event == self.events;
         stream.highest = Some(highest.max(end));
         stream.is_finished |= fin;
         self.events += u64::from(begins_loss);
