@@ -8,7 +8,7 @@ use http::Method;
 use crate::background::Background;
 use crate::client::{Client, Connector, Control, Event};
 use crate::failure::{self, Failure};
-use crate::path::{Wiring, tcp};
+use crate::path::tcp;
 use crate::{Ending, Ends, Options, Transport, Url};
 
 /// A download that ended well.
@@ -46,13 +46,10 @@ impl Download {
     /// Starts fetching `url`, following redirects and using no proxy.
     pub fn start(url: &Url, options: &Options) -> Result<Self> {
         tcp::check_capabilities(false)?;
-        let wiring = Wiring {
-            path: None,
-            is_captured: true,
-        };
         let (control, stages) = (Control::default(), Arc::<Stages>::default());
         let connector = Connector::new(options.clone(), Transport::Tcp, 1)?;
-        let client = Client::new(connector, url, wiring, control.clone());
+        let mut client = Client::new(connector, url, control.clone());
+        client.wiring.capture_bytes = Some(client.allowance.capture_bytes());
         let (done, result) = mpsc::channel();
         let (target, reached) = (url.parsed.clone(), stages.clone());
         let background = Background::start(Some(1))?;

@@ -10,6 +10,9 @@ use tokio_util::sync::CancellationToken;
 use crate::failure::{Failure, FailureKind};
 use crate::{Ending, Options};
 
+/// Headers outweigh the payload only in the smallest segments, which carry far less than this.
+const LEAST_CAPTURE_BYTES: usize = 16 << 20;
+
 /// What the owner of a running download can see of it and do to it. Its clones share both.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Control {
@@ -56,10 +59,26 @@ impl Allowance {
         counter.fetch_add(bytes as u64, Ordering::Relaxed);
     }
 
+    /// The most that one connection's capture may hold, however a server floods it.
+    pub fn capture_bytes(&self) -> usize {
+        LEAST_CAPTURE_BYTES.max(self.max_bytes.try_into().unwrap_or(usize::MAX))
+    }
+
+    /// Why nothing more may be done, if that is so.
+    pub fn ending(&self) -> Option<Ending> {
+        if self.control.bytes() >= self.max_bytes {
+            Some(Ending::MaxBytes)
+        } else if self.time_left().is_zero() {
+            Some(Ending::MaxTime)
+        } else {
+            self.control.stop.is_cancelled().then_some(Ending::Stopped)
+        }
+    }
+
     /// Runs `work`, unless the allowance ends first.
     pub async fn within<T>(&self, work: impl Future<Output = T>) -> Result<T, Ending> {
-        if self.control.bytes() >= self.max_bytes {
-            return Err(Ending::MaxBytes);
+        if let Some(ending) = self.ending() {
+            return Err(ending);
         }
         tokio::select! {
             biased;

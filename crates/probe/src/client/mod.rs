@@ -80,7 +80,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub fn new(connector: Arc<Connector>, named: &Url, wiring: Wiring, control: Control) -> Self {
+    pub fn new(connector: Arc<Connector>, named: &Url, control: Control) -> Self {
         Self {
             allowance: Allowance::new(&connector.options, control),
             connector,
@@ -90,7 +90,7 @@ impl Client {
             connection: None,
             cleartext_http2: None,
             rest_until: None,
-            wiring,
+            wiring: Wiring::default(),
             server: None,
         }
     }

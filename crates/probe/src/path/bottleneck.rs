@@ -1,7 +1,7 @@
 //! Chooses the rate, delay and segment size for the data that a site has.
 //!
-//! An algorithm shows in round trips and segments, not in bytes. `scenarios/train-probe.toml`
-//! has these paths, and changes with them.
+//! An algorithm shows in round trips and segments, not in bytes. `scenarios/train-probe*.toml`
+//! have these paths, and change with them.
 
 use std::time::Duration;
 

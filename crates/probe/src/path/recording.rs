@@ -8,22 +8,26 @@ use whichcca_scan::{Keylog, Secrets};
 /// tcpdump's snap length for no limit.
 const WHOLE_PACKETS: u32 = 262_144;
 
-/// A pcap file that grows.
+/// A pcap file that grows up to `max_bytes`.
 struct Pcap {
+    max_bytes: usize,
     writer: Mutex<PcapWriter<Vec<u8>>>,
 }
 
 impl Pcap {
-    fn new(link_type: LinkType, snap_length: u32) -> Self {
+    fn new(link_type: LinkType, snap_length: u32, max_bytes: usize) -> Self {
         let writer = PcapWriter::new(Vec::new(), link_type, snap_length);
         Self {
+            max_bytes,
             writer: writer.expect("a vector takes any write").into(),
         }
     }
 
     fn add(&self, packet: &Packet<'_>) {
-        let written = self.writer.lock().unwrap().write(packet);
-        written.expect("a vector takes any write");
+        let mut writer = self.writer.lock().unwrap();
+        if writer.get_ref().len() < self.max_bytes {
+            writer.write(packet).expect("a vector takes any write");
+        }
     }
 
     fn file(&self) -> Vec<u8> {
@@ -42,11 +46,21 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub(super) fn new(link_type: LinkType, snap_length: u32, keylog: Option<Keylog>) -> Self {
-        let readable = |keylog| (Pcap::new(link_type, WHOLE_PACKETS).into(), keylog);
+    pub(super) fn new(
+        link_type: LinkType,
+        snap_length: u32,
+        max_bytes: usize,
+        keylog: Option<Keylog>,
+    ) -> Self {
+        let readable = |keylog| {
+            (
+                Pcap::new(link_type, WHOLE_PACKETS, max_bytes).into(),
+                keylog,
+            )
+        };
         Self {
             snap_length,
-            headers: Pcap::new(link_type, snap_length).into(),
+            headers: Pcap::new(link_type, snap_length, max_bytes).into(),
             readable: keylog.map(readable),
         }
     }

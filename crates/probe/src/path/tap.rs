@@ -1,9 +1,7 @@
 //! Captures the headers of one connection, into memory.
 
-use std::io;
-
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use whichcca_capture::Decoder;
 use whichcca_live::filter::Filter;
@@ -27,6 +25,7 @@ const SMALL_RING_BYTES: usize = 4 << 20;
 pub(super) fn start(
     ends: Ends,
     is_shaped: bool,
+    max_bytes: usize,
 ) -> io::Result<(Recording, Worker<io::Result<u64>>)> {
     let mut options = Options {
         snap_length: SNAP_LENGTH,
@@ -39,7 +38,12 @@ pub(super) fn start(
     }
     let mut ring = Ring::open("any", options)?;
     let link_type = ring.link_type();
-    let recording = Recording::new(link_type, SNAP_LENGTH + COOKED_BYTES as u32, None);
+    let recording = Recording::new(
+        link_type,
+        SNAP_LENGTH + COOKED_BYTES as u32,
+        max_bytes,
+        None,
+    );
     let (client, server) = (endpoint(ends.client), endpoint(ends.server));
     let mark = COOKED_BYTES + hop_limit_offset(ends.client.ip());
     let growing = recording.clone();

@@ -47,8 +47,9 @@ pub(crate) async fn connect(server: SocketAddr, wiring: Wiring) -> io::Result<(T
     socket.set_tcp_nodelay(true)?;
     let is_shaped = wiring.path.is_some();
     let mut wire = Wire::new(ends);
-    if wiring.is_captured {
-        let (recording, tap) = spawn_blocking(move || tap::start(ends, is_shaped)).await??;
+    if let Some(max_bytes) = wiring.capture_bytes {
+        let (recording, tap) =
+            spawn_blocking(move || tap::start(ends, is_shaped, max_bytes)).await??;
         (wire.recording, wire.tap) = (Some(recording), Some(tap));
     }
     if let Some(path) = wiring.path {

@@ -51,13 +51,14 @@ pub(crate) fn open(
 ) -> io::Result<(ShapedSocket, Wire, JoinHandle<io::Result<()>>)> {
     let (socket, ends) = Ends::bind(server, Type::DGRAM)?;
     socket.connect(&ends.server.into())?;
-    let recording = || Recording::new(LinkType::Ethernet, SNAP_LENGTH, Some(keylog));
+    let recording =
+        |max_bytes| Recording::new(LinkType::Ethernet, SNAP_LENGTH, max_bytes, Some(keylog));
     let relay = Relay {
         ends,
         outlet: socket.try_clone()?.into(),
         inlet: Inlet::new(socket)?,
         link: wiring.path.map(|path| Link::new(path, Instant::now())),
-        recording: wiring.is_captured.then(recording),
+        recording: wiring.capture_bytes.map(recording),
     };
     let mut wire = Wire::new(ends);
     wire.recording = relay.recording.clone();

@@ -8,11 +8,12 @@ use tokio::task::JoinSet;
 use super::{Ends, LinkReport, Path, Recording, Worker};
 
 /// How a connection is to be made.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Wiring {
     /// What the server's packets are led through.
     pub path: Option<Path>,
-    pub is_captured: bool,
+    /// If the connection is to be captured, the size at which its capture takes no more.
+    pub capture_bytes: Option<usize>,
 }
 
 /// The bottleneck and the capture of an open connection. Dropping it ends both.

@@ -11,10 +11,10 @@ use whichcca_identify::{Classifier, Patience, Settling};
 use super::evidence::{Judged, pooled};
 use super::repeat::{Repeats, Stop};
 use super::resource::{LEAST_CONNECTION_BYTES, MAX_REQUESTS, Resource};
+use crate::Bottleneck;
 use crate::client::Client;
 use crate::failure::{Failure, FailureKind, Result};
 use crate::path::{Ends, LinkReport, Recording, SAFE_MSS, Wiring};
-use crate::{Bottleneck, Ending};
 
 const JUDGE_EVERY: Duration = Duration::from_millis(500);
 /// More connections would add little, as those to one server share their errors.
@@ -46,8 +46,10 @@ pub(super) struct Measurement {
     judged: Vec<Judged>,
     settling: Option<Settling>,
     least_mss: u32,
+    /// Whether any of the resource has arrived.
+    has_data: bool,
     pub connections: u32,
-    pub requests: u64,
+    requests: u64,
     /// What the last connection's bottleneck imposed, with the drops of all.
     pub link: Option<LinkReport>,
     /// The headers of all connections, as a pcap file.
@@ -69,6 +71,7 @@ impl Measurement {
             judged: Vec::new(),
             settling: None,
             least_mss,
+            has_data: false,
             connections: 0,
             requests: 0,
             link: None,
@@ -86,18 +89,20 @@ impl Measurement {
     pub async fn run(&mut self, client: &mut Client, mut resource: Resource) -> Result<()> {
         let mut supply = resource.supply(MAX_REQUESTS);
         loop {
-            self.connect(client, &resource, supply).await?;
+            if let Err(failure) = self.connect(client, &resource, supply).await {
+                return self.unless_spent(client, failure);
+            }
             let limit = resource.repeats(MAX_REQUESTS - self.requests);
             let mut repeats = Repeats::default();
             let outcome = self.download(client, &resource, limit, &mut repeats).await;
             self.requests += repeats.sent;
+            self.has_data |= repeats.bytes > 0;
             self.close(client).await?;
             let failure = match outcome? {
-                Outcome::Settled | Outcome::Stopped(Stop::Spent(Ending::Stopped)) => return Ok(()),
-                Outcome::Stopped(Stop::Spent(ending)) if repeats.bytes == 0 => {
-                    return Err(ending.into());
+                Outcome::Settled => return Ok(()),
+                Outcome::Stopped(Stop::Spent(ending)) => {
+                    return self.unless_spent(client, ending.into());
                 }
-                Outcome::Stopped(Stop::Spent(_)) => return Ok(()),
                 Outcome::Stopped(Stop::Refused(failure)) => return Err(failure),
                 Outcome::Stopped(Stop::Lost(failure)) if limit == 1 => failure,
                 // The server ends its connections after so much, or cannot pipeline.
@@ -112,6 +117,14 @@ impl Measurement {
             if has_tried_enough || supply < LEAST_CONNECTION_BYTES {
                 return Err(failure);
             }
+        }
+    }
+
+    /// To run out of time or bytes is no failure once the resource has begun to arrive.
+    fn unless_spent(&self, client: &Client, failure: Failure) -> Result<()> {
+        match self.has_data && client.allowance.ending().is_some() {
+            true => Ok(()),
+            false => Err(failure),
         }
     }
 
@@ -132,7 +145,7 @@ impl Measurement {
             let path = bottleneck.map(|it| it.for_amount(supply, self.least_mss));
             client.wiring = Wiring {
                 path,
-                is_captured: true,
+                capture_bytes: Some(client.allowance.capture_bytes()),
             };
             match client.connect(&resource.url).await {
                 Ok(_) => return Ok(()),

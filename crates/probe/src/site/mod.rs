@@ -21,7 +21,7 @@ use whichcca_identify::rows::SenderRow;
 use self::measure::{Instruments, Measurement, Observer};
 use crate::background::Background;
 use crate::client::{Client, Connector, Control, as_sent};
-use crate::path::{Wiring, tcp};
+use crate::path::tcp;
 use crate::{Bottleneck, Failure, Options, Transport, Url};
 
 /// How often a signal's flag is looked at.
@@ -114,11 +114,8 @@ impl Prober {
         } = self.method;
         let file: Arc<str> = url.to_string().into();
         let mut row = SiteRow::new(url.as_given().into(), file.clone());
-        let wiring = Wiring {
-            path: bottleneck.map(|it| it.for_browsing(transport.least_mss())),
-            is_captured: false,
-        };
-        let mut client = Client::new(self.connector, &url, wiring, control.clone());
+        let mut client = Client::new(self.connector, &url, control.clone());
+        client.wiring.path = bottleneck.map(|it| it.for_browsing(transport.least_mss()));
         let mut measurement = Measurement::new(
             Instruments {
                 classifier,
@@ -136,7 +133,7 @@ impl Prober {
         let mut outcome = outcome.await;
         match measurement.row() {
             Some(sender) => row.set_sender(sender, measurement.link),
-            None => outcome = outcome.and(Err(Failure::local("its capture is empty"))),
+            None => outcome = outcome.and(Err(Failure::broken("none of it was captured"))),
         }
         if let Err(failure) = outcome {
             row.fail(failure);

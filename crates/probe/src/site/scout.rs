@@ -31,7 +31,7 @@ pub(super) async fn find_resource(client: &mut Client, named: &Url) -> Result<Re
 
     let held_back = client.allowance.time_left().mul_f64(1.0 - SIZING_SHARE);
     client.allowance.take_time(held_back);
-    let largest = largest(client, page, parsed.map_err(Failure::local)?.into()).await;
+    let largest = largest(client, page, parsed.unwrap_or_default().into()).await;
     client.allowance.add_time(held_back);
     largest
 }
@@ -97,7 +97,7 @@ async fn largest(
             Ok(_) => {}
             Err(failure) => match failure.kind {
                 FailureKind::RateLimited | FailureKind::Local => return Err(failure),
-                _ if client.allowance.time_left().is_zero() => break,
+                _ if client.allowance.ending().is_some() => break,
                 _ => {}
             },
         }

@@ -206,3 +206,11 @@ fn an_authoritys_own_certificate_is_explained() {
     let probe = format!("probe {SERVER}:8443 --cacert authority.pem");
     fail(&mut bed.whichcca(&probe), 1, "basicConstraints=CA:FALSE");
 }
+
+#[test]
+#[ignore = "system test: needs root, iproute2, nginx and openssl"]
+fn a_limit_of_the_sites_own_is_reported() {
+    let bed = Testbed::with_sites(&site(1, "limit_rate 30k;"));
+    let found = row(&mut bed.whichcca(&format!("probe http://{PUBLIC}.1/large --max-time 6")));
+    assert_eq!(found["limited_by"], "application", "{found}");
+}
