@@ -11,7 +11,7 @@ use whichcca_identify::names::AsnDatabase;
 use whichcca_identify::rows::{
     self, Anonymizer, Batch, Capture, Filter, Lookups, PaperFeatures, PrefixLengths, Senders,
 };
-use whichcca_identify::{Classifier, Prior, Result};
+use whichcca_identify::{Classifier, KeylogFile, Prior, Result};
 
 static BUILT_IN: LazyLock<Classifier> = LazyLock::new(Classifier::built_in);
 
@@ -39,6 +39,7 @@ pub struct Options {
     until: Option<String>,
     names: Option<bool>,
     asn: Option<PathBuf>,
+    keylog: Option<PathBuf>,
     anonymize: bool,
     key: Option<PyBackedBytes>,
     model: Option<PathBuf>,
@@ -85,6 +86,7 @@ impl Options {
         batch.lookups = Lookups {
             names: self.names.unwrap_or_default(),
             asn: self.asn.as_deref().map(AsnDatabase::open).transpose()?,
+            keylog: self.keylog.as_deref().map(KeylogFile::open).transpose()?,
         };
         batch.anonymizer = match &self.key {
             Some(secret) => Some(Anonymizer::keyed(secret)?),

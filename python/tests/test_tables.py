@@ -46,6 +46,13 @@ def test_rows_are_the_command_lines(
     assert plain(table) == expected
 
 
+def test_a_key_log_opens_quic(command_line: Callable[..., Rows]) -> None:
+    capture, keylog = (ASN.parent / "quic" / f"reno.{end}" for end in ("sender.pcap.zst", "keylog"))
+    rows = plain(whichcca.flows(capture, keylog=keylog))
+    assert [(row["transport"], row["decryption"]) for row in rows] == [("quic", "decrypted")]
+    assert rows == command_line("flows", capture, f"--keylog={keylog}")
+
+
 def test_the_command_lines_parquet_is_the_same_table(example: Path, tmp_path: Path) -> None:
     output = tmp_path / "rows.parquet"
     binary = os.environ.get("WHICHCCA_BIN", "whichcca")

@@ -1,4 +1,4 @@
-"""Names the TCP congestion control behind each flow in a packet capture."""
+"""Names the congestion control behind each TCP and QUIC flow in a packet capture."""
 
 from ._archive import ArchiveSummary, archive
 from ._native import __version__

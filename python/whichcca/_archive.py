@@ -124,7 +124,7 @@ def _native_options(table: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _settings(native: Mapping[str, Any]) -> dict[str, Any]:
     """What the rows depend on. The key itself is never stored."""
-    key, files = native["key"], {name: native[name] for name in ("model", "asn")}
+    key, files = native["key"], {name: native[name] for name in ("model", "asn", "keylog")}
     return {
         **native,
         "version": _native.__version__,

@@ -17,6 +17,7 @@ class Options(TypedDict, total=False):
     merge: bool
     jobs: int | None
     max_memory: int | str | None
+    keylog: str | os.PathLike[str] | None
     host: Host | Iterable[Host] | None
     port: int | str | Iterable[int | str] | None
     min_bytes: int | str | None
@@ -96,7 +97,8 @@ def translate(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
             raise ValueError(f"{' and '.join(names)} are only for {owner!r}")
     if table == "asn" and given.get("asn") is None:
         raise ValueError("by='asn' needs a database, such as asn='GeoLite2-ASN.mmdb'")
-    key, paths = given.get("key"), {name: given.get(name) for name in ("model", "asn")}
+    key = given.get("key")
+    paths = {name: given.get(name) for name in ("model", "asn", "keylog")}
     bounded = ("min_bytes", "max_bytes", "since", "until", "max_memory")
     bounds = {name: given.get(name) for name in bounded}
     return {

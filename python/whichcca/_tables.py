@@ -36,7 +36,7 @@ def identify(captures: Captures, **options: Unpack[IdentifyOptions]) -> pa.Table
 
 
 def flows(captures: Captures, **options: Unpack[FlowsOptions]) -> pa.Table:
-    """Measure every TCP connection in `captures`."""
+    """Measure every TCP and QUIC connection in `captures`."""
     return _table("flows", captures, options)
 
 

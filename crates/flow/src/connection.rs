@@ -68,6 +68,8 @@ pub struct Direction {
     pub acks_seen: bool,
     /// The round-trip time.
     pub rtt: Option<Rtt>,
+    /// Whether only the lowest of those is known, as for QUIC whose capture hides the queue.
+    pub rtt_is_floor: bool,
     /// Retransmitted segments.
     pub retransmissions: u64,
     /// Retransmitted payload.
@@ -126,6 +128,11 @@ impl Direction {
     pub fn is_opaque(&self) -> bool {
         self.quic
             .is_some_and(|quic| quic.decryption != Decryption::Decrypted)
+    }
+
+    /// The round-trip times, if more than the lowest is known.
+    pub fn loaded_rtt(&self) -> Option<Rtt> {
+        self.rtt.filter(|_| !self.rtt_is_floor)
     }
 
     /// Whether the capture has the connection's start.

@@ -1,4 +1,4 @@
-//! Names the TCP congestion control behind each flow in a packet capture.
+//! Names the congestion control behind each TCP and QUIC flow in a packet capture.
 //!
 //! A [`Scanner`] turns a capture into connections, and a [`Classifier`] judges each sender:
 //!
@@ -56,5 +56,5 @@ pub use whichcca_judge::{
     algorithm, features, is_bulk, units,
 };
 pub use whichcca_names as names;
-pub use whichcca_scan::{Scan, Scanner, Source};
+pub use whichcca_scan::{Keylog, KeylogFile, Scan, Scanner, Secrets, Source};
 pub use whichcca_train::{evaluate, fit as train};

@@ -1,14 +1,32 @@
-//! From a captured packet to its TCP segment and its bare headers.
+//! From a captured packet to its bare headers.
 
 use std::ops::ControlFlow;
 
-use whichcca_capture::{Decoder, Record, Segment};
+use whichcca_capture::{Datagram, Decoder, Record, Segment};
+use whichcca_quic::LongHeader;
 
 use crate::{LinkType, Packet};
 
+/// A 1-RTT packet's first byte and a connection id of the usual length. Where the id is shorter,
+/// the ciphertext that follows it is too little for any key to open.
+const SHORT_HEADER_BYTES: usize = 1 + 8;
+/// A long header's first byte, its version, and the lengths of its two ids.
+const LONG_HEADER_BYTES: usize = 1 + 4 + 2;
+
 impl Packet<'_> {
-    /// If the packet holds or completes a TCP segment, calls `each` with it and with the packet cut
-    /// off after the TCP header. A segment joined from IP fragments has no such packet.
+    /// As a decoder takes it.
+    #[inline]
+    pub fn record(&self, link_type: LinkType) -> Record<'_> {
+        Record {
+            link: whichcca_capture::LinkType(link_type as u16),
+            time: self.time_ns as i64,
+            wire_len: self.length,
+            bytes: self.data,
+        }
+    }
+
+    /// If the packet holds or completes a TCP segment, calls `each` with it and with
+    /// [`Self::tcp_headers`].
     #[inline]
     pub fn decode(
         &self,
@@ -16,19 +34,35 @@ impl Packet<'_> {
         decoder: &mut Decoder,
         mut each: impl FnMut(&Segment<'_>, Option<Packet<'_>>),
     ) {
-        let record = Record {
-            link: whichcca_capture::LinkType(link_type as u16),
-            time: self.time_ns as i64,
-            wire_len: self.length,
-            bytes: self.data,
-        };
-        let _ = decoder.decode(record, |segment| {
-            // The options, even if there are none, are the last header bytes within `data`.
-            let end = segment.options.as_ptr_range().end.addr();
-            let headers = self.data.get(..end.wrapping_sub(self.data.as_ptr().addr()));
-            each(segment, headers.map(|data| Packet { data, ..*self }));
+        let _ = decoder.decode(self.record(link_type), |segment| {
+            each(segment, self.tcp_headers(segment));
             ControlFlow::Continue(())
         });
+    }
+
+    /// The packet cut off after the TCP header of its `segment`. One joined from IP fragments has none.
+    #[inline]
+    pub fn tcp_headers(&self, segment: &Segment<'_>) -> Option<Self> {
+        // The options, even if there are none, are the last header bytes.
+        self.through(segment.options)
+    }
+
+    /// The packet cut off after the connection ids of its QUIC `datagram`.
+    pub fn quic_headers(&self, datagram: &Datagram<'_>) -> Option<Self> {
+        let captured = datagram.captured;
+        let len =
+            LongHeader::parse(captured, captured.len()).map_or(SHORT_HEADER_BYTES, |header| {
+                let ids = [header.destination, header.source].into_iter().flatten();
+                LONG_HEADER_BYTES + ids.map(|id| id.len()).sum::<usize>()
+            });
+        self.through(&captured[..len.min(captured.len())])
+    }
+
+    /// The packet up to the end of `part`, if that lies within it.
+    #[inline]
+    fn through(&self, part: &[u8]) -> Option<Self> {
+        let len = (part.as_ptr_range().end.addr()).wrapping_sub(self.data.as_ptr().addr());
+        self.data.get(..len).map(|data| Packet { data, ..*self })
     }
 }
 
@@ -60,6 +94,23 @@ mod tests {
                 },
             );
             assert_eq!(kept, Some((6, 54 + options)));
+        }
+    }
+
+    #[test]
+    fn of_quic_only_the_first_byte_the_version_and_the_ids_are_left() {
+        for header in [&b"\xc0\0\0\0\x01\x02to\x04from"[..], b"\x40an id of"] {
+            let data = [b"IP, UDP", header, b"secret"].concat();
+            let packet = Packet {
+                time_ns: 1,
+                length: 1_200,
+                data: &data,
+            };
+            let datagram = Datagram {
+                captured: &data[7..],
+                ..Datagram::default()
+            };
+            assert_eq!(&packet.quic_headers(&datagram).unwrap().data[7..], header);
         }
     }
 }

@@ -7,6 +7,6 @@ mod threads;
 
 pub use batcher::{BatchSink, Batcher, Selection, Tracking};
 pub use scanner::{Scan, Scanner, Source};
-pub use secrets::Secrets;
+pub use secrets::{KeylogFile, Secrets};
 pub use threads::{LARGE_BYTES, Threads};
 pub use whichcca_quic::Keylog;

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use whichcca_identify::KeylogFile;
 use whichcca_identify::capture::{Nanos, is_stdin};
 use whichcca_identify::names::AsnDatabase;
 use whichcca_identify::rows::{self, Anonymizer, Batch, Capture, Filter, Host, Lookups};
@@ -25,6 +26,8 @@ pub struct CaptureArgs {
     pub jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     pub memory: MemoryArgs,
+    #[command(flatten)]
+    pub secrets: SecretsArgs,
     #[command(flatten)]
     pub filter: FilterArgs,
     #[command(flatten)]
@@ -46,6 +49,7 @@ impl CaptureArgs {
             .check(&batch.filter, anonymizer)
             .map_err(Usage::of)?;
         batch.lookups = lookups;
+        batch.lookups.keylog = self.secrets.keylog()?;
         batch.jobs = self.jobs;
         batch.max_memory = self.memory.max_memory;
         Ok(batch)
@@ -60,8 +64,21 @@ pub struct MemoryArgs {
 }
 
 #[derive(clap::Args, Debug)]
+pub struct SecretsArgs {
+    /// Decrypt QUIC's acknowledgments with the TLS secrets in this SSLKEYLOGFILE
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    keylog: Option<PathBuf>,
+}
+
+impl SecretsArgs {
+    pub fn keylog(&self) -> anyhow::Result<Option<KeylogFile>> {
+        Ok(self.keylog.as_deref().map(KeylogFile::open).transpose()?)
+    }
+}
+
+#[derive(clap::Args, Debug)]
 pub struct LookupArgs {
-    /// Read servers' names from TLS, QUIC and DNS payload, which is otherwise never read
+    /// Read servers' names from TLS, QUIC and DNS payload
     #[arg(long, help_heading = "Input")]
     pub names: bool,
     /// Look up autonomous systems in this MaxMind-format database, such as GeoLite2-ASN.mmdb
@@ -74,6 +91,7 @@ impl LookupArgs {
         Ok(Lookups {
             names: self.names,
             asn: self.asn.as_deref().map(AsnDatabase::open).transpose()?,
+            keylog: None,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Names the TCP congestion control behind each flow in a packet capture.
+//! Names the congestion control behind each TCP and QUIC flow in a packet capture.
 
 mod capture_args;
 mod commands;
@@ -33,7 +33,7 @@ struct Cli {
 enum Command {
     /// Name the congestion control of each bulk sender (the default)
     Identify(commands::identify::Identify),
-    /// Measure every TCP connection
+    /// Measure every TCP and QUIC connection
     Flows(commands::flows::Flows),
     /// Write a model's input as a table
     Features(commands::features::Features),

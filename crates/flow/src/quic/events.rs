@@ -43,6 +43,8 @@ pub(super) struct Loss {
     pub at: i64,
     /// The position of the first lost packet, and the time of its turn, if they are known.
     pub lost: Option<(i64, Nanos)>,
+    /// Whether the retransmission itself was seen, and not just taken to follow a hole.
+    pub is_retransmission: bool,
 }
 
 /// A measure of the upstream leg: data captured at `time` answered a packet captured `leg` earlier.

@@ -13,6 +13,10 @@ use crate::{CaptureFault, Direction};
 
 /// The bits of a short header's first byte that header protection makes random.
 const PROTECTED_BITS: u8 = 0x1f;
+/// It is set in every packet, unless the handshake agreed on making it random (RFC 9287).
+const FIXED_BIT: u8 = 0x40;
+/// Fewer packets than this can pass for random by chance, and must have the fixed bit too.
+const ENOUGH_TO_TELL: u64 = 8;
 /// This many bytes of ciphertext tell one datagram from another.
 const DISTINCT_BYTES: usize = 4;
 /// A copy is found among about this many earlier datagrams: few in a small connection, and enough
@@ -39,6 +43,7 @@ pub(super) struct Sightings {
     pub count: Count,
     /// Datagrams whose first byte is unlike that of a 1-RTT packet.
     unlike_quic: u64,
+    lacks_fixed_bit: bool,
     /// Hashes of recent datagrams' first bytes, each in the place that its low bits give.
     recent: Vec<u32>,
     /// The time of the last datagram, which never runs backwards.
@@ -78,6 +83,7 @@ impl Sightings {
             let last = own.last_first_byte.replace(first);
             let repeats = last.is_some_and(|last| (last ^ first) & PROTECTED_BITS == 0);
             self.unlike_quic += u64::from(repeats || is_long(first));
+            self.lacks_fixed_bit |= first & FIXED_BIT == 0;
         }
         let start = *self.start.get_or_insert(envelope.time);
         let time = envelope
@@ -124,7 +130,9 @@ impl Sightings {
     pub fn look_like_quic(&self) -> bool {
         let copies: u64 = self.sides.iter().map(|side| side.duplicates).sum();
         let originals = self.count.packets - copies;
-        4 * self.unlike_quic <= originals && copies <= 16 * originals
+        4 * self.unlike_quic <= originals
+            && copies <= 16 * originals
+            && (originals >= ENOUGH_TO_TELL || !self.lacks_fixed_bit)
     }
 
     pub fn payload_bytes(&self) -> u64 {

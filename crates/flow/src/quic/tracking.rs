@@ -14,8 +14,8 @@ use super::{CLIENT, SERVER};
 use crate::table::Envelope;
 use crate::{Decryption, Direction, Quic, Settings};
 
-/// Events are worked off in blocks of this many datagrams, which take up to 4 MB. That is 20 s at
-/// 100 Mbit/s, and so holds several of a sender's cycles.
+/// Events are worked off in blocks of this many datagrams, which take 4 MB, or 12 MB decrypted.
+/// That is 20 s at 100 Mbit/s, and so holds several of a sender's cycles.
 const BLOCK: usize = 1 << 18;
 /// Where few steps may be kept, a block has at most this many datagrams for each.
 const BLOCK_PER_STEP: usize = 256;

@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use whichcca_capture::{Nanos, Payload, Segment, Sink, Summary};
+use whichcca_capture::{Datagram, Endpoint, Nanos, Payload, Segment, Sink, Summary};
 use whichcca_flow::{Batch, Connection, Evictions, Settings, Tracker};
 use whichcca_names::{Directory, NameCounts, ServerName};
 use whichcca_scan::{BatchSink, Batcher, Selection};
 
-use crate::is_bulk;
-use crate::rows::Filter;
+use crate::rows::{Filter, Lookups};
+use crate::{KeylogFile, is_bulk};
 
 /// A closed connection is final after this long, which leaves time for a repeated FIN.
 const CLOSED: Nanos = 2_000_000_000;
@@ -31,7 +31,7 @@ pub(super) type Run = dyn FnOnce(&mut Inlet<'_>) -> io::Result<Summary> + Send;
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Counts {
-    /// TCP packets, before any filter.
+    /// TCP and QUIC packets, before any filter.
     pub packets: u64,
     /// Packets that the kernel dropped, if the source can tell.
     pub dropped: Option<u64>,
@@ -68,6 +68,7 @@ struct Shared {
     state: Arc<Mutex<State>>,
     /// `None` unless names are read.
     directory: Option<Arc<Directory>>,
+    keylog: Option<KeylogFile>,
     stop: Arc<AtomicBool>,
     outbox: Outbox,
 }
@@ -91,6 +92,7 @@ impl Shared {
 
 impl BatchSink for &Shared {
     fn take(&mut self, batch: &mut Batch) {
+        self.keylog.iter().for_each(KeylogFile::refresh);
         let mut finished = Vec::new();
         match &mut self.state().tracker {
             Some(tracker) => {
@@ -114,15 +116,9 @@ pub(super) struct Inlet<'a> {
 
 impl Inlet<'_> {
     #[inline(always)]
-    fn count(&mut self, segment: &Segment<'_>) {
+    fn count(&mut self, time: Nanos) {
         self.counts.packets += 1;
-        self.counts.latest = segment.time;
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, segment: &Segment<'_>) {
-        self.count(segment);
-        self.batcher.push(segment);
+        self.counts.latest = time;
     }
 
     pub fn flush(&mut self) {
@@ -136,9 +132,9 @@ impl Inlet<'_> {
     allow(dead_code, reason = "only an interface needs these")
 )]
 impl Inlet<'_> {
-    /// Whether the filter admits the segment's hosts and ports.
-    pub fn admits(&self, segment: &Segment<'_>) -> bool {
-        self.filter.admits_ends(&segment.src, &segment.dst)
+    /// Whether the filter admits these hosts and ports.
+    pub fn admits(&self, src: Endpoint, dst: Endpoint) -> bool {
+        self.filter.admits_ends(&src, &dst)
     }
 
     pub fn notice(&self, line: String) {
@@ -152,7 +148,8 @@ impl Inlet<'_> {
 
 impl Sink for Inlet<'_> {
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
-        self.push(segment);
+        self.count(segment.time);
+        self.batcher.push(segment);
         ControlFlow::Continue(())
     }
 
@@ -160,9 +157,23 @@ impl Sink for Inlet<'_> {
     fn try_take(&mut self, segment: &Segment<'_>) -> bool {
         let taken = self.batcher.try_take(segment);
         if taken {
-            self.count(segment);
+            self.count(segment.time);
         }
         taken
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
+        self.count(datagram.time);
+        self.batcher.take_datagram(datagram)
+    }
+
+    #[inline(always)]
+    fn try_take_datagram(&mut self, datagram: &Datagram<'_>) -> bool {
+        self.take_datagram(datagram).is_continue()
+    }
+
+    fn take_secrets(&mut self, keylog: &[u8]) {
+        self.batcher.take_secrets(keylog);
     }
 
     #[inline(always)]
@@ -204,7 +215,7 @@ impl Feed {
         run: Box<Run>,
         settings: Settings,
         filter: Filter,
-        directory: Option<Directory>,
+        lookups: &Lookups,
         outbox: Outbox,
     ) -> io::Result<Self> {
         let state = State {
@@ -214,7 +225,8 @@ impl Feed {
         let shared = Shared {
             place,
             state: Arc::new(Mutex::new(state)),
-            directory: directory.map(Arc::new),
+            directory: lookups.directory(&filter).map(Arc::new),
+            keylog: lookups.keylog.clone(),
             stop: Arc::default(),
             outbox,
         };
@@ -222,6 +234,7 @@ impl Feed {
             shared: shared.clone(),
             looked: (0, Instant::now()),
         };
+        let secrets = lookups.secrets();
         thread::Builder::new().spawn(move || {
             let admits = |src, dst| filter.admits_ends(&src, &dst);
             let selection = Selection {
@@ -230,7 +243,7 @@ impl Feed {
             };
             let mut inlet = Inlet {
                 shared: &shared,
-                batcher: Batcher::new(selection, &shared),
+                batcher: Batcher::new(selection, &shared).secrets(&secrets),
                 filter: &filter,
                 counts: Counts::default(),
             };

@@ -6,14 +6,14 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use whichcca_capture::{Decoder, LinkType, Payload, Record, Segment, Sink, Summary};
+use whichcca_capture::{Datagram, Decoder, Endpoint, Payload, Segment, Sink, Summary};
 use whichcca_live::filter::Filter;
-use whichcca_live::{Options, PcapWriter, Ring};
+use whichcca_live::{Options, Packet, PcapWriter, Ring};
 use whichcca_table::{Earlier, StreamFile};
 
 use super::feed::Inlet;
 
-/// All packets and 256 bytes of each, to see TCP inside tunnels too. At 1 Gbit/s the ring holds
+/// All packets and 256 bytes of each, to see inside tunnels too. At 1 Gbit/s the ring holds
 /// about two seconds.
 const OPTIONS: Options = Options {
     snap_length: 256,
@@ -22,9 +22,9 @@ const OPTIONS: Options = Options {
     latency: Duration::from_millis(50),
 };
 
-/// For names, a whole ClientHello is captured even where offload has made it one packet. One with
+/// For names and secrets, a whole ClientHello is captured even where offload has made it one packet. One with
 /// a post-quantum key share and a session ticket has about 2,500 bytes.
-const NAMES_SNAP_LENGTH: u32 = 4096;
+const HELLO_SNAP_LENGTH: u32 = 4096;
 
 fn failed(what: impl Display, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), format!("{what}: {cause}"))
@@ -42,20 +42,55 @@ fn open_ring(name: &str, options: Options) -> io::Result<Ring> {
     })
 }
 
-/// Shows an inlet the payload, and leaves the segments to another pass.
-struct PayloadOnly<'a, 'i>(&'a mut Inlet<'i>);
+type SavedFile = PcapWriter<StreamFile>;
 
-impl Sink for PayloadOnly<'_, '_> {
-    fn take(&mut self, _: &Segment<'_>) -> ControlFlow<()> {
-        ControlFlow::Continue(())
+/// Passes what one packet holds on to an inlet, and saves the packet's headers.
+struct Saving<'a, 'i> {
+    inlet: &'a mut Inlet<'i>,
+    packet: Packet<'a>,
+    file: Option<&'a mut SavedFile>,
+}
+
+impl<'a> Saving<'a, '_> {
+    #[inline]
+    fn save(
+        &mut self,
+        [src, dst]: [Endpoint; 2],
+        headers: impl Fn(&Packet<'a>) -> Option<Packet<'a>>,
+    ) {
+        if let Some(file) = &mut self.file
+            && self.inlet.admits(src, dst)
+            && let Some(headers) = headers(&self.packet)
+        {
+            // A stream only gathers bytes here, and fails, if at all, in its flush.
+            let _ = file.write(&headers);
+        }
+    }
+}
+
+impl Sink for Saving<'_, '_> {
+    #[inline]
+    fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
+        self.save([segment.src, segment.dst], |packet| {
+            packet.tcp_headers(segment)
+        });
+        self.inlet.take(segment)
     }
 
+    fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
+        self.save([datagram.src, datagram.dst], |packet| {
+            packet.quic_headers(datagram)
+        });
+        self.inlet.take_datagram(datagram)
+    }
+
+    #[inline]
     fn observes(&self) -> bool {
-        true
+        self.inlet.observes()
     }
 
     fn observe(&mut self, payload: Payload<'_>) {
-        self.0.observe(payload);
+        self.inlet.observe(payload);
     }
 }
 
@@ -64,19 +99,17 @@ pub(super) struct Interface {
     options: Options,
     ring: Ring,
     decoder: Decoder,
-    /// Decodes each packet once more, if names are read.
-    payload_decoder: Option<Decoder>,
-    saved: Option<(PcapWriter<StreamFile>, PathBuf)>,
+    saved: Option<(SavedFile, PathBuf)>,
     /// What the kernel dropped from the rings of earlier interfaces of this name.
     dropped_before: u64,
     is_down: bool,
 }
 
 impl Interface {
-    pub fn open(name: &str, save: Option<&Path>, names: bool) -> io::Result<Self> {
+    pub fn open(name: &str, save: Option<&Path>, hellos: bool) -> io::Result<Self> {
         let mut options = OPTIONS;
-        if names {
-            options.snap_length = NAMES_SNAP_LENGTH;
+        if hellos {
+            options.snap_length = HELLO_SNAP_LENGTH;
         }
         let ring = open_ring(name, options)
             .map_err(|cause| failed(format_args!("cannot capture on {name}"), cause))?;
@@ -93,7 +126,6 @@ impl Interface {
             options,
             ring,
             decoder: Decoder::new(),
-            payload_decoder: names.then(Decoder::new),
             dropped_before: 0,
             is_down: false,
         })
@@ -159,24 +191,15 @@ impl Interface {
         inlet.counts.dropped = Some(self.dropped_before + self.ring.counts()?.dropped);
         let link_type = self.ring.link_type();
         self.ring.drain(|packet| {
-            if let Some(decoder) = &mut self.payload_decoder {
-                let record = Record {
-                    link: LinkType(link_type as u16),
-                    time: packet.time_ns as i64,
-                    wire_len: packet.length,
-                    bytes: packet.data,
-                };
-                let _ = decoder.decode_into(record, &mut PayloadOnly(inlet));
-            }
-            packet.decode(link_type, &mut self.decoder, |segment, headers| {
-                inlet.push(segment);
-                if let (Some((pcap, _)), Some(headers)) = (&mut self.saved, headers)
-                    && inlet.admits(segment)
-                {
-                    // A stream only gathers bytes here, and fails, if at all, in its flush.
-                    let _ = pcap.write(&headers);
-                }
-            });
+            let file = self.saved.as_mut().map(|(file, _)| file);
+            let mut sink = Saving {
+                inlet,
+                packet,
+                file,
+            };
+            let _ = self
+                .decoder
+                .decode_into(packet.record(link_type), &mut sink);
         });
         inlet.flush();
         match &mut self.saved {

@@ -31,12 +31,13 @@ impl Source {
         }
     }
 
-    /// The packets of a Linux interface, or of `any`. With `save`, the headers of the TCP packets
-    /// whose hosts and ports pass the filter are appended to that file as pcap. With `names`,
-    /// enough of each packet is captured to read servers' names; no payload is saved either way.
+    /// The packets of a Linux interface, or of `any`. With `save`, the headers of the TCP and QUIC
+    /// packets whose hosts and ports pass the filter are appended to that file as pcap. With
+    /// `hellos`, whole ClientHellos are captured, as servers' names and a key log need. No payload is
+    /// saved either way.
     #[cfg(target_os = "linux")]
-    pub fn interface(name: &str, save: Option<&Path>, names: bool) -> io::Result<Self> {
-        let interface = super::interface::Interface::open(name, save, names)?;
+    pub fn interface(name: &str, save: Option<&Path>, hellos: bool) -> io::Result<Self> {
+        let interface = super::interface::Interface::open(name, save, hellos)?;
         Ok(Self {
             name: name.into(),
             may_block: false,
@@ -46,7 +47,7 @@ impl Source {
 
     /// Fails, since capturing on an interface needs Linux.
     #[cfg(not(target_os = "linux"))]
-    pub fn interface(name: &str, _save: Option<&Path>, _names: bool) -> io::Result<Self> {
+    pub fn interface(name: &str, _save: Option<&Path>, _hellos: bool) -> io::Result<Self> {
         Err(io::Error::other(format!(
             "-i needs Linux; here, run `tcpdump -i {name} -s 256 -U -w - | whichcca watch -`"
         )))

@@ -98,13 +98,12 @@ impl Watch {
                 may_block,
             },
         )| {
-            let directory = lookups.directory(&filter);
             let feed = Feed::start(
                 place,
                 run,
                 settings,
                 filter.clone(),
-                directory,
+                &lookups,
                 outbox.clone(),
             )?;
             let name = anonymizer

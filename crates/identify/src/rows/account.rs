@@ -1,9 +1,10 @@
 //! What was read and what was passed over, for one capture and for a whole run.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use whichcca_capture::Summary;
-use whichcca_flow::Evictions;
+use whichcca_flow::{Decryption, Evictions};
 use whichcca_names::NameCounts;
 
 use crate::Error;
@@ -34,8 +35,8 @@ impl Account {
             return None;
         } else if summary.total().packets == 0 {
             "no packets"
-        } else if summary.tcp.packets == 0 {
-            "no TCP packets"
+        } else if summary.tcp.packets + summary.quic.packets == 0 {
+            "no TCP or QUIC packets"
         } else {
             return None;
         };
@@ -57,6 +58,8 @@ pub struct Totals {
     pub connections: u64,
     /// Those that carried data, and were captured in one direction only.
     pub one_sided: u64,
+    /// QUIC connections with a bulk sender, by whether they were decrypted or why not.
+    pub decryption: BTreeMap<Decryption, u64>,
     /// Connections that were reported early for lack of room.
     pub evictions: Evictions,
     /// Senders too small to be listed.
@@ -96,6 +99,20 @@ impl Totals {
             "connection",
             "seen in one direction only; capture both for the window and the RTT",
         );
+        for (&why, &number) in &self.decryption {
+            let help = match why {
+                Decryption::Decrypted => continue,
+                Decryption::NoSecrets => "--keylog with the TLS secrets would show more",
+                Decryption::MissingSecrets => "the secrets given are those of other connections",
+                Decryption::WrongSecrets => "the secrets given do not open the packets",
+                Decryption::CutShort => "the snap length is too short to use the secrets",
+            };
+            note(
+                number,
+                "QUIC transfer",
+                &format!("measured by sizes and times alone; {help}"),
+            );
+        }
         note(self.evictions.half_open, "half-open connection", early);
         note(self.evictions.idle, "idle connection", early);
         note(
@@ -117,6 +134,9 @@ impl AddAssign<&Totals> for Totals {
         self.summary += &other.summary;
         self.connections += other.connections;
         self.one_sided += other.one_sided;
+        for (&why, &number) in &other.decryption {
+            *self.decryption.entry(why).or_default() += number;
+        }
         self.evictions.half_open += other.evictions.half_open;
         self.evictions.idle += other.evictions.idle;
         self.left_out += other.left_out;

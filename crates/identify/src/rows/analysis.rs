@@ -96,6 +96,9 @@ impl<'a, R> RowCollector<'a, R> {
             let one_sided = c2s.packets.min(s2c.packets) == 0 && c2s.bytes.max(s2c.bytes) > 0;
             self.totals.connections += 1;
             self.totals.one_sided += u64::from(one_sided);
+            if let Some(quic) = c2s.quic.filter(|_| is_bulk(c2s) || is_bulk(s2c)) {
+                *self.totals.decryption.entry(quic.decryption).or_default() += 1;
+            }
             let name = names.get(&connection.id).filter(|_| anonymizer.is_none());
             if let Some(labels) = lookups.labels(connection, name) {
                 self.labels.insert(connection.id, labels);

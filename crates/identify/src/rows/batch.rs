@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use whichcca_capture::{Progress, expand, is_stdin, sort_by_first_packet};
 
 use super::{Anonymizer, Filter, Lookups};
-use crate::{Error, Result};
+use crate::{Error, KeylogFile, Result};
 use whichcca_table::is_table;
 
 /// What a caller asks to have read.
@@ -149,14 +149,16 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Lines on the entries of folders that will not be read, with no names if those are secret.
+    /// Lines on what will not be read of folders and of the key log, with no names if those are secret.
     pub fn passed_over(&self) -> Vec<String> {
-        match &self.anonymizer {
+        let mut lines = match &self.anonymizer {
             Some(_) if !self.passed_over.is_empty() => {
                 vec!["passed over files that are hidden, or not pcap or pcapng".into()]
             }
             _ => self.passed_over.clone(),
-        }
+        };
+        lines.extend(self.lookups.keylog.as_ref().and_then(KeylogFile::warning));
+        lines
     }
 
     /// The number of independent captures.

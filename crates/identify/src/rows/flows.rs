@@ -25,7 +25,7 @@ pub struct FlowRow {
     pub connection: Connection,
     /// What held down the client's data, and the server's.
     pub findings: [Finding; 2],
-    /// `tcp`.
+    /// `tcp` or `quic`.
     pub transport: &'static str,
     /// Selects it in Wireshark.
     pub wireshark_filter: WiresharkFilter,
@@ -59,7 +59,7 @@ impl Analysis for Flows {
             collector.rows.push(FlowRow {
                 file,
                 labels,
-                transport: "tcp",
+                transport: connection.transport().name(),
                 wireshark_filter: WiresharkFilter::new(&connection),
                 connection,
                 findings: [c2s.finding, s2c.finding],
@@ -74,7 +74,7 @@ impl Query for Flows {
     fn columns(&self) -> Vec<Column<FlowRow>> {
         let mut columns = columns! { row: FlowRow;
             file: Text "The capture's path as given." = &*row.file;
-            client: Text "The end that sent the SYN; without a handshake, the one with the higher port." = shown(&row.connection.client.address);
+            client: Text "The end that sent the SYN or the ClientHello; without a handshake, the one with the higher port." = shown(&row.connection.client.address);
             client_port: Int "Its port." = row.connection.client.port;
             server: Text "The other end." = shown(&row.connection.server.address);
             server_port: Int "Its port." = row.connection.server.port;
@@ -98,7 +98,7 @@ impl Query for Flows {
             start: Time "The time of the first packet, in UTC." = Value::Time(row.connection.start);
             duration_s: Float "The time from the first packet to the last." = seconds(row.connection.end - row.connection.start);
             one_sided: Bool "Whether only one direction was captured. The other's measures are then null." = row.connection.c2s.packets.min(row.connection.s2c.packets) == 0;
-            transport: Text "`tcp`." = row.transport;
+            transport: Text "`tcp` or `quic`." = row.transport;
             wireshark_filter: Text "A display filter for its packets, by its addresses, ports and time." = shown(&row.wireshark_filter);
         });
         for way in 0..2 {
@@ -112,6 +112,9 @@ impl Query for Flows {
             };
             columns.extend(Label::system_columns().iter().map(of_end));
         }
+        columns.extend(columns! { row: FlowRow;
+            decryption: Text "For QUIC, [whether its secrets opened it](quic.md#secrets): `decrypted`, `no_secrets`, `missing_secrets`, `wrong_secrets` or `cut_short`." = row.connection.c2s.quic.map(|it| it.decryption.name());
+        });
         columns
     }
 

@@ -70,7 +70,7 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
             settings,
             read_ahead,
             progress: self.batch.progress.clone(),
-            ..Scanner::default()
+            secrets: self.batch.lookups.secrets(),
         };
         let (filter, names) = (&self.batch.filter, directory.as_ref());
         let mut scan = |source| track(&scanner, source, filter, names, self.stop, take);

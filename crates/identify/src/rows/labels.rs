@@ -8,15 +8,17 @@ use whichcca_table::Kind::{Int, Text};
 
 use super::measures::columns;
 use super::{Anonymizer, Filter};
-use crate::{Error, Result};
+use crate::{Error, KeylogFile, Result, Secrets};
 
-/// What to find out about the ends of connections. By default nothing is, and no payload is read.
+/// What to find out about connections beyond their headers. By default nothing is.
 #[derive(Clone, Debug, Default)]
 pub struct Lookups {
     /// Whether to read servers' names from the payload. A [`Filter`] with names does so too.
     pub names: bool,
     /// Gives each address's autonomous system.
     pub asn: Option<AsnDatabase>,
+    /// TLS secrets that open QUIC connections, beside those inside a pcapng file.
+    pub keylog: Option<KeylogFile>,
 }
 
 impl Lookups {
@@ -33,6 +35,13 @@ impl Lookups {
             Some(_) if self.reads_names(filter) => Err(Error::Setting(problem.into())),
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.keylog
+            .as_ref()
+            .map(KeylogFile::secrets)
+            .unwrap_or_default()
     }
 
     /// An empty directory for the names of one capture, if they are read.

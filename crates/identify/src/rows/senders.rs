@@ -161,7 +161,7 @@ impl SenderRow {
         });
         columns.extend(family(|row: &Self| &row.decision));
         columns.extend(columns! { row: Self;
-            transport: Text "`tcp`." = row.measures.as_ref().map(|_| "tcp");
+            transport: Text "`tcp` or `quic`." = row.measures.as_ref().map(|it| it.transport().name());
             capture_faults: TextList "[What was wrong with the capture](flows.md#captures-that-differ-from-the-wire) of this sender, repaired or not; usually empty." = &row.capture_faults;
             wireshark_filter: Text "A display filter for the connection's packets, by its addresses, ports and time." = row.wireshark_filter.as_ref().map(shown);
         });
@@ -173,6 +173,9 @@ impl SenderRow {
         columns.extend(Labels::name_column().iter().map(of_both));
         let of_sender = |it: &Column<Label>| it.within("", |row: &Self| Some(row.sender_label()));
         columns.extend(Label::system_columns().iter().map(of_sender));
+        columns.extend(columns! { row: Self;
+            decryption: Text "For QUIC, [whether its secrets opened it](quic.md#secrets): `decrypted`, `no_secrets`, `missing_secrets`, `wrong_secrets` or `cut_short`." = row.measures.as_ref().and_then(|it| it.quic).map(|it| it.decryption.name());
+        });
         columns
     }
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::net::IpAddr;
 
 use whichcca_capture::{Endpoint, Nanos};
-use whichcca_flow::{CaptureFault, Connection};
+use whichcca_flow::{CaptureFault, Connection, Transport};
 
 /// Shown as text, it selects the packets of one connection, inside tunnels too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WiresharkFilter {
     ends: [Endpoint; 2],
+    transport: Transport,
     /// The times of the first and the last packet, since other connections may use the same ports.
     since: Option<Nanos>,
     until: Option<Nanos>,
@@ -26,6 +27,7 @@ impl WiresharkFilter {
             .any(is_corrected);
         Self {
             ends: [connection.client, connection.server],
+            transport: connection.transport(),
             since: has_true_times.then_some(connection.start),
             until: has_true_times.then_some(connection.end),
         }
@@ -47,10 +49,14 @@ impl fmt::Display for WiresharkFilter {
             IpAddr::V4(_) => ("ip", "icmp"),
             IpAddr::V6(_) => ("ipv6", "icmpv6"),
         };
+        let ports = match self.transport {
+            Transport::Tcp => "tcp",
+            Transport::Quic => "udp",
+        };
         for (lead, src, dst) in [("(", client, server), (" || ", server, client)] {
             write!(
                 f,
-                "{lead}({ip}.src=={} && tcp.srcport=={} && {ip}.dst=={} && tcp.dstport=={})",
+                "{lead}({ip}.src=={} && {ports}.srcport=={} && {ip}.dst=={} && {ports}.dstport=={})",
                 src.address, src.port, dst.address, dst.port
             )?;
         }

@@ -64,8 +64,9 @@ function describe(sender) {
       ["Lowest RTT", measure(sender.rtt_min_ms, "ms")],
       ["Median RTT", measure(sender.rtt_median_ms, "ms")],
       ["Resent", measure(sender.loss_percent, "%")],
-      ["Loss events", String(sender.loss_events)],
-      ["Timeouts", String(sender.timeouts)],
+      ["Loss events", sender.loss_events?.toString()],
+      ["Timeouts", sender.timeouts?.toString()],
+      ["QUIC", sender.decryption && words(sender.decryption)],
       ["Captured at", sender.vantage],
     ]),
     terms("findings", [

@@ -106,10 +106,13 @@ impl Plot {
                 }),
             shades: Cause::ALL.into_iter().filter_map(shade).collect(),
             ticks: vec![
-                (
-                    tick("loss event", ink::RED, |step| step.loss),
-                    Some(sender.loss_events),
-                ),
+                match sender.is_opaque() {
+                    true => (tick("likely loss", ink::RED, |step| step.loss), None),
+                    false => (
+                        tick("loss event", ink::RED, |step| step.loss),
+                        Some(sender.loss_events),
+                    ),
+                },
                 // The model is also told of long silences with nothing resent, which are no timeouts.
                 (
                     tick("timeout", ink::PINK, |step| {

@@ -15,7 +15,7 @@ use crate::chart::rounded;
 /// Less probable algorithms are not listed, and no more than this many.
 const LISTED_ODDS: (f64, usize) = (0.001, 5);
 /// The fields of `identify` that the page shows.
-const SHOWN: [&str; 26] = [
+const SHOWN: [&str; 27] = [
     "file",
     "src",
     "sport",
@@ -42,6 +42,7 @@ const SHOWN: [&str; 26] = [
     "name",
     "asn",
     "as_name",
+    "decryption",
 ];
 /// The page's own fields, which follow those.
 const OWN: [&str; 6] = [
@@ -142,8 +143,8 @@ fn cells(row: &SenderRow, sent: &Direction) -> String {
     let own: [_; OWN.len()] = [
         json!(row.limit),
         json!(sent.vantage.map(|vantage| vantage.name())),
-        json!(sent.loss_events),
-        json!(sent.timeouts),
+        json!((!sent.is_opaque()).then_some(sent.loss_events)),
+        json!((!sent.is_opaque()).then_some(sent.timeouts)),
         odds.map(|(name, odds)| json!([name, rounded(*odds, 1e-4)]))
             .collect(),
         sent.faults

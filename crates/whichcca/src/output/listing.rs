@@ -87,8 +87,10 @@ impl ListingArgs {
 
 /// Why captures that could be read gave no row, and what to try.
 fn why_empty(totals: &Totals, filter: &Filter) -> String {
-    let advice = if totals.summary.tcp.packets == 0 && totals.connections == 0 {
-        "there is no TCP traffic; check the capture's interface and filter".into()
+    let advice = if totals.summary.tcp.packets + totals.summary.quic.packets == 0
+        && totals.connections == 0
+    {
+        "there is no TCP or QUIC traffic; check the capture's interface and filter".into()
     } else if totals.left_out > 0 {
         format!(
             "{} sent too little to judge; --all lists them, and a transfer of some megabytes would show its algorithm",

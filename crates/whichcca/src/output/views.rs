@@ -56,11 +56,19 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
                     .advice()
                     .map(|advice| format!("advice: {advice}")),
             );
+            notes.extend(row.measures.as_ref().and_then(quic_note));
             notes.extend(capture_faults(row));
             notes
         },
         minor: None,
     }
+}
+
+fn quic_note(sender: &Direction) -> Option<String> {
+    sender.quic.map(|_| match sender.is_opaque() {
+        true => "QUIC, measured by sizes and times alone".into(),
+        false => "QUIC, decrypted".into(),
+    })
 }
 
 /// The same with the columns of `extras`.
@@ -243,10 +251,10 @@ pub fn flows(extras: Extras) -> View<FlowRow> {
             Field::measure(
                 "Queue ms",
                 7,
-                measure(|it| it.rtt.map(|rtt| rtt.median - rtt.min)),
+                measure(|it| it.loaded_rtt().map(|rtt| rtt.median - rtt.min)),
                 ms,
             ),
-            Field::measure("Jitter ms", 9, measure(|it| it.rtt?.jitter), ms),
+            Field::measure("Jitter ms", 9, measure(|it| it.loaded_rtt()?.jitter), ms),
             Field::measure("Loss %", 4, measure(loss), figure),
             Field::word("Limited by", 6, |row| finding(row).side.map(Side::name)),
             Field::word("Cause", 6, |row| finding(row).cause.map(Cause::name)),

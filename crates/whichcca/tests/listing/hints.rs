@@ -36,7 +36,7 @@ fn an_empty_result_says_why_and_what_to_try() {
             "nothing passed the selection",
         ),
         ("idle.pcap", "no connection carried data"),
-        ("none.pcap", "no TCP traffic"),
+        ("none.pcap", "no TCP or QUIC traffic"),
     ] {
         let errors = desk.run(line, 0).1;
         assert!(errors.contains(hint), "{line}: {errors}");

@@ -56,23 +56,6 @@ fn a_cut_capture_warns_once_and_succeeds() {
 }
 
 #[test]
-fn a_capture_of_quic_says_why_it_has_no_rows() {
-    let mut frames = exchange("10.0.0.1:443", "10.0.0.2:5000", 100, 0);
-    const IP_PROTOCOL: usize = 14 + 9;
-    frames
-        .iter_mut()
-        .for_each(|frame| frame.bytes[IP_PROTOCOL] = 17);
-    let (json, warnings) = Desk::new()
-        .pcap("a.pcap", &frames)
-        .run("a.pcap --format json", 0);
-    assert_eq!(json, "");
-    assert!(
-        warnings.contains("skipped 2 packets") && warnings.contains("QUIC"),
-        "{warnings}"
-    );
-}
-
-#[test]
 fn wrong_usage_exits_with_2_and_names_the_fault() {
     let desk = Desk::new().pcap("a.pcap", &chatter(1));
     for (line, fault) in [

@@ -9,6 +9,7 @@ mod names;
 mod outputs;
 mod payloads;
 mod peers;
+mod quic;
 mod rewritten;
 mod selection;
 #[cfg(unix)]

@@ -19,7 +19,8 @@ fn public_captures_give_the_expected_connections_packets_and_bytes() {
             // Its three VLANs hold exact copies of one connection.
             cells[1] = "1";
         }
-        let rows = flows(cells[0]);
+        let mut rows = flows(cells[0]);
+        rows.retain(|row| row["transport"] == "tcp");
         let sum = |name| column(&rows, name).iter().filter_map(Value::as_u64).sum();
         let found = [rows.len() as u64, sum("packets"), sum("payload_bytes")];
         let allows =

@@ -10,6 +10,7 @@ mod http3;
 mod names;
 mod probe;
 mod process;
+mod quic;
 mod service;
 mod testbed;
 mod trials;

@@ -42,6 +42,8 @@ pub(super) struct History {
     waiting: Queue<Numbered>,
     /// The last packet that left `waiting`.
     acked: Option<Numbered>,
+    /// The highest number at the last loss event.
+    searched: u64,
 }
 
 impl History {
@@ -126,15 +128,17 @@ impl History {
 
     /// The position and time of the packet that first carried this data, or that first skipped it.
     /// Only the packets since the last loss event are searched, as the data is younger than that.
-    pub fn turn_of(&self, stream: u64, offset: u64) -> Option<(i64, Nanos)> {
+    pub fn turn_of(&mut self, stream: u64, offset: u64) -> Option<(i64, Nanos)> {
         let began_before = |packet: &&Numbered| {
             packet
                 .first_new
                 .is_some_and(|(id, from)| id == stream && from <= offset)
         };
         let recent = self.waiting.with_remembered().iter().rev();
+        let newest = recent.clone().next().map_or(0, |packet| packet.number);
+        let searched = std::mem::replace(&mut self.searched, newest);
         let packet = recent
-            .take(2 * REMEMBERED + self.waiting.len())
+            .take_while(|packet| packet.number >= searched)
             .find(began_before)?;
         Some((packet.start, packet.time))
     }

@@ -119,7 +119,11 @@ impl Decrypted {
                         contents.add(novelty, (id, offset));
                         if novelty.begins_loss {
                             let lost = own.history.turn_of(id, offset);
-                            own.events.losses.push(Loss { at: own.end, lost });
+                            own.events.losses.push(Loss {
+                                at: own.end,
+                                lost,
+                                is_retransmission: true,
+                            });
                         }
                     }
                     Frame::Datagram(len) => {

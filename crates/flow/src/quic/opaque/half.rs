@@ -175,6 +175,7 @@ impl Half {
             events.losses.push(Loss {
                 at: repair.end - i64::from(repair.len),
                 lost: is_timed.then_some((answer.acked, answer.time - rtt)),
+                is_retransmission: false,
             });
         }
     }

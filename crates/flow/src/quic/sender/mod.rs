@@ -226,7 +226,7 @@ impl Sender {
         let position = loss.lost.map_or(self.known.acked, |(position, _)| position);
         self.steps
             .on_loss(position - self.resent, loss.lost.map(|(_, time)| time));
-        if self.follows_timeout(sent) {
+        if loss.is_retransmission && self.follows_timeout(sent) {
             self.timeouts += 1;
             self.steps.on_timeout();
         } else if let Some((position, turn)) = loss.lost {
@@ -267,6 +267,14 @@ impl Sender {
         direction.limits = limited.shares(&steps, self.acks_seen && !direction.is_opaque(), false);
         direction.steps = steps;
         self.rtt.finish(direction);
+        let hiding = direction
+            .steps
+            .iter()
+            .filter(|step| direction.hides_queue(step));
+        direction.rtt_is_floor = 2 * hiding.count() > direction.steps.len() || !self.shows_flight;
+        if direction.rtt_is_floor {
+            direction.flight_max = None;
+        }
         if direction.missed_bytes > 0 {
             direction.faults.insert(CaptureFault::MissingData);
             mark_thin_steps(&mut direction.steps);

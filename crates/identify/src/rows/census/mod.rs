@@ -160,7 +160,7 @@ impl Networks {
 /// The columns after those that name the network.
 fn share_columns() -> Vec<Column<CensusRow>> {
     columns! { row: CensusRow;
-        verdict: Text "A verdict; `small` for the senders too small to list; `not_tcp` for skipped packets." = &row.verdict;
+        verdict: Text "A verdict; `small` for the senders too small to list; `not_tcp` for packets that are neither TCP nor QUIC." = &row.verdict;
         flows: Int "Senders with that verdict, one for each direction of a connection." = row.flows;
         bytes: Int "Their payload without retransmissions; for `not_tcp`, bytes on the wire." = row.bytes;
         flow_share: Float "The estimated share of the judged senders in the prefix that run this algorithm; for `undetermined`, the share that shows nothing." = row.flow_share;

@@ -98,7 +98,11 @@ impl Metrics {
                 "Share of its payload that each finished bulk sender retransmitted.",
                 &LOSS_BUCKETS,
             )?,
-            packets: counter("whichcca_packets_total", "TCP packets captured.", of_source)?,
+            packets: counter(
+                "whichcca_packets_total",
+                "TCP and QUIC packets captured.",
+                of_source,
+            )?,
             dropped: counter(
                 "whichcca_dropped_packets_total",
                 "Packets that the kernel dropped from the capture.",
@@ -152,7 +156,7 @@ impl Metrics {
                     .with_label_values(&labels(row))
                     .inc_by(sender.bytes);
                 sender
-                    .rtt
+                    .loaded_rtt()
                     .iter()
                     .for_each(|rtt| self.rtt.observe(rtt.median));
                 sender

@@ -16,7 +16,7 @@ use outlet::Outlet;
 use whichcca_identify::live::{self, Counts, Source};
 
 use super::quantity;
-use crate::capture_args::{AnonymizeArgs, FilterArgs, LookupArgs, MemoryArgs};
+use crate::capture_args::{AnonymizeArgs, FilterArgs, LookupArgs, MemoryArgs, SecretsArgs};
 use crate::interrupt;
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, Usage, warn};
@@ -38,7 +38,7 @@ pub struct Watch {
     /// Capture on this Linux interface, or on `any`; may be repeated. Needs CAP_NET_RAW
     #[arg(short, long, group = "source")]
     interface: Vec<String>,
-    /// Save the TCP packets' headers as a pcap file
+    /// Save the headers of the TCP and QUIC packets as a pcap file
     #[arg(short = 'w', long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// Stop after this long [default: at Ctrl-C]
@@ -51,6 +51,8 @@ pub struct Watch {
     model: ModelArgs,
     #[command(flatten)]
     memory: MemoryArgs,
+    #[command(flatten)]
+    secrets: SecretsArgs,
     #[command(flatten)]
     lookups: LookupArgs,
     #[command(flatten)]
@@ -66,7 +68,13 @@ impl Watch {
         self.interface.sort();
         self.interface.dedup();
         let (classifier, anonymizer) = (self.model.classifier()?, self.anonymize.anonymizer()?);
-        let (filter, lookups) = (self.filter.filter(), self.lookups.lookups()?);
+        let (filter, mut lookups) = (self.filter.filter(), self.lookups.lookups()?);
+        lookups.keylog = self.secrets.keylog()?;
+        lookups
+            .keylog
+            .iter()
+            .filter_map(|it| it.warning())
+            .for_each(warn);
         lookups
             .check(&filter, anonymizer.as_ref())
             .map_err(Usage::of)?;
@@ -91,7 +99,7 @@ impl Watch {
         let on_terminal = self.output.output.is_none() && io::stdout().is_terminal();
         let mut output = Outlet::open(&self.output, Extras::of(&lookups, &filter), on_terminal)?;
         let mut watch = live::Watch::start(
-            self.sources(lookups.reads_names(&filter))?,
+            self.sources(lookups.reads_names(&filter) || lookups.keylog.is_some())?,
             classifier,
             filter,
             lookups,
@@ -140,11 +148,11 @@ impl Watch {
         }
     }
 
-    fn sources(&self, names: bool) -> io::Result<Vec<Source>> {
+    fn sources(&self, hellos: bool) -> io::Result<Vec<Source>> {
         if self.stdin.is_some() {
             return Ok(vec![Source::standard_input()]);
         }
-        let open = |name: &String| Source::interface(name, self.save.as_deref(), names);
+        let open = |name: &String| Source::interface(name, self.save.as_deref(), hellos);
         self.interface.iter().map(open).collect()
     }
 }
@@ -152,6 +160,5 @@ impl Watch {
 fn in_words(counts: &[Counts]) -> String {
     let dropped: Option<u64> = counts.iter().map(|it| it.dropped).sum();
     let dropped = dropped.map(|dropped| format!(", {dropped} dropped by the kernel"));
-    units::count(counts.iter().map(|it| it.packets).sum(), "TCP packet")
-        + &dropped.unwrap_or_default()
+    units::count(counts.iter().map(|it| it.packets).sum(), "packet") + &dropped.unwrap_or_default()
 }
