@@ -74,11 +74,8 @@ fn parse(bytes: &[u8], file: &str) -> Result<Vec<Entry>> {
                 continue;
             }
             None if cells.iter().any(|cell| is_heading(cell)) => {
-                // Words above a header were titles, though they could be hosts.
-                if entries
-                    .iter()
-                    .all(|it: &Entry| !it.text.contains(['.', ':']))
-                {
+                // One word above a header was a title, though it could be a host.
+                if matches!(&entries[..], [Entry { text, .. }] if !text.contains(['.', ':'])) {
                     entries.clear();
                 }
                 continue;
@@ -162,14 +159,8 @@ fn site<'t>(cells: &[&'t str]) -> Option<(&'t str, Url)> {
         let word = word.trim_end_matches([',', ';']).trim_matches(is_padding);
         let url: Url = word.parse().ok()?;
         let host = url.host_and_port().0;
-        let is_name = host
-            .split('.')
-            .next()
-            .is_some_and(|label| !label.is_empty())
-            && host
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-._".contains(c));
-
+        let is_in_name = |c: char| c.is_alphanumeric() || "-._".contains(c);
+        let is_name = !host.starts_with('.') && host.chars().all(is_in_name);
         // A host without a dot could be any word, so it must stand alone.
         let is_lone_name = is_alone && !is_heading(host);
         let is_bare_site = (is_address(word) || is_name && (host.contains('.') || is_lone_name))
