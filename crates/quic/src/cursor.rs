@@ -26,8 +26,19 @@ impl<'a> Cursor<'a> {
     /// A variable-length integer (RFC 9000, section 16).
     #[inline]
     pub fn varint(&mut self) -> Option<u64> {
-        let len = 1 << (self.0.first()? >> 6);
-        Some(self.integer(len)? & (u64::MAX >> (66 - 8 * len)))
+        let (value, rest) = match *self.0 {
+            [a @ ..0x40, ref rest @ ..] => (a.into(), rest),
+            [a @ 0x40..0x80, b, ref rest @ ..] => (u16::from_be_bytes([a & 0x3f, b]).into(), rest),
+            [a @ 0x80..0xc0, b, c, d, ref rest @ ..] => {
+                (u32::from_be_bytes([a & 0x3f, b, c, d]).into(), rest)
+            }
+            _ => {
+                let (bytes, rest) = self.0.split_first_chunk()?;
+                (u64::from_be_bytes(*bytes) & u64::MAX >> 2, rest)
+            }
+        };
+        self.0 = rest;
+        Some(value)
     }
 
     /// Bytes that follow their length, which is an integer of `len` bytes.

@@ -116,7 +116,11 @@ impl<'a> Frames<'a> {
     }
 
     fn skip_varints(&mut self, count: u64) -> Option<()> {
-        (0..count).try_for_each(|_| self.cursor.varint().map(drop))
+        let (bytes, mut at) = (self.cursor.0, 0);
+        for _ in 0..count {
+            at += 1 << (bytes.get(at)? >> 6);
+        }
+        self.cursor.bytes(at as u64).map(drop)
     }
 
     #[inline]

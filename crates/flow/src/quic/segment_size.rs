@@ -18,6 +18,12 @@ const MIN_JUMBO_FRAMES: u64 = 1_000;
 pub(super) fn estimate(lengths: impl Iterator<Item = u32>) -> Option<u32> {
     let mut counts: Vec<(u32, u64)> = Vec::new();
     for len in lengths.filter(|&len| len >= NEARLY_FULL) {
+        if let Some((commonest, bytes)) = counts.first_mut()
+            && *commonest == len
+        {
+            *bytes += u64::from(len);
+            continue;
+        }
         match counts.iter().position(|&(known, _)| known == len) {
             Some(place) => {
                 counts[place].1 += u64::from(len);

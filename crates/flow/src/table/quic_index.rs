@@ -46,7 +46,8 @@ impl Names {
         let id = self.current[side]
             .as_ref()
             .filter(|_| self.id_lens[side].is_some());
-        id.is_some_and(|id| id.iter().zip(captured.iter().skip(1)).all(|(a, b)| a == b))
+        let rest = captured.get(1..).unwrap_or_default();
+        id.is_some_and(|id| rest.starts_with(id) || id.starts_with(rest))
     }
 
     /// Whether a client's `header`, whose destination is not known, opens another connection on
@@ -79,13 +80,20 @@ pub(super) struct QuicIndex {
     ids: HashMap<(Endpoint, ConnectionId), Origin>,
     /// A bit for each length that an id has had.
     id_lens: u32,
+    /// For each side, the last of `paths` that was found. Most datagrams follow one of their own.
+    recent: [Option<(FlowKey, Origin)>; 2],
 }
 
 impl QuicIndex {
     /// The connection that last used these ends.
     #[inline]
-    pub fn by_path(&self, key: &FlowKey) -> Option<Origin> {
-        self.paths.get(key).copied()
+    pub fn by_path(&mut self, key: &FlowKey) -> Option<Origin> {
+        if let Some(&(_, origin)) = self.recent.iter().flatten().find(|it| it.0 == *key) {
+            return Some(origin);
+        }
+        let origin = *self.paths.get(key)?;
+        self.recent[origin.side] = Some((*key, origin));
+        Some(origin)
     }
 
     /// The connection whose id the datagram bears.
@@ -136,6 +144,7 @@ impl QuicIndex {
     }
 
     fn add_path(&mut self, origin: Origin, names: &mut Names, key: &FlowKey) {
+        self.recent = [None; 2];
         self.paths.insert(key.reversed(), origin.peer());
         self.paths.insert(*key, origin);
         let path = if origin.side == CLIENT {
@@ -182,8 +191,13 @@ impl QuicIndex {
 
     /// A later connection may have taken a path or an id over, and then keeps it.
     fn remove_path(&mut self, slot: usize, path: FlowKey) {
+        self.recent = [None; 2];
         for key in [path, path.reversed()] {
-            if self.by_path(&key).is_some_and(|origin| origin.slot == slot) {
+            if self
+                .paths
+                .get(&key)
+                .is_some_and(|origin| origin.slot == slot)
+            {
                 self.paths.remove(&key);
             }
         }

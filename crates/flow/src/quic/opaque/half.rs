@@ -80,6 +80,15 @@ impl Half {
 
     /// Sorts the records into data and answers, and gives the answers' lengths.
     fn gather(&mut self, records: &[Record], side: usize, events: &mut Events) -> Vec<u32> {
+        let own = records
+            .iter()
+            .filter(|record| usize::from(record.side) == side && record.has_data)
+            .count();
+        if own == 0 && self.last_sent.is_none() {
+            return Vec::new();
+        }
+        events.sent.reserve_exact(own);
+        events.answers.reserve_exact(records.len() - own);
         let mut sizes = Vec::new();
         for &Record {
             time,
