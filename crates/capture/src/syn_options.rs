@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::Segment;
 use crate::wire::tcp::{Options, kind};
+use crate::{Flags, Segment};
 
 /// What a SYN or SYN-ACK announced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct SynOptions {
     pub window_scale: Option<u8>,
     /// Whether it accepts SACK blocks.
     pub sack_permitted: bool,
+    /// Whether it set ECE, to ask for ECN or to accept it (RFC 3168, section 6.1.1).
+    pub ecn: bool,
     /// The order of the options, which tells operating systems apart.
     pub order: OptionOrder,
     /// The snap length cut the options: what is missing here is unknown, not absent.
@@ -25,6 +27,7 @@ impl SynOptions {
     pub fn parse(segment: &Segment) -> Self {
         let mut found = Self {
             cut: segment.options.len() < usize::from(segment.options_len),
+            ecn: segment.flags.any(Flags::ECE),
             ..Self::default()
         };
         for option in Options(segment.options) {

@@ -110,6 +110,33 @@ impl Model {
         Ok(model)
     }
 
+    /// A model to fine-tune on more features, which `scaling` scales. It reads its own first, with
+    /// their own scaling, and gives the new ones no weight, so that its answers stay the same.
+    pub fn with_more_features(&self, more: &[String], scaling: &Scaling) -> Result<Self> {
+        let Shape {
+            inputs,
+            hidden,
+            layers,
+            ..
+        } = self.shape();
+        let features = [&self.features, more].concat();
+        let mut model = Self::new(self.classes.clone(), features, hidden, layers, 0)?;
+        model.extra = self.extra.clone();
+        for (slot, old) in model.network.slots().iter().zip(self.tensors()) {
+            let row = inputs + more.len();
+            let is_widened = slot.shape != old.shape;
+            slot.write(&mut model.network.weights, |at| match is_widened {
+                true if at % row >= inputs => 0.,
+                true => old.values[at / row * inputs + at % row],
+                false => old.values[at],
+            });
+        }
+        model.with_scaling(Scaling {
+            mean: [&self.scaling.mean[..], &scaling.mean].concat(),
+            std: [&self.scaling.std[..], &scaling.std].concat(),
+        })
+    }
+
     /// The network's size.
     pub fn shape(&self) -> Shape {
         self.network.shape

@@ -92,6 +92,25 @@ fn a_known_class_keeps_its_logit_when_the_classes_change() {
 }
 
 #[test]
+fn an_added_feature_changes_no_logit_before_training() {
+    let old = model(2, 5, 2, 3);
+    let new = old
+        .with_more_features(&["added".into()], &Scaling::identity(1))
+        .unwrap();
+    let logits = |model: &Model, values: &[f32]| {
+        model
+            .infer(&[values], &mut Scratch::default())
+            .unwrap()
+            .remove(0)
+            .logits
+    };
+    assert_eq!(
+        logits(&old, &[1., 2., 0., -1.]),
+        logits(&new, &[1., 2., 7., 0., -1., 9.])
+    );
+}
+
+#[test]
 fn an_impossible_network_is_refused() {
     for (hidden, layers) in [(0, 1), (8, 0), (usize::MAX, 1), (8, 17), (4096, 16)] {
         assert!(Model::new(names("c", 2), names("f", 2), hidden, layers, 0).is_err());

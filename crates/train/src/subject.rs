@@ -8,7 +8,7 @@ use whichcca_flow::{Connection, Direction, seconds};
 use whichcca_dataset::Label;
 use whichcca_error::{Error, Result};
 use whichcca_judge::features::{FeatureSet, Series, paper};
-use whichcca_scan::{Scanner, Source};
+use whichcca_scan::{Keylog, Scanner, Secrets, Source};
 
 /// What a label is about.
 #[derive(Clone, Debug)]
@@ -33,6 +33,7 @@ impl Subject {
         let scanner = Scanner {
             settings: features.settings(),
             read_ahead: false,
+            secrets: secrets(item)?,
             ..Scanner::default()
         };
         let mut largest = Largest::new(item);
@@ -91,6 +92,16 @@ impl Subject {
     }
 }
 
+/// The secrets in the key log that an item's label names, or else those inside its capture.
+pub(crate) fn secrets(item: &Label) -> Result<Secrets> {
+    let Some(path) = &item.keylog else {
+        return Ok(Secrets::Embedded);
+    };
+    let keylog = Keylog::default();
+    keylog.add(&std::fs::read(path).map_err(|cause| Error::dataset(path, cause))?);
+    Ok(Secrets::Keylog(keylog))
+}
+
 /// Finds an item's sender among the connections of its capture.
 pub(crate) struct Largest<'a> {
     item: &'a Label,
@@ -133,7 +144,7 @@ fn no_sender(item: &Label) -> Error {
     let from = item
         .sender_port
         .map_or_else(String::new, |port| format!(" from port {port}"));
-    Error::dataset(&item.path, format!("it has no TCP data{from}"))
+    Error::dataset(&item.path, format!("it has no TCP or QUIC data{from}"))
 }
 
 /// Runs `load` on every item, on all cores. Gives the results with their items' positions, and the errors.

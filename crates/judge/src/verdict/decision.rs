@@ -12,6 +12,9 @@ pub(super) const SURE: f64 = 0.8;
 const FAVOURED: f64 = 3.0;
 /// An algorithm with this share of the weights is a common one.
 const COMMON: f64 = 0.1;
+/// No weight makes up for an algorithm that explains the flow this many times better. On the lab's
+/// suites, a lower figure begins to cost Reno its name on other stacks than Linux.
+const OUTCLASSED: f64 = 5.0;
 
 /// The answer for a sender.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,17 +119,23 @@ impl Classifier {
 
     /// Whether the flow itself favours `name` over each common algorithm. Without this, Cubic's
     /// weight would name it in a flow that fits Reno as well. A rare algorithm that behaves the same
-    /// is no obstacle: it is only listed as also possible.
+    /// is no obstacle, and is only listed as also possible. One that fits far better is an obstacle.
     fn stands_out(&self, name: &str, log_likelihoods: &[f64]) -> bool {
         let Some(own) = self.classes().iter().position(|class| class == name) else {
             return false;
         };
         let total: f64 = self.weights.iter().sum();
-        let rivals = (0..self.weights.len())
-            .filter(|&other| other != own && self.classes()[other] != UNKNOWN);
-        rivals
-            .filter(|&rival| self.weights[rival] >= COMMON * total)
-            .all(|rival| log_likelihoods[own] - log_likelihoods[rival] >= FAVOURED.ln())
+        let least_lead = |rival: usize| {
+            let is_common =
+                self.weights[rival] >= COMMON * total && self.classes()[rival] != UNKNOWN;
+            if is_common {
+                FAVOURED.ln()
+            } else {
+                -OUTCLASSED.ln()
+            }
+        };
+        let mut rivals = (0..self.weights.len()).filter(|&other| other != own);
+        rivals.all(|rival| log_likelihoods[own] - log_likelihoods[rival] >= least_lead(rival))
     }
 
     /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.

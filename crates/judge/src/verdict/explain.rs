@@ -3,7 +3,7 @@
 use whichcca_flow::Direction;
 
 use super::signs::{self, Behaviour, Sign};
-use super::visibility::{MIN_STEPS, Visibility};
+use super::visibility::{MIN_STEPS, Obstacle, Visibility};
 use super::{Assessment, Verdict};
 use crate::algorithm::Family;
 use crate::features::rounds::Trace;
@@ -78,15 +78,21 @@ pub(super) fn explain(
     }
 
     let blindness = match (visibility.is_blind, sender.acks_seen) {
+        (false, _) if sender.is_opaque() => {
+            Some("not decrypted, so judged from sizes and times".to_owned())
+        }
         (false, _) => None,
+        (true, true) if sender.quic.is_some() => {
+            Some("the window does not show, so judged from arrival times".to_owned())
+        }
         (true, true) => Some("no timestamps, so judged from arrival times".to_owned()),
         (true, false) => Some("no ACKs captured, so judged from arrival times".to_owned()),
     };
     let facts = || cite(&behaviour, signs::GENERAL);
-    let help = if visibility.is_blind {
-        "capture both directions near the sender"
-    } else {
-        "capture a longer transfer"
+    let help = match (sender.is_opaque(), visibility.is_blind) {
+        (true, _) => "give the connection's TLS secrets",
+        (false, true) => "capture both directions near the sender",
+        (false, false) => "capture a longer transfer",
     };
     let rounds = count(visibility.count as u64 + 1, "round trip");
     let in_slow_start = trace.climbs().is_empty() && steps.iter().all(|step| !step.loss);
@@ -96,11 +102,13 @@ pub(super) fn explain(
             .into_iter()
             .chain(facts())
             .collect(),
-        _ if visibility.is_mostly_hidden() => vec![visibility.obstacle(sender, MIN_STEPS)],
+        _ if visibility.is_mostly_hidden() => {
+            return visibility.obstacle(sender, MIN_STEPS).explain(assessment);
+        }
         (_, Some(Err(refusal))) => vec![refusal, help.into()],
-        _ if in_slow_start => vec![format!(
-            "too short: {rounds}, all in slow start; capture a longer transfer"
-        )],
+        _ if in_slow_start => {
+            return Obstacle::TooShort(format!("{rounds}, all in slow start")).explain(assessment);
+        }
         _ => {
             let first = format!("{rounds} do not single out one algorithm");
             [first]

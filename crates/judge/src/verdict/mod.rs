@@ -20,6 +20,7 @@ pub use classifier::{Classifier, Manifest};
 pub use decision::{Decision, Verdict};
 pub use evidence::Evidence;
 pub use prior::Prior;
+use whichcca_cause::{Diagnosis, diagnose};
 use whichcca_flow::Direction;
 pub use windows::JudgeOptions;
 
@@ -38,6 +39,8 @@ pub struct Assessment {
     pub changes: Vec<Change>,
     /// One line: the evidence, or why there is none and what capture would help.
     pub reason: String,
+    /// Whether there is no name because the transfer ended before its algorithm showed.
+    pub is_too_short: bool,
     /// What the model made of the flow, if it was run.
     pub evidence: Option<Evidence>,
 }
@@ -59,24 +62,37 @@ impl Classifier {
     /// Judges several senders in one pass of the model; each gets the result that [`Self::judge`]
     /// would give it.
     pub fn judge_all(&self, senders: &[&Direction], options: JudgeOptions) -> Vec<Assessment> {
+        let diagnoses: Vec<_> = senders.iter().map(|sender| diagnose(sender)).collect();
+        self.judge_diagnosed(senders, &diagnoses, options)
+    }
+
+    /// As [`Self::judge_all`], for a caller that already has each sender's diagnosis.
+    pub fn judge_diagnosed(
+        &self,
+        senders: &[&Direction],
+        diagnoses: &[Diagnosis],
+        options: JudgeOptions,
+    ) -> Vec<Assessment> {
         let least = if self.classes.knows_nothing() {
             MIN_STEPS
         } else {
             MIN_STEPS_UNTAUGHT
         };
-        self.judge_with(senders, least, options)
+        self.judge_with(senders, diagnoses, least, options)
     }
 
     /// Runs the model on the senders that have `least` telling steps.
     fn judge_with(
         &self,
         senders: &[&Direction],
+        diagnoses: &[Diagnosis],
         least: usize,
         options: JudgeOptions,
     ) -> Vec<Assessment> {
         let visibilities: Vec<_> = senders
             .iter()
-            .map(|sender| Visibility::of(sender))
+            .zip(diagnoses)
+            .map(|(sender, diagnosis)| Visibility::of(sender, diagnosis))
             .collect();
         let judged = senders
             .iter()
@@ -93,7 +109,7 @@ impl Classifier {
                 if is_bulk(sender) {
                     assessment.decision.also_possible = self.without_evidence().also_possible;
                 }
-                assessment.reason = visibility.obstacle(sender, least);
+                visibility.obstacle(sender, least).explain(&mut assessment);
                 return assessment;
             };
             let trace = match series {
@@ -139,9 +155,14 @@ impl Classifier {
 
     /// What even a flow too short for a verdict says, to be combined with the same host's other flows.
     pub fn evidence(&self, sender: &Direction) -> Option<Evidence> {
-        self.judge_with(&[sender], MIN_STEPS, JudgeOptions::default())
-            .swap_remove(0)
-            .evidence
+        self.judge_with(
+            &[sender],
+            &[diagnose(sender)],
+            MIN_STEPS,
+            JudgeOptions::default(),
+        )
+        .swap_remove(0)
+        .evidence
     }
 
     /// The logits of a whole flow before calibration, and the number of steps that were read.
@@ -160,11 +181,11 @@ impl Classifier {
         Assessment {
             decision,
             changes: changes.unwrap_or_default(),
-            reason: String::new(),
             evidence: Some(Evidence {
                 log_likelihoods,
                 attention: outputs.attention(),
             }),
+            ..Assessment::default()
         }
     }
 }

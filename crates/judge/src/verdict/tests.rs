@@ -65,6 +65,20 @@ fn by_default_the_common_one_of_them_is_named() {
 }
 
 #[test]
+fn cubics_weight_does_not_name_a_flow_that_bic_explains_ten_times_better() {
+    let classifier = Classifier::built_in();
+    let fit = |class: &String| match class.as_str() {
+        "bic" => 10_f64.ln(),
+        "cubic" => 0.0,
+        _ => -20.0,
+    };
+    let decision = classifier.decide(&classifier.classes().iter().map(fit).collect::<Vec<_>>());
+    assert!(decision.probabilities[0].1 > 0.8);
+    assert_eq!(decision.verdict, Verdict::Undetermined);
+    assert_eq!(decision.also_possible, ["cubic", "bic"]);
+}
+
+#[test]
 fn a_rare_name_is_as_confident_as_its_evidence() {
     let decision = decide(&Classifier::built_in(), &["hybla"]);
     assert!(decision.verdict == named("hybla") && decision.confidence > Some(0.99));
@@ -150,7 +164,7 @@ fn checked(name: &str, windows: impl Iterator<Item = f32>) -> Assessment {
     for (step, window) in sender.steps.iter_mut().zip(windows) {
         (step.flight, step.sent, step.loss) = (window * 1e3, window * 1e3, window == 0.0);
     }
-    let mut visibility = Visibility::of(&sender);
+    let mut visibility = Visibility::of(&sender, &diagnose(&sender));
     (visibility.count, visibility.telling) = (sender.steps.len(), vec![true; sender.steps.len()]);
     let mut assessment = Assessment {
         decision: decide(&among("all"), &[name]),

@@ -1,8 +1,9 @@
 //! Which steps of a sender can show its algorithm, and what hid it in the others.
 
-use whichcca_cause::{Diagnosis, Finding, Side, diagnose};
+use whichcca_cause::{Diagnosis, Finding, Side};
 use whichcca_flow::{CaptureFault, Direction, Limit, Step};
 
+use super::Assessment;
 use crate::units::count;
 
 /// The first round trips of a flow already tell BBR from the rest.
@@ -11,6 +12,23 @@ pub(super) const MIN_STEPS: usize = 3;
 pub(super) const MIN_STEPS_UNTAUGHT: usize = 10;
 /// Arrival times show the algorithm only while the sender keeps the path busy, here in this share of its steps.
 const BUSY_WHEN_BLIND: f64 = 0.7;
+
+/// Why a sender gets no name, in words.
+pub(super) enum Obstacle {
+    /// The transfer ended first.
+    TooShort(String),
+    Other(String),
+}
+
+impl Obstacle {
+    pub fn explain(self, assessment: &mut Assessment) {
+        assessment.is_too_short = matches!(self, Self::TooShort(_));
+        assessment.reason = match self {
+            Self::TooShort(length) => format!("too short: {length}; capture a longer transfer"),
+            Self::Other(reason) => reason,
+        };
+    }
+}
 
 pub(super) struct Visibility {
     /// For each step, whether the network was the limit and the capture is whole.
@@ -23,12 +41,12 @@ pub(super) struct Visibility {
 }
 
 impl Visibility {
-    pub fn of(sender: &Direction) -> Self {
+    pub fn of(sender: &Direction, diagnosis: &Diagnosis) -> Self {
         let may_be_full = sender
             .limits
             .is_some_and(|limits| limits.receiver.is_none());
-        let Diagnosis { held, finding, .. } = diagnose(sender);
-        let is_telling = |(step, held): (&Step, bool)| {
+        let Diagnosis { held, finding, .. } = diagnosis;
+        let is_telling = |(step, &held): (&Step, &bool)| {
             let is_held =
                 held || step.limit != Limit::Network || may_be_full && step.fills_window();
             !is_held && !step.missing
@@ -37,7 +55,7 @@ impl Visibility {
         Self {
             count: telling.iter().filter(|&&telling| telling).count(),
             telling,
-            finding,
+            finding: *finding,
             is_blind: sender
                 .steps
                 .last()
@@ -57,13 +75,14 @@ impl Visibility {
     }
 
     /// What hid the algorithm, and what capture would help.
-    pub fn obstacle(&self, sender: &Direction, least: usize) -> String {
+    pub fn obstacle(&self, sender: &Direction, least: usize) -> Obstacle {
         if sender.data_span.is_none() {
-            return "no data was captured in this direction".into();
+            return Obstacle::Other("no data was captured in this direction".into());
         }
         let rounds = sender.steps.len();
-        let because =
-            |what: &str, help: &str| format!("{what}, which hides the algorithm; capture {help}");
+        let because = |what: &str, help: &str| {
+            Obstacle::Other(format!("{what}, which hides the algorithm; capture {help}"))
+        };
         let missing = sender.steps.iter().filter(|step| step.missing).count();
         if 2 * missing >= rounds
             && let Some(fault) = sender.faults.iter().find(|fault| {
@@ -74,22 +93,21 @@ impl Visibility {
         }
         if rounds < least {
             let trips = count(rounds as u64 + 1, "round trip");
-            return format!(
-                "too short: {trips}, and over {least} are needed; capture a longer transfer"
-            );
+            return Obstacle::TooShort(format!("{trips}, and over {least} are needed"));
         }
         match (self.finding.side, self.finding.reason()) {
-            (Some(side), Some(sentence)) if side != Side::Network => {
+            // Without QUIC's secrets, a window shows but not whose it is.
+            (side, Some(sentence)) if side.map_or(sender.is_opaque(), |it| it != Side::Network) => {
                 because(&sentence, "a transfer that only the network holds back")
             }
-            (None, _) if sender.acks_seen => because(
+            (None, _) if sender.acks_seen && !sender.is_opaque() => because(
                 "the receive window may have been full",
                 "from the handshake on, which gives its scale",
             ),
-            _ => format!(
+            _ => Obstacle::Other(format!(
                 "the network was the limit in only {} of {rounds} round trips; capture a longer, unbroken transfer",
                 self.count
-            ),
+            )),
         }
     }
 }

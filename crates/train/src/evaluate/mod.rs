@@ -12,7 +12,7 @@ use crate::subject::{Subject, load_each};
 use whichcca_cause::{Finding, diagnose};
 use whichcca_dataset::{Dataset, Label};
 use whichcca_error::{Error, Result};
-use whichcca_judge::{Assessment, Classifier};
+use whichcca_judge::{Assessment, Classifier, JudgeOptions};
 
 /// What the classifier said about one item.
 #[derive(Clone, Debug)]
@@ -69,12 +69,16 @@ fn judge(
         Subject::Flow { mut sender, delay } => {
             sender.steps.truncate(first_steps);
             sender.intervals.truncate(first_steps);
-            let mut assessment = classifier.judge(&sender);
+            let diagnoses = [diagnose(&sender)];
+            let options = JudgeOptions::default();
+            let mut assessment = classifier
+                .judge_diagnosed(&[&sender], &diagnoses, options)
+                .swap_remove(0);
             assessment
                 .changes
                 .iter_mut()
                 .for_each(|change| change.time_s += delay);
-            (assessment, diagnose(&sender).finding, sender.steps.len())
+            (assessment, diagnoses[0].finding, sender.steps.len())
         }
         Subject::Table(mut rows) => {
             rows.truncate(first_steps);

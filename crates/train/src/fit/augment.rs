@@ -1,7 +1,7 @@
 //! Makes a capture worse in the ways that real ones are, as the lab's are perfect.
 
 use fastrand::Rng;
-use whichcca_capture::{Flags, Nanos, SackBlocks, Segment};
+use whichcca_capture::{Datagram, Flags, Nanos, SackBlocks, Segment};
 
 /// One draw of faults, applied to a capture's packets in order.
 pub(super) struct Damage {
@@ -10,6 +10,7 @@ pub(super) struct Damage {
     no_sack_blocks: bool,
     /// The snap length cut every option off, those of the SYN too, as in many archives.
     no_options: bool,
+    keeps_secrets: bool,
     /// Only the sender's packets are kept.
     only_from: Option<u16>,
     /// The share of packets that the capture misses.
@@ -45,6 +46,7 @@ impl Damage {
             no_timestamps: no_options || rng.f32() < 0.3,
             no_sack_blocks: no_options || rng.f32() < 0.15,
             no_options,
+            keeps_secrets: rng.f32() < 0.3,
             only_from: sender_port.filter(|_| rng.f32() < 0.08),
             missed,
             missed_acks,
@@ -61,30 +63,19 @@ impl Damage {
         self.skipped == 0
     }
 
+    /// Whether a QUIC connection's secrets are at hand, which they seldom are.
+    pub fn keeps_secrets(&self) -> bool {
+        self.keeps_secrets
+    }
+
     pub fn apply<'a>(&mut self, segment: &Segment<'a>) -> Option<Segment<'a>> {
-        if self.skipped > 0 {
-            self.skipped -= 1;
-            return None;
-        }
-        let missed = self.missed
-            + if segment.payload == 0 {
-                self.missed_acks
-            } else {
-                0.0
-            };
-        let lost = missed > 0.0 && self.rng.f32() < missed && !segment.flags.any(Flags::SYN);
-        if lost || self.only_from.is_some_and(|port| port != segment.src.port) {
-            return None;
-        }
-        // A product of uniform numbers is mostly small with a long tail, like a host's delays.
-        let delay = 4.0 * self.noise * self.rng.f32() * self.rng.f32();
-        self.last = self.last.max(segment.time + delay as Nanos);
+        let missed = match segment.payload {
+            _ if segment.flags.any(Flags::SYN) => 0.0,
+            0 => self.missed + self.missed_acks,
+            _ => self.missed,
+        };
         Some(Segment {
-            time: if self.tick > 1 {
-                self.last - self.last % self.tick
-            } else {
-                self.last
-            },
+            time: self.capture(segment.time, segment.src.port, missed)?,
             timestamps: segment.timestamps.filter(|_| !self.no_timestamps),
             sack: if self.no_sack_blocks {
                 SackBlocks::default()
@@ -98,5 +89,28 @@ impl Damage {
             },
             ..*segment
         })
+    }
+
+    pub fn apply_to_datagram<'a>(&mut self, datagram: &Datagram<'a>) -> Option<Datagram<'a>> {
+        Some(Datagram {
+            time: self.capture(datagram.time, datagram.src.port, self.missed)?,
+            ..*datagram
+        })
+    }
+
+    /// The time that a packet gets, unless the capture lacks it. `missed` is the chance of that.
+    fn capture(&mut self, time: Nanos, src_port: u16, missed: f32) -> Option<Nanos> {
+        if self.skipped > 0 {
+            self.skipped -= 1;
+            return None;
+        }
+        let is_missed = missed > 0.0 && self.rng.f32() < missed;
+        if is_missed || self.only_from.is_some_and(|port| port != src_port) {
+            return None;
+        }
+        // A product of uniform numbers is mostly small with a long tail, like a host's delays.
+        let delay = 4.0 * self.noise * self.rng.f32() * self.rng.f32();
+        self.last = self.last.max(time + delay as Nanos);
+        Some(self.last - self.last % self.tick)
     }
 }

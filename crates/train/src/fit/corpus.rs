@@ -1,24 +1,15 @@
 //! A dataset's senders, read into memory.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
-
-use whichcca_capture::Segment;
 
 use super::Recipe;
-use super::augment::Damage;
-use crate::subject::{Largest, Subject, load_each};
+use super::views::views;
+use crate::subject::{Subject, load_each};
 use whichcca_dataset::{Dataset, Label};
 use whichcca_error::{Error, Result};
 use whichcca_judge::algorithm::class_of;
 use whichcca_judge::features::FeatureSet;
 use whichcca_judge::statistics::mean;
-use whichcca_scan::{Batcher, Scanner, Selection, Source, Tracking};
-
-/// A flow with fewer steps teaches nothing.
-const MIN_STEPS: usize = 3;
-/// With its copies, a long flow keeps only this many steps, so that a large corpus fits in memory.
-const KEPT_STEPS: usize = 2_048;
 
 /// One sender as one capture, or one worse copy of it, shows it.
 pub(super) struct Sample {
@@ -213,69 +204,4 @@ fn stack_offsets(samples: &[Sample], stacks: usize, classes: usize) -> Vec<Vec<f
         of_stack.iter().enumerate().map(offset).collect()
     };
     counts.iter().map(offsets).collect()
-}
-
-/// An item's sender and then its worse copies, each with its number of steps, from one reading of the file.
-fn views(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<(Subject, usize)>> {
-    let subjects = if recipe.copies == 0 || whichcca_table::is_table(&item.path) {
-        vec![Subject::load(item, recipe.features)?]
-    } else {
-        with_copies(item, recipe, seed)?
-    };
-    let counted = |subject: Subject| {
-        let steps = subject.series(recipe.features).len();
-        (subject, steps)
-    };
-    let mut views: Vec<_> = subjects.into_iter().map(counted).collect();
-    if views[0].1 < MIN_STEPS {
-        return Err(Error::dataset(
-            &item.path,
-            format!(
-                "its transfer has only {} steps, too few to train on",
-                views[0].1
-            ),
-        ));
-    }
-    views.retain(|&(_, steps)| steps >= MIN_STEPS);
-    Ok(views)
-}
-
-fn with_copies(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>> {
-    let damages = (0..recipe.copies as u64)
-        .map(|copy| Damage::draw(seed.wrapping_add(copy), item.sender_port));
-    let damages = damages.filter(|damage| item.switch.is_none() || damage.keeps_start());
-    let mut damages: Vec<_> = [None].into_iter().chain(damages.map(Some)).collect();
-    let mut senders: Vec<_> = damages.iter().map(|_| Largest::new(item)).collect();
-    let mut settings = recipe.features.settings();
-    if item.switch.is_none() {
-        settings.max_steps = KEPT_STEPS;
-    }
-    let trackers = senders
-        .iter_mut()
-        .map(|largest| Tracking::new(settings, |it| largest.offer(it)));
-    let mut batchers: Vec<_> = trackers
-        .map(|it| Batcher::new(Selection::default(), it))
-        .collect();
-    let scanner = Scanner {
-        read_ahead: false,
-        ..Scanner::default()
-    };
-    let scan = scanner.segments(Source::Path(&item.path), &mut |segment: &Segment<'_>| {
-        for (damage, batcher) in damages.iter_mut().zip(&mut batchers) {
-            let damaged = damage
-                .as_mut()
-                .map_or(Some(*segment), |it| it.apply(segment));
-            damaged.iter().for_each(|segment| batcher.push(segment));
-        }
-        ControlFlow::Continue(())
-    });
-    if let Some(error) = scan.errors.into_iter().next() {
-        return Err(error);
-    }
-    for batcher in batchers {
-        batcher.finish().finish();
-    }
-    let mut subjects = senders.into_iter().map(Largest::finish);
-    let original = subjects.next().transpose()?;
-    Ok(original.into_iter().chain(subjects.flatten()).collect())
 }

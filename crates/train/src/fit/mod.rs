@@ -7,6 +7,7 @@ mod examples;
 mod recipe;
 mod split;
 mod training_files;
+mod views;
 
 use std::ops::ControlFlow;
 
@@ -37,8 +38,9 @@ pub struct Trained {
     pub test: Option<Score>,
 }
 
-/// Trains a new model, or goes on from the weights and scaling of `start`. It uses all cores, and
-/// one seed always gives the same model. `progress` can end the run early.
+/// Trains a new model, or goes on from the weights and scaling of `start`, to which it adds any
+/// feature that it lacks. It uses all cores, and one seed always gives the same model. `progress` can
+/// end the run early.
 pub fn train(
     corpus: &Corpus,
     recipe: &Recipe,
@@ -51,27 +53,27 @@ pub fn train(
             "the model to start from reads other features".into(),
         ));
     }
+    let known = start.map_or(&[][..], |start| start.model().features());
+    let mut added = recipe.input_names();
+    added.retain(|name| !known.contains(name));
     let recipe = &Recipe {
-        inputs: start
-            .map(|it| it.model().features().to_vec())
-            .or(recipe.inputs.clone()),
+        inputs: Some([known, &added].concat()),
         ..recipe.clone()
     };
     let [training, validation, test] = split::split(corpus, recipe)?;
     let classes = corpus.classes().to_vec();
+    let inputs = training.spread_inputs(SCALING_EXAMPLES);
+    let mut scaling = Scaling::fit(known.len() + added.len(), inputs);
+    scaling.mean.drain(..known.len());
+    scaling.std.drain(..known.len());
+    let seed = recipe.fit.seed;
     let model = match start {
-        Some(start) => start.model().with_classes(classes, recipe.fit.seed)?,
+        Some(start) => start
+            .model()
+            .with_classes(classes, seed)?
+            .with_more_features(&added, &scaling)?,
         None => {
-            let features = recipe.input_names();
-            let scaling = Scaling::fit(features.len(), training.spread_inputs(SCALING_EXAMPLES));
-            Model::new(
-                classes,
-                features,
-                recipe.hidden,
-                recipe.layers,
-                recipe.fit.seed,
-            )?
-            .with_scaling(scaling)?
+            Model::new(classes, added, recipe.hidden, recipe.layers, seed)?.with_scaling(scaling)?
         }
     };
     let fitted = whichcca_gru::fit(model, &training, &validation, &recipe.fit, progress)?;

@@ -118,6 +118,10 @@ features! { m;
     sent_ratio: "sln of 8 ln(data sent / the same in the last step)" = ratio(m.step.sent, m.previous.sent, 8.0);
     short_packets: "the share of packets that ended in a short segment" = m.step.short_packets as f32 / m.step.packets as f32;
     missing: "1 if the step rests on packets that the capture lacks" = flag(m.step.missing);
+
+    asks_for_ecn: "1 if the sender's SYN asked for ECN or accepted it" = flag(m.asks_for_ecn);
+    quic: "1 for QUIC" = flag(m.is_quic);
+    opaque: "1 for QUIC that was not decrypted, whose flight and losses are inferred" = flag(m.is_opaque);
 }
 
 /// Nearly linear around 0, so that small changes stay visible beside large ones.

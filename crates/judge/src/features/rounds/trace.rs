@@ -64,6 +64,9 @@ pub(super) struct Moment<'a> {
     pub at_sender: bool,
     pub window_guessed: bool,
     pub from_start: bool,
+    pub asks_for_ecn: bool,
+    pub is_quic: bool,
+    pub is_opaque: bool,
 }
 
 pub(super) struct SinceCut {
@@ -262,7 +265,10 @@ impl<'a> Trace<'a> {
             queue_hidden: self.sender.hides_queue(step),
             at_sender: self.sender.vantage == Some(Vantage::Sender),
             window_guessed: self.sender.window_guessed || !self.sender.acks_seen,
-            from_start: steps[0].index == 0 && self.sender.syn.is_some(),
+            from_start: steps[0].index == 0 && self.sender.has_handshake(),
+            asks_for_ecn: self.sender.syn.is_some_and(|syn| syn.ecn),
+            is_quic: self.sender.quic.is_some(),
+            is_opaque: self.sender.is_opaque(),
         }
     }
 }

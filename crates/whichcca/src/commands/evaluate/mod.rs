@@ -30,6 +30,9 @@ pub struct Evaluate {
     /// Show the model only the first N steps of each flow
     #[arg(long, value_name = "N")]
     first_rounds: Option<NonZeroUsize>,
+    /// Leave the key logs that the labels name unread, to score QUIC without its secrets
+    #[arg(long)]
+    no_keylogs: bool,
     /// List the captures that were not right, with the reasons; as data, in place of the scores
     #[arg(long)]
     list: bool,
@@ -43,7 +46,10 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let classifier = self.model.classifier()?;
-        let dataset = self.dataset.open()?;
+        let mut dataset = self.dataset.open()?;
+        if self.no_keylogs {
+            dataset.items.iter_mut().for_each(|item| item.keylog = None);
+        }
         let inputs = self.dataset.inputs(&dataset);
         let path = self.output.output.as_deref();
         let output = Deferred::check(path, &inputs)?;
