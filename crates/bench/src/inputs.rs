@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
-use whichcca_capture::build::{CaptureWriter, Format, Frame};
+use whichcca_capture::build::{CaptureWriter, Format, Frame, Tunnel};
 use whichcca_capture::{LinkType, Nanos, Reader, SackBlocks, Segment, expand};
 
 /// A transfer's segments, timed from its first, each with its own options.
@@ -34,6 +34,20 @@ pub fn make(folder: &Path) -> Result<()> {
         Format::Pcapng,
         mix(&transfer, 1, 0),
         headers,
+    )?;
+    for (name, transfer) in ["reno", "vegas", "bbr"].iter().zip(transfer[1..].chunks(1)) {
+        write(
+            &folder.join(format!("{name}.pcap")),
+            Format::Pcap,
+            mix(transfer, 1, 0),
+            headers,
+        )?;
+    }
+    write(
+        &folder.join("vxlan.pcap"),
+        Format::Pcap,
+        mix(&transfer, 1, 0),
+        |frame| frame.tunnel(Tunnel::Vxlan(1)),
     )?;
     write(
         &folder.join("payloads.pcap"),

@@ -17,9 +17,10 @@ fn main() -> Result<()> {
         ["inputs", folder] => inputs::make(Path::new(folder)),
         ["peers", whichcca, folder] => peers::run(whichcca, Path::new(folder)),
         ["scale", whichcca] => scale::run(whichcca),
+        ["busy", whichcca, rows] => scale::busy_link(whichcca, rows),
         ["watch", whichcca, ref captures @ ..] => watch::run(whichcca, captures),
         _ => bail!(
-            "usage: whichcca-bench inputs FOLDER | peers WHICHCCA FOLDER | scale WHICHCCA | watch WHICHCCA CAPTURE..."
+            "usage: whichcca-bench inputs FOLDER | peers WHICHCCA FOLDER | scale WHICHCCA | busy WHICHCCA ROWS | watch WHICHCCA CAPTURE..."
         ),
     }
 }

@@ -36,11 +36,30 @@ pub fn run(whichcca: &str, folder: &Path) -> Result<()> {
         let (plain, json): (Vec<_>, _) =
             (plain.collect(), ["flows", inputs[0], "--format", "json"]);
         let ours: Vec<_> = plain.iter().map(|it| &it[..]).chain([&json[..]]).collect();
+        rows(&ours, Some(("tcptrace", &tcptrace(inputs[0]))))?;
+    }
+    for input in ["reno.pcap", "vegas.pcap", "bbr.pcap"] {
         rows(
-            &ours,
-            Some(("tcptrace", &["tcptrace", "-n", "-l", "-r", "-W", inputs[0]])),
+            &[&["identify", input]],
+            Some(("tcptrace", &tcptrace(input))),
         )?;
     }
+    rows(
+        &[
+            &["identify", "vxlan.pcap"],
+            &["identify", "payloads.pcap", "--names"],
+        ],
+        Some(("tcptrace", &tcptrace("transfer.pcap"))),
+    )?;
+    let tshark = ["tshark", "-q", "-z", "conv,udp", "-r", "quic.pcap"];
+    rows(&[&["identify", "quic.pcap"]], Some(("tshark", &tshark)))?;
+    rows(
+        &[&["identify", "quic.pcap", "--keylog", "quic.keylog"]],
+        Some((
+            "tshark",
+            &[&tshark[..], &["-o", "tls.keylog_file:quic.keylog"]].concat(),
+        )),
+    )?;
     for (input, peer) in [
         ("payloads.pcap", &["cat"][..]),
         ("transfer.pcap.gz", &["gzip", "-dc"]),
@@ -67,6 +86,10 @@ pub fn run(whichcca: &str, folder: &Path) -> Result<()> {
         rows(&[&["report", input, "-o", "report.html"]], None)?;
     }
     rows(&[&["evaluate", "lab"]], None)
+}
+
+fn tcptrace(input: &str) -> [&str; 6] {
+    ["tcptrace", "-n", "-l", "-r", "-W", input]
 }
 
 /// A row for each of `ours`, which are the binary's arguments.

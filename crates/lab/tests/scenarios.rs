@@ -28,7 +28,7 @@ fn the_shipped_scenarios_draw_valid_transfers() {
         ("paper.toml", 180),
         ("eval.toml", 2390),
         ("train.toml", 18_504),
-        ("train-stacks.toml", 52_580),
+        ("train-stacks.toml", 53_280),
         ("train-quic.toml", 1_659),
         ("eval-quic.toml", 292),
     ] {

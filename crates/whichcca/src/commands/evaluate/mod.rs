@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use whichcca_identify::algorithm::UNKNOWN;
+use whichcca_identify::algorithm::{UNDETERMINED, UNKNOWN};
 use whichcca_identify::evaluate::{breakdown, evaluate, telling_columns};
 use whichcca_identify::train::TrainingFiles;
 use whichcca_identify::{Classifier, Prior};
@@ -66,8 +66,10 @@ impl Evaluate {
         let mut problems = report_problems(&dataset.problems);
 
         let labels = dataset.items.iter().map(|item| &item.cca);
-        let strangers =
-            labels.filter(|&label| label != UNKNOWN && !classifier.classes().contains(label));
+        let is_name = |label: &&String| ![UNKNOWN, UNDETERMINED].contains(&label.as_str());
+        let strangers = labels
+            .filter(is_name)
+            .filter(|label| !classifier.classes().contains(label));
         for label in BTreeSet::from_iter(strangers) {
             warn(format_args!(
                 "the model does not know the label {label:?}, so it cannot get those right"
