@@ -35,6 +35,7 @@ mod sink;
 mod stream;
 mod summary;
 mod syn_options;
+mod system;
 mod usual;
 mod wire;
 

@@ -8,7 +8,7 @@ use whichcca_flow::{Connection, Direction, seconds};
 use whichcca_dataset::Label;
 use whichcca_error::{Error, Result};
 use whichcca_judge::features::{FeatureSet, Series, paper};
-use whichcca_scan::{Keylog, Scanner, Secrets, Source};
+use whichcca_scan::{KeylogFile, Scanner, Secrets, Source};
 
 /// What a label is about.
 #[derive(Clone, Debug)]
@@ -94,12 +94,8 @@ impl Subject {
 
 /// The secrets in the key log that an item's label names, or else those inside its capture.
 pub(crate) fn secrets(item: &Label) -> Result<Secrets> {
-    let Some(path) = &item.keylog else {
-        return Ok(Secrets::Embedded);
-    };
-    let keylog = Keylog::default();
-    keylog.add(&std::fs::read(path).map_err(|cause| Error::dataset(path, cause))?);
-    Ok(Secrets::Keylog(keylog))
+    let file = item.keylog.as_deref().map(KeylogFile::open).transpose()?;
+    Ok(file.map_or(Secrets::Embedded, |file| file.secrets()))
 }
 
 /// Finds an item's sender among the connections of its capture.

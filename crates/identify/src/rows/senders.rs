@@ -72,6 +72,8 @@ pub struct SenderRow {
     pub labels: Labels,
     /// [`Connection::id`].
     pub(crate) connection: Option<u64>,
+    /// [`Assessment::is_too_short`].
+    ended_early: bool,
 }
 
 impl SenderRow {
@@ -123,6 +125,7 @@ impl SenderRow {
             wireshark_filter: None,
             labels: Labels::default(),
             connection: None,
+            ended_early: assessment.is_too_short,
         }
     }
 
@@ -133,7 +136,7 @@ impl SenderRow {
 
     /// Whether the transfer ended before anything of its algorithm showed.
     pub fn is_too_short(&self) -> bool {
-        self.decision.family.is_none() && self.reason.starts_with("too short")
+        self.decision.family.is_none() && self.ended_early
     }
 
     /// The columns of `identify`.
@@ -248,9 +251,12 @@ impl Analysis for Senders {
         let options = JudgeOptions {
             parallel: collector.has_idle_threads,
         };
-        let assessments = self.classifier.judge_all(&senders, options);
         let one_ways: Vec<_> = listed.iter().map(|(_, one_way)| *one_way).collect();
-        let answers = assessments.into_iter().zip(diagnose_senders(&one_ways));
+        let diagnoses = diagnose_senders(&one_ways);
+        let assessments = self
+            .classifier
+            .judge_diagnosed(&senders, &diagnoses, options);
+        let answers = assessments.into_iter().zip(diagnoses);
         for ((connection, one_way), (assessment, diagnosis)) in listed.into_iter().zip(answers) {
             let file = collector.file.clone();
             let mut row =

@@ -84,11 +84,11 @@ pub(super) fn needed(name: &str) -> Option<(&'static [Sign], f32)> {
 }
 
 /// The system that a SYN's options show, if that system does not have the algorithm `name`.
-/// Options never give a name, and an order that is not listed rules nothing out.
+/// Options never give a name, and a system that is not listed rules nothing out.
 pub(super) fn system_without(name: &str, sender: &Direction) -> Option<&'static str> {
-    let system = match sender.syn?.order.to_string().as_str() {
-        "mss,nop,ws,nop,nop,sack" => "Windows",
-        "mss,nop,ws,nop,nop,ts,sack,eol" => "macOS or iOS",
+    let system = match sender.syn?.system()? {
+        "windows" => "Windows",
+        "macos" => "macOS or iOS",
         _ => return None,
     };
     let is_widespread = matches!(name, "reno" | "cubic" | "bbr" | "dctcp");

@@ -111,9 +111,12 @@ impl Analysis for Plotted {
             .iter()
             .map(|(_, [from, to], _, judged)| (*from, *to, &**judged));
         let diagnoses = diagnose_senders(&one_ways.collect::<Vec<_>>());
-        for ((connection, [from, to], sent, judged), diagnosis) in listed.into_iter().zip(diagnoses)
+        let judged: Vec<_> = listed.iter().map(|(.., judged)| &**judged).collect();
+        let assessments = classifier.judge_diagnosed(&judged, &diagnoses, Default::default());
+        let answers = diagnoses.into_iter().zip(assessments);
+        for ((connection, [from, to], sent, judged), (diagnosis, assessment)) in
+            listed.into_iter().zip(answers)
         {
-            let assessment = classifier.judge(&judged);
             let stretches = match judged {
                 Cow::Borrowed(_) => diagnosis.stretches,
                 Cow::Owned(_) => diagnose(sent).stretches,

@@ -3,7 +3,6 @@
 mod host;
 mod pacing;
 mod stack;
-mod system;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -30,7 +30,7 @@ impl Stack {
             window_scale: syn.and_then(|syn| syn.window_scale),
             option_order: syn.filter(|syn| !syn.cut).map(|syn| syn.order),
             pacing: super::pacing::is_paced(sender),
-            os: syn.and_then(super::system::guess),
+            os: syn.and_then(|syn| syn.system()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A guess at the operating system, from the order of the options in its SYN or SYN-ACK.
 
-use whichcca_capture::SynOptions;
+use crate::SynOptions;
 
 /// The usual orders, as p0f 3.09's table of signatures has them. Where it has one order for a
 /// common system and a rare one, this is the common one.
@@ -18,27 +18,28 @@ const FREEBSD_ORDER: &str = "mss,nop,ws,sack,ts";
 /// In p0f's table, Windows has these window scales with that order, and FreeBSD has neither.
 const WINDOWS_SCALES: [u8; 2] = [2, 8];
 
-/// `None` unless the options are whole and in a known order.
-pub(super) fn guess(syn: SynOptions) -> Option<&'static str> {
-    if syn.cut {
-        return None;
-    }
-    let order = syn.order.to_string();
-    // Options such as Fast Open and MPTCP come after the usual ones.
-    let usual = ORDERS.iter().filter(|(usual, _)| order.starts_with(usual));
-    match usual.max_by_key(|(usual, _)| usual.len()) {
-        Some(&(_, system)) => Some(system),
-        None if !order.starts_with(FREEBSD_ORDER) => None,
-        None if WINDOWS_SCALES.contains(&syn.window_scale?) => Some("windows"),
-        None => Some("freebsd"),
+impl SynOptions {
+    /// The operating system, such as `linux`. `None` unless the options are whole and in a known order.
+    pub fn system(self) -> Option<&'static str> {
+        if self.cut {
+            return None;
+        }
+        let order = self.order.to_string();
+        // Options such as Fast Open and MPTCP come after the usual ones.
+        let usual = ORDERS.iter().filter(|(usual, _)| order.starts_with(usual));
+        match usual.max_by_key(|(usual, _)| usual.len()) {
+            Some(&(_, system)) => Some(system),
+            None if !order.starts_with(FREEBSD_ORDER) => None,
+            None if WINDOWS_SCALES.contains(&self.window_scale?) => Some("windows"),
+            None => Some("freebsd"),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use whichcca_capture::Segment;
-
     use super::*;
+    use crate::Segment;
 
     fn guessed(order: &str, scale: u8, missing_bytes: u8) -> Option<&'static str> {
         let bytes = |name| match name {
@@ -51,11 +52,12 @@ mod tests {
             _ => vec![0],
         };
         let options: Vec<u8> = order.split(',').flat_map(bytes).collect();
-        guess(SynOptions::parse(&Segment {
+        SynOptions::parse(&Segment {
             options: &options,
             options_len: options.len() as u8 + missing_bytes,
             ..Segment::default()
-        }))
+        })
+        .system()
     }
 
     #[test]
