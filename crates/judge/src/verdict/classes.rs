@@ -19,7 +19,7 @@ pub(super) struct Classes {
 }
 
 /// The logarithm of the weighted sum of some exponentials.
-fn log_mix(parts: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
+pub(super) fn log_mix(parts: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     let most = parts
         .clone()
         .map(|(_, value)| value)

@@ -1,6 +1,7 @@
 //! From likelihoods to a name and a family, or to declining them.
 
 use super::Classifier;
+use super::classes::log_mix;
 use crate::algorithm::{Family, UNDETERMINED, UNKNOWN};
 
 /// An algorithm this probable cannot be ruled out.
@@ -136,6 +137,17 @@ impl Classifier {
         };
         let mut rivals = (0..self.weights.len()).filter(|&other| other != own);
         rivals.all(|rival| log_likelihoods[own] - log_likelihoods[rival] >= least_lead(rival))
+    }
+
+    /// Gives every algorithm of `family` the likelihood of the family as a whole, for a flow that
+    /// cannot tell them apart.
+    pub(super) fn merge(&self, family: Family, log_likelihoods: &mut [f64]) {
+        let is_member = |&class: &usize| Family::of(&self.classes()[class]) == Some(family);
+        let members = || (0..self.weights.len()).filter(is_member);
+        let total: f64 = members().map(|class| self.weights[class]).sum();
+        let merged =
+            log_mix(members().map(|class| (self.weights[class] / total, log_likelihoods[class])));
+        members().for_each(|class| log_likelihoods[class] = merged);
     }
 
     /// Weighs a log-likelihood for each of [`Self::classes`] by the prior.

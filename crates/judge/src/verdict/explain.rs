@@ -30,12 +30,6 @@ fn check(behaviour: &Behaviour<'_>, sender: &Direction, name: &str) -> Result<Ve
             "most like {name}, but the SYN is that of {system}, which lacks it"
         ));
     }
-    // The sizes of ACKs show that losses came, but too roughly to tell one sawtooth from another.
-    if sender.is_opaque() && behaviour.is_blind && Family::of(name) == Some(Family::LossBased) {
-        return Err(format!(
-            "most like {name}, but neither the window nor the losses show exactly"
-        ));
-    }
     let Some((signs, least_window)) = signs::needed(name) else {
         return Ok(cite(behaviour, signs::GENERAL));
     };

@@ -26,6 +26,7 @@ pub use windows::JudgeOptions;
 
 use self::evidence::StepOutputs;
 use self::visibility::{MIN_STEPS, MIN_STEPS_UNTAUGHT, Visibility};
+use crate::algorithm::Family;
 use crate::features::Series;
 use crate::features::rounds::Trace;
 
@@ -119,7 +120,9 @@ impl Classifier {
                 }
                 Series::Paper(_) => Cow::Owned(Trace::new(sender)),
             };
-            let mut assessment = self.assess(series, &outputs);
+            // The sizes of QUIC's ACKs show losses, but too roughly to tell one sawtooth from another.
+            let blurred = (sender.is_opaque() && visibility.is_blind).then_some(Family::LossBased);
+            let mut assessment = self.assess(series, &outputs, blurred);
             explain::explain(&mut assessment, sender, &trace, visibility);
             assessment
         };
@@ -145,7 +148,7 @@ impl Classifier {
         let series = Series::Paper(rows.into());
         let outputs = self.read(&series, JudgeOptions::default());
         let assessment = outputs
-            .map(|outputs| self.assess(&series, &outputs))
+            .map(|outputs| self.assess(&series, &outputs, None))
             .unwrap_or_default();
         Ok(Assessment {
             reason: format!("{} rows of 100 ms", rows.len()),
@@ -171,10 +174,22 @@ impl Classifier {
         Some((outputs.pool(0..outputs.len()), outputs.len()))
     }
 
-    fn assess(&self, series: &Series<'_>, outputs: &StepOutputs) -> Assessment {
-        let (first_stretch, changes) = changes::find(self, series, outputs).unzip();
+    /// The algorithms of a `blurred` family are not told apart, and then no change is looked for.
+    fn assess(
+        &self,
+        series: &Series<'_>,
+        outputs: &StepOutputs,
+        blurred: Option<Family>,
+    ) -> Assessment {
+        let found = blurred
+            .is_none()
+            .then(|| changes::find(self, series, outputs));
+        let (first_stretch, changes) = found.flatten().unzip();
         let of_classes = outputs.fit(self, first_stretch.unwrap_or(0..outputs.len()));
-        let log_likelihoods = self.classes.fold(&of_classes);
+        let mut log_likelihoods = self.classes.fold(&of_classes);
+        if let Some(family) = blurred {
+            self.merge(family, &mut log_likelihoods);
+        }
         let mut decision = self.decide(&log_likelihoods);
         let variant = self.classes.variant(decision.verdict.as_str(), &of_classes);
         decision.variant = variant.filter(|it| it.1 >= decision::SURE).map(|it| it.0);

@@ -79,6 +79,20 @@ fn cubics_weight_does_not_name_a_flow_that_bic_explains_ten_times_better() {
 }
 
 #[test]
+fn a_merged_family_is_given_without_a_name() {
+    let classifier = Classifier::built_in();
+    let fit = |class: &String| if class == "cubic" { 0.0 } else { -20.0 };
+    let mut log_likelihoods: Vec<_> = classifier.classes().iter().map(fit).collect();
+    classifier.merge(Family::LossBased, &mut log_likelihoods);
+    let decision = classifier.decide(&log_likelihoods);
+    assert_eq!(
+        (decision.verdict, decision.family),
+        (Verdict::Undetermined, Some(Family::LossBased))
+    );
+    assert_eq!(decision.also_possible, ["cubic", "reno"]);
+}
+
+#[test]
 fn a_rare_name_is_as_confident_as_its_evidence() {
     let decision = decide(&Classifier::built_in(), &["hybla"]);
     assert!(decision.verdict == named("hybla") && decision.confidence > Some(0.99));
