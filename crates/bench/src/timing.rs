@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
 /// The fewest and the most runs of a command. Between them, runs go on while the budget lasts.
-const TURNS: (usize, usize) = (3, 51);
+const MIN_RUNS: usize = 3;
+const MAX_RUNS: usize = 51;
 const BUDGET: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy)]
@@ -55,8 +56,8 @@ pub fn medians(commands: &[Vec<&str>]) -> Result<Vec<Cost>> {
     };
     let mut costs = vec![Vec::new(); commands.len()];
     let began = Instant::now();
-    for turn in 0..TURNS.1 {
-        if turn >= TURNS.0 && began.elapsed() > BUDGET {
+    for turn in 0..MAX_RUNS {
+        if turn >= MIN_RUNS && began.elapsed() > BUDGET {
             break;
         }
         for (words, costs) in commands.iter().zip(&mut costs) {

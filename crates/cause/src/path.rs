@@ -6,7 +6,7 @@ use whichcca_flow::{Basis, Direction, Step, Vantage};
 /// them: three of Linux's smallest offloaded packets, and a margin.
 pub(crate) const PACER_SEGMENTS: f32 = 7.0;
 
-/// At high rates its packets are larger, and it keeps this many seconds of them waiting.
+/// At high rates a pacing sender's packets are larger, and it keeps this many seconds of them waiting.
 const PACER_SECONDS: f32 = 0.003;
 
 pub(crate) struct Path<'a> {

@@ -8,8 +8,8 @@ pub const CORRELATION: f64 = 0.5;
 /// More flows than this refine the mean but add no weight, so that a slight bias of the model
 /// cannot grow into certainty.
 const MAX_FLOWS: f64 = 16.0;
-/// A flow counts only if, all classes weighed equally, it gives one of them this many even shares
-/// of the probability, or else half of it.
+/// A flow counts only if its likeliest class has this many times an even share of the likelihood,
+/// or half of all the likelihood if that is less.
 const INFORMATIVE: f64 = 4.0;
 /// One flow counts against a class by at most this much log-likelihood.
 const MAX_PENALTY: f64 = 10.0;

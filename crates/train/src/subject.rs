@@ -36,7 +36,7 @@ impl Subject {
             secrets: secrets(item)?,
             ..Scanner::default()
         };
-        let mut largest = Largest::new(item);
+        let mut largest = LargestSender::new(item);
         let scan = scanner.scan(Source::Path(&item.path), |connection| {
             largest.offer(connection);
             ControlFlow::Continue(())
@@ -99,12 +99,12 @@ pub(crate) fn secrets(item: &Label) -> Result<Secrets> {
 }
 
 /// Finds an item's sender among the connections of its capture.
-pub(crate) struct Largest<'a> {
+pub(crate) struct LargestSender<'a> {
     item: &'a Label,
     best: Option<(Direction, i64)>,
 }
 
-impl<'a> Largest<'a> {
+impl<'a> LargestSender<'a> {
     pub fn new(item: &'a Label) -> Self {
         Self { item, best: None }
     }

@@ -27,11 +27,11 @@ pub(crate) enum Hold {
     /// Nothing but congestion control.
     #[default]
     Free,
-    /// A host did, and cost the sender speed.
+    /// A host held the sender back, and cost the sender speed.
     By(Cause),
-    /// A host did, but the link was full all the same.
+    /// A host held the sender back, but the link was full all the same.
     OnFullLink,
-    /// A receive window did, while it was still growing, during a loss, or by a guess at its scale.
+    /// The receive window was full while it was still growing, during a loss, or by a guess at its scale.
     InPassing,
 }
 

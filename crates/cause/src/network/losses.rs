@@ -12,13 +12,13 @@ pub(crate) struct Losses {
     pub queue_hidden: bool,
     /// The queue just before a loss, in the sender's own segments.
     pub queued_segments: f32,
-    /// The same as a share of the lowest RTT.
+    /// That queue's delay as a share of the lowest RTT.
     queue_growth: f32,
     /// How much more of the sender's bursts was queued then than usually.
     pub burst_segments: f32,
     /// The segments lost in an event.
     pub segments: f32,
-    /// The same as a share of the flight.
+    /// Those segments as a share of the flight.
     flight_share: f32,
     /// The share of events that lost a single segment.
     singles: f32,

@@ -80,7 +80,7 @@ pub fn rows(sender: &Direction, options: Options) -> Vec<Row> {
     rows_of(&sender.intervals, options).collect()
 }
 
-/// The same one at a time, as a flow that mostly idles has far more rows than intervals.
+/// [`rows`] one at a time, as a flow that mostly idles has far more rows than intervals.
 pub fn rows_of(intervals: &[Interval], options: Options) -> impl Iterator<Item = Row> {
     let mut next = 0;
     let rows = intervals.iter().flat_map(move |interval| {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use whichcca_table::{Item, Value};
 
 use super::Classifier;
+use super::decision::SURE;
 use super::evidence::StepOutputs;
 use crate::features::Series;
 use crate::statistics::best;
@@ -12,12 +13,13 @@ use crate::statistics::best;
 /// One step counts against a class by at most this much log-probability.
 const STEP_PENALTY: f32 = 4.0;
 /// What a change must gain in log-probability, summed over steps. Neighbouring steps say much the
-/// same, so this only proposes changes.
+/// same, so the sum overstates the evidence, and a change that passes is only a candidate.
 const CHANGE_PENALTY: f32 = 40.0;
-/// A stretch needs this many steps and seconds to stand by itself.
-const MIN_STRETCH: (usize, f64) = (16, 2.0);
-/// It must then give its own algorithm at least the first probability, and its neighbour's at most the second.
-const DISTINCT: (f64, f64) = (0.8, 0.003);
+/// A stretch gets a verdict of its own only if it has this many steps and lasts this many seconds.
+const MIN_STRETCH_STEPS: usize = 16;
+const MIN_STRETCH_S: f64 = 2.0;
+/// Two stretches differ if each gives the other's algorithm at most this probability.
+const RULED_OUT: f64 = 0.003;
 
 /// The start of another algorithm.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,9 +63,9 @@ pub(super) fn find(
     let time = |index: usize| series.time(outputs.positions[index]);
     let stands = |stretch: &Stretch| {
         let Range { start, end } = stretch.range;
-        end - start >= MIN_STRETCH.0
-            && time(end - 1) - time(start) >= MIN_STRETCH.1
-            && stretch.posterior[stretch.class] >= DISTINCT.0
+        end - start >= MIN_STRETCH_STEPS
+            && time(end - 1) - time(start) >= MIN_STRETCH_S
+            && stretch.posterior[stretch.class] >= SURE
             && classifier
                 .prior()
                 .considers(&classifier.classes()[stretch.class])
@@ -78,7 +80,7 @@ pub(super) fn find(
         let apart = |last: &Stretch| {
             stands(last)
                 && stands(&next)
-                && next.posterior[last.class].max(last.posterior[next.class]) <= DISTINCT.1
+                && next.posterior[last.class].max(last.posterior[next.class]) <= RULED_OUT
         };
         match stretches.last_mut() {
             Some(last) if !apart(last) => *last = stretch(last.range.start..next.range.end),
@@ -99,8 +101,9 @@ pub(super) fn find(
 fn propose(outputs: &StepOutputs) -> Vec<Range<usize>> {
     let classes = outputs.step(0).len();
     let mut totals = vec![0.0; classes];
-    // Where each class's best path last changed, and for each step the same of the best path before it.
+    // For each class, the step at which its best path last changed class.
     let mut starts = vec![0; classes];
+    // For each step, where the last stretch of the best path before that step began.
     let mut leading_start = Vec::with_capacity(outputs.len());
     for index in 0..outputs.len() {
         let leader = best(&totals);

@@ -13,8 +13,9 @@ const SHOWS_NOTHING: f64 = 0.25;
 pub(super) struct Classes {
     /// The algorithms, perhaps with `unknown`.
     pub names: Vec<String>,
-    /// For each of those, the network's classes and the version that each stands for.
+    /// For each of `names`, the network's classes and the version that each stands for.
     versions: Vec<Vec<(usize, Option<String>)>>,
+    /// The position of `undetermined` among the network's classes.
     nothing: Option<usize>,
 }
 
@@ -55,11 +56,12 @@ impl Classes {
     }
 
     /// Whether the model has learned what a flow that shows nothing looks like.
-    pub fn knows_nothing(&self) -> bool {
+    pub fn has_undetermined(&self) -> bool {
         self.nothing.is_some()
     }
 
-    /// One algorithm's or version's log-likelihood, as its sender may also have shown nothing.
+    /// Mixes the log-likelihood of one algorithm or version with that of `undetermined`, as any
+    /// algorithm's flow may show nothing.
     fn or_nothing(&self, shown: f64, of_classes: &[f64]) -> f64 {
         self.nothing.map_or(shown, |nothing| {
             let parts = [

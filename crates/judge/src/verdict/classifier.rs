@@ -54,22 +54,22 @@ pub struct Classifier {
     inputs: Inputs,
     prior: Prior,
     /// The prior weight of each class.
-    pub(super) weights: Vec<f64>,
+    pub(super) prior_weights: Vec<f64>,
 }
 
 impl Classifier {
-    /// The model that is built in, with the default weights.
+    /// The model that is built in, with the default prior.
     pub fn built_in() -> Self {
         let description = Description::from_bytes(BUILT_IN).expect("the built-in model is valid");
         Self::described(description, None).expect("the built-in model has today's features")
     }
 
-    /// A model file, with the default weights.
+    /// A model file, with the default prior.
     pub fn load(path: &Path) -> Result<Self> {
         Self::from_model(Model::load(path)?).map_err(|problem| Error::dataset(path, problem))
     }
 
-    /// A model that `train` made, with the default weights.
+    /// A model that `train` made, with the default prior.
     pub fn from_model(model: Model) -> Result<Self> {
         let description = Description {
             classes: model.classes().to_vec(),
@@ -105,14 +105,14 @@ impl Classifier {
             ));
         }
         let classes = Classes::new(&classes);
-        let weights = Prior::Internet.weights(&classes.names)?;
+        let prior_weights = Prior::Internet.weights(&classes.names)?;
         Ok(Self {
             model: model.map(Arc::new),
             classes: classes.into(),
             manifest,
             inputs,
             prior: Prior::Internet,
-            weights,
+            prior_weights,
         })
     }
 
@@ -123,9 +123,9 @@ impl Classifier {
         Self::from_model(model)
     }
 
-    /// The same model with other weights. It is an error to name an algorithm that it lacks.
+    /// The same model with another prior. It is an error to name an algorithm that it lacks.
     pub fn among(mut self, prior: Prior) -> Result<Self> {
-        self.weights = prior.weights(self.classes())?;
+        self.prior_weights = prior.weights(self.classes())?;
         self.prior = prior;
         Ok(self)
     }

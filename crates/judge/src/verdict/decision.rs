@@ -8,12 +8,12 @@ use crate::algorithm::{Family, UNDETERMINED, UNKNOWN};
 const POSSIBLE: f64 = 0.04;
 /// A name, a family or a variant is given only with this probability.
 pub(super) const SURE: f64 = 0.8;
-/// The weights alone never give an answer: it must explain the flow this many times better than
-/// its rivals do.
+/// The prior alone never gives an answer. An algorithm or a family must explain the flow this many
+/// times better than its rivals do.
 const FAVOURED: f64 = 3.0;
-/// An algorithm with this share of the weights is a common one.
+/// An algorithm with this share of the prior is a common one.
 const COMMON: f64 = 0.1;
-/// No weight makes up for an algorithm that explains the flow this many times better. On the lab's
+/// No prior makes up for an algorithm that explains the flow this many times better. On the lab's
 /// suites, a lower figure begins to cost Reno its name on other stacks than Linux.
 const OUTCLASSED: f64 = 5.0;
 
@@ -90,7 +90,7 @@ impl Classifier {
     /// The probability of each of [`Self::classes`], given its log-likelihood.
     pub(super) fn posterior(&self, log_likelihoods: &[f64]) -> Vec<f64> {
         let most = log_likelihoods.iter().copied().fold(f64::MIN, f64::max);
-        let weighed = log_likelihoods.iter().zip(&self.weights);
+        let weighed = log_likelihoods.iter().zip(&self.prior_weights);
         let odds: Vec<_> = weighed
             .map(|(value, weight)| (value - most).exp() * weight)
             .collect();
@@ -108,10 +108,10 @@ impl Classifier {
         of_chosen.map(|(_, value)| value).sum::<f64>() / values.iter().sum::<f64>()
     }
 
-    /// The probability of the classes that are `chosen`, if it is high and the flow made it so.
+    /// The probability of the `chosen` classes, if it is high and the flow raised it above the prior.
     fn if_settled(&self, posterior: &[f64], chosen: impl Fn(&str) -> bool) -> Option<f64> {
         let (before, after) = (
-            self.share(&self.weights, &chosen),
+            self.share(&self.prior_weights, &chosen),
             self.share(posterior, &chosen),
         );
         let favoured = after * (1.0 - before) >= FAVOURED * before * (1.0 - after);
@@ -125,17 +125,17 @@ impl Classifier {
         let Some(own) = self.classes().iter().position(|class| class == name) else {
             return false;
         };
-        let total: f64 = self.weights.iter().sum();
+        let total: f64 = self.prior_weights.iter().sum();
         let least_lead = |rival: usize| {
             let is_common =
-                self.weights[rival] >= COMMON * total && self.classes()[rival] != UNKNOWN;
+                self.prior_weights[rival] >= COMMON * total && self.classes()[rival] != UNKNOWN;
             if is_common {
                 FAVOURED.ln()
             } else {
                 -OUTCLASSED.ln()
             }
         };
-        let mut rivals = (0..self.weights.len()).filter(|&other| other != own);
+        let mut rivals = (0..self.prior_weights.len()).filter(|&other| other != own);
         rivals.all(|rival| log_likelihoods[own] - log_likelihoods[rival] >= least_lead(rival))
     }
 
@@ -143,10 +143,11 @@ impl Classifier {
     /// cannot tell them apart.
     pub(super) fn merge(&self, family: Family, log_likelihoods: &mut [f64]) {
         let is_member = |&class: &usize| Family::of(&self.classes()[class]) == Some(family);
-        let members = || (0..self.weights.len()).filter(is_member);
-        let total: f64 = members().map(|class| self.weights[class]).sum();
-        let merged =
-            log_mix(members().map(|class| (self.weights[class] / total, log_likelihoods[class])));
+        let members = || (0..self.prior_weights.len()).filter(is_member);
+        let total: f64 = members().map(|class| self.prior_weights[class]).sum();
+        let merged = log_mix(
+            members().map(|class| (self.prior_weights[class] / total, log_likelihoods[class])),
+        );
         members().for_each(|class| log_likelihoods[class] = merged);
     }
 

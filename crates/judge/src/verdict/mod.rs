@@ -25,7 +25,7 @@ use whichcca_flow::Direction;
 pub use windows::JudgeOptions;
 
 use self::evidence::StepOutputs;
-use self::visibility::{MIN_STEPS, MIN_STEPS_UNTAUGHT, Visibility};
+use self::visibility::{MIN_STEPS, MIN_STEPS_WITHOUT_UNDETERMINED, Visibility};
 use crate::algorithm::Family;
 use crate::features::Series;
 use crate::features::rounds::Trace;
@@ -74,10 +74,10 @@ impl Classifier {
         diagnoses: &[Diagnosis],
         options: JudgeOptions,
     ) -> Vec<Assessment> {
-        let least = if self.classes.knows_nothing() {
+        let least = if self.classes.has_undetermined() {
             MIN_STEPS
         } else {
-            MIN_STEPS_UNTAUGHT
+            MIN_STEPS_WITHOUT_UNDETERMINED
         };
         self.judge_with(senders, diagnoses, least, options)
     }
@@ -134,11 +134,11 @@ impl Classifier {
         if self.features() == crate::features::FeatureSet::Rounds {
             return Err(crate::Error::Setting("this model reads captures; a table of the paper's features needs a model from `train --preset paper`".into()));
         }
-        if rows.len() < MIN_STEPS_UNTAUGHT {
+        if rows.len() < MIN_STEPS_WITHOUT_UNDETERMINED {
             let reason = format!(
                 "only {} rows, and {} are needed",
                 rows.len(),
-                MIN_STEPS_UNTAUGHT
+                MIN_STEPS_WITHOUT_UNDETERMINED
             );
             return Ok(Assessment {
                 reason,

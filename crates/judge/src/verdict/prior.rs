@@ -5,10 +5,10 @@ use std::str::FromStr;
 use crate::algorithm::{self, UNKNOWN};
 use crate::{Error, Result};
 
-/// Against 1 for each algorithm considered, the weight of behaviour that the model knows as strange.
+/// The prior weight of `unknown` under [`Prior::Among`], where each listed algorithm has 1.
 const STRANGER: f64 = 0.25;
-/// The same for each algorithm that is left out. A flow that plainly runs one comes out `unknown`,
-/// not as the nearest name on the list.
+/// The prior weight of an algorithm that is not listed. It is above 0 so that a flow that plainly
+/// runs that algorithm comes out `unknown`, and not as the nearest name on the list.
 const LEFT_OUT: f64 = 0.001;
 
 /// Which algorithms are considered, and how they are weighed.

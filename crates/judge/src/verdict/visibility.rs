@@ -8,8 +8,8 @@ use crate::units::count;
 
 /// The first round trips of a flow already tell BBR from the rest.
 pub(super) const MIN_STEPS: usize = 3;
-/// A model that never learned what a flow that shows nothing looks like needs this many.
-pub(super) const MIN_STEPS_UNTAUGHT: usize = 10;
+/// The steps that a model needs if it has no `undetermined` class, and so cannot decline by itself.
+pub(super) const MIN_STEPS_WITHOUT_UNDETERMINED: usize = 10;
 /// Arrival times show the algorithm only while the sender keeps the path busy, here in this share of its steps.
 const BUSY_WHEN_BLIND: f64 = 0.7;
 

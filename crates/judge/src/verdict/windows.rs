@@ -12,9 +12,9 @@ use crate::statistics::best;
 
 /// The first look reads the first and the last window, and every this-many-th between them.
 const FIRST_LOOK_STRIDE: usize = 8;
-/// If each of those gives one class this probability, the rest would change nothing.
+/// The other windows stay unread if each window of the first look gives one class this probability.
 const SETTLED: f64 = 0.99;
-/// Nor would they if each gives it this, and the verdict on them together has the above.
+/// They also stay unread if each gives that class this probability, and all together [`SETTLED`].
 const LEANING: f64 = 0.8;
 /// At most this many windows are read, evenly spread.
 const MAX_WINDOWS: usize = 32;
@@ -43,7 +43,7 @@ impl Classifier {
         self.read_all(std::slice::from_ref(series), options).pop()?
     }
 
-    /// The same for each, and faster, as the network reads its weights once for several windows.
+    /// [`Self::read`] for several flows. It is faster, as several windows share each pass over the weights.
     pub(super) fn read_all(
         &self,
         all: &[Series<'_>],

@@ -9,8 +9,10 @@ use whichcca_dataset::Dataset;
 const MAX_NUMBERS: usize = 6;
 /// The columns that say what held the transfers and where their captures come from.
 const ORIGINS: [&str; 4] = ["cause", "suite", "tap", "source"];
-/// Without those, this many columns are shown that have at most this many values.
-const FEW: (usize, usize) = (3, 12);
+/// A dataset that has none of [`ORIGINS`] is broken down by up to this many other columns.
+const MAX_COLUMNS: usize = 3;
+/// Such a column may have at most this many values.
+const MAX_VALUES: usize = 12;
 
 /// The outcomes that share a condition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,9 +63,12 @@ pub fn telling_columns(dataset: &Dataset) -> Vec<String> {
         .filter(|name| values(name) > 0)
         .collect();
     if names.is_empty() {
-        let few = 2..=FEW.1.min(dataset.items.len() / 2);
+        let few = 2..=MAX_VALUES.min(dataset.items.len() / 2);
         let all = dataset.conditions.iter().map(String::as_str);
-        names.extend(all.filter(|name| few.contains(&values(name))).take(FEW.0));
+        names.extend(
+            all.filter(|name| few.contains(&values(name)))
+                .take(MAX_COLUMNS),
+        );
     }
     names.retain(|name| values(name) > 1);
     ["cca"]

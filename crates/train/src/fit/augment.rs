@@ -15,7 +15,7 @@ pub(super) struct Damage {
     only_from: Option<u16>,
     /// The share of packets that the capture misses.
     missed: f32,
-    /// The same for the receiver's plain ACKs alone, as a filter or a thinning link drops them.
+    /// A further share of the receiver's plain ACKs that is missed, as behind a filter or a thinning link.
     missed_acks: f32,
     /// The capture starts after this many packets.
     skipped: u32,

@@ -7,7 +7,7 @@ use super::examples::Examples;
 use whichcca_judge::Classifier;
 use whichcca_judge::Manifest;
 
-/// With few flows a model may be right on all by luck, so it is only ever made less sure.
+/// With fewer validation flows a model may be right on all by luck, so it is only made less sure.
 const FLOWS_TO_SHARPEN: usize = 2_000;
 
 /// The classifier's manifest, with the scaling that gives whole validation flows the least cross-entropy.
@@ -36,18 +36,21 @@ pub(super) fn calibrate(classifier: &Classifier, validation: &Examples<'_>) -> M
         };
         flows.iter().map(flow_loss).sum()
     };
-    let (coldest, most) = if flows.len() < FLOWS_TO_SHARPEN {
+    // The grid has temperatures from 0.5 to 8 in sixteenths of an octave, and accumulations from 0
+    // to 0.5 in twentieths.
+    let (lowest_temperature, highest_accumulation) = if flows.len() < FLOWS_TO_SHARPEN {
         (0, 0)
     } else {
         (-16, 10)
     };
-    let candidate = |(heat, accumulation): (i32, i32)| Manifest {
-        temperature: (f64::from(heat) / 16.0).exp2(),
+    let candidate = |(temperature, accumulation): (i32, i32)| Manifest {
+        temperature: (f64::from(temperature) / 16.0).exp2(),
         accumulation: f64::from(accumulation) / 20.0,
         ..manifest.clone()
     };
-    let grid =
-        (coldest..=48).flat_map(|heat| (0..=most).map(move |accumulation| (heat, accumulation)));
+    let grid = (lowest_temperature..=48).flat_map(|temperature| {
+        (0..=highest_accumulation).map(move |accumulation| (temperature, accumulation))
+    });
     let scored = grid
         .map(candidate)
         .map(|manifest| (loss(&manifest), manifest));

@@ -81,10 +81,14 @@ impl Default for Recipe {
 }
 
 impl Recipe {
-    /// The paper's network and training (its section 5.2), split by transfer.
+    /// The paper's network and training (its section 5.2), on its columns as tshark reports them,
+    /// split by transfer.
     pub fn paper() -> Self {
         Self {
-            features: FeatureSet::Paper(paper::Options::default()),
+            features: FeatureSet::Paper(paper::Options {
+                reading: paper::Reading::Tshark,
+                ..paper::Options::default()
+            }),
             inputs: None,
             hidden: 512,
             layers: 3,

@@ -9,7 +9,7 @@ use whichcca_scan::{BatchSink, Batcher, Scanner, Secrets, Selection, Source, Tra
 
 use super::Recipe;
 use super::augment::Damage;
-use crate::subject::{Largest, Subject, secrets};
+use crate::subject::{LargestSender, Subject, secrets};
 
 /// A flow with fewer steps teaches nothing.
 const MIN_STEPS: usize = 3;
@@ -89,7 +89,7 @@ fn with_copies(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>>
             plans.push((Some(damage), secrets));
         }
     }
-    let mut senders: Vec<_> = plans.iter().map(|_| Largest::new(item)).collect();
+    let mut senders: Vec<_> = plans.iter().map(|_| LargestSender::new(item)).collect();
     let mut settings = recipe.features.settings();
     if item.switch.is_none() {
         settings.max_steps = KEPT_STEPS;
@@ -116,7 +116,7 @@ fn with_copies(item: &Label, recipe: &Recipe, seed: u64) -> Result<Vec<Subject>>
     for (_, batcher) in copies.0 {
         batcher.finish().finish();
     }
-    let mut subjects = senders.into_iter().map(Largest::finish);
+    let mut subjects = senders.into_iter().map(LargestSender::finish);
     let original = subjects.next().transpose()?;
     Ok(original.into_iter().chain(subjects.flatten()).collect())
 }
