@@ -30,7 +30,7 @@ pub use request::Header;
 pub(crate) use session::{Answer, Event, Events};
 pub use trust::Trust;
 
-use self::scope::Scope;
+use self::scope::ScopeGuard;
 use self::session::Session;
 use self::turns::Turn;
 pub use self::url::Url;
@@ -64,8 +64,7 @@ pub(crate) struct Client {
     connector: Arc<Connector>,
     /// The URL that the user gave.
     named: ::url::Url,
-    /// That of the address which first answered for it.
-    scope: Option<Scope>,
+    scope: ScopeGuard,
     peer: Option<Peer>,
     connection: Option<Connection>,
     /// The origin that speaks HTTP/2 without TLS.
@@ -85,7 +84,7 @@ impl Client {
             allowance: Allowance::new(&connector.options, control),
             connector,
             named: named.parsed.clone(),
-            scope: None,
+            scope: ScopeGuard::default(),
             peer: None,
             connection: None,
             cleartext_http2: None,
@@ -210,13 +209,13 @@ impl Client {
             return Ok(true);
         }
         self.close().await;
-        let addresses = self.take_turn(self::url::host_and_port(url).0).await?;
+        let addresses = self.take_turn(url).await?;
         let knows_http2 = self.cleartext_http2.as_ref() == Some(&origin);
         let open = (self.connector).open(url, &addresses, self.wiring, knows_http2);
         let (session, wire) = self.allowance.within(open).await??;
         let address = wire.ends.server.ip();
         self.server = Some(wire.ends.server);
-        self.scope.get_or_insert(Scope::of(address));
+        self.scope.visit(wire.ends.server);
         if let Some(peer) = self.peer.as_mut().filter(|_| addresses.contains(&address)) {
             peer.addresses = vec![address];
             peer.turn.move_to(&peer.addresses);
@@ -229,13 +228,14 @@ impl Client {
         Ok(false)
     }
 
-    /// The addresses of `host` that may be used, once it is this site's turn at them.
-    async fn take_turn(&mut self, host: &str) -> Result<Vec<IpAddr>> {
+    /// The addresses of the host of `url` that may be used, once it is this site's turn at them.
+    async fn take_turn(&mut self, url: &::url::Url) -> Result<Vec<IpAddr>> {
+        let (host, port) = self::url::host_and_port(url);
         if let Some(peer) = self.peer.as_ref().filter(|peer| peer.host == host) {
-            return Ok(peer.addresses.clone());
+            return self.scope.allowed(peer.addresses.clone(), port);
         }
         let found = self.allowance.within(dial::resolve(host)).await??;
-        let addresses = scope::reachable(self.scope, found)?;
+        let addresses = self.scope.allowed(found, port)?;
         let last = self.peer.take().map(|peer| peer.turn);
         let (turn, asked) = (self.connector.turns.take(&addresses, last), Instant::now());
         let turn = self.allowance.control.stop.run_until_cancelled(turn).await;

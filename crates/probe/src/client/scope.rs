@@ -1,26 +1,54 @@
 //! Keeps a site from leading the probe to addresses that the site itself could not reach.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::collections::HashSet;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use crate::failure::{FailureKind, Result};
 
-/// Those of a host's addresses that a site in the scope `from` may lead to. The site that the user
-/// named, which has no scope yet, may be anywhere.
-pub(super) fn reachable(from: Option<Scope>, addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>> {
-    let is_allowed = |to: &IpAddr| from.is_none_or(|from| from.may_lead_to(Scope::of(*to)));
-    let (allowed, refused): (Vec<_>, _) = addresses.into_iter().partition(is_allowed);
-    match refused.first() {
-        Some(&address) if allowed.is_empty() => Err(FailureKind::PrivateAddress.because(format!(
-            "the site leads to the {} address {address}, which is probed only if you name it yourself",
-            Scope::of(address).name()
-        ))),
-        _ => Ok(allowed),
+/// Decides where the redirects and links of one site may lead.
+#[derive(Default)]
+pub(super) struct ScopeGuard {
+    /// The most public scope of any server so far. Before the first connection there is none, as
+    /// the site that the user named may be anywhere.
+    scope: Option<Scope>,
+    /// Servers that may be returned to, as an intranet's is after a public login page.
+    visited: HashSet<SocketAddr>,
+}
+
+impl ScopeGuard {
+    /// Notes a server that was connected to. Any later URL may have come from that server.
+    pub fn visit(&mut self, server: SocketAddr) {
+        let scope = Scope::of(server.ip());
+        if self.scope.is_none_or(|so_far| so_far.may_lead_to(scope)) {
+            self.scope = Some(scope);
+        }
+        self.visited.insert(server);
+    }
+
+    /// The `addresses` that may be connected to at `port`. Fails if all of them are refused.
+    pub fn allowed(&self, addresses: Vec<IpAddr>, port: u16) -> Result<Vec<IpAddr>> {
+        let is_allowed = |&to: &IpAddr| {
+            self.scope
+                .is_none_or(|from| from.may_lead_to(Scope::of(to)))
+                || self.visited.contains(&SocketAddr::new(to, port))
+        };
+        let (allowed, refused): (Vec<_>, _) = addresses.into_iter().partition(is_allowed);
+        match refused.first() {
+            Some(&address) if allowed.is_empty() => {
+                let scope = Scope::of(address).name();
+                Err(FailureKind::PrivateAddress.because(format!(
+                    "the site leads to the {scope} address {address}, which is probed only if you \
+                     name it yourself"
+                )))
+            }
+            _ => Ok(allowed),
+        }
     }
 }
 
 /// From where an address can be reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scope {
+enum Scope {
     Public,
     Private,
     Loopback,
@@ -30,7 +58,7 @@ pub(super) enum Scope {
 impl Scope {
     /// By the registries of RFC 6890. Documentation and benchmark addresses count as public, since
     /// they stand in for public ones.
-    pub fn of(address: IpAddr) -> Self {
+    fn of(address: IpAddr) -> Self {
         match address.to_canonical() {
             IpAddr::V4(v4) => match v4.octets() {
                 // Linux takes 0.0.0.0 for this host.
@@ -75,7 +103,25 @@ impl Scope {
 
 #[cfg(test)]
 mod tests {
-    use super::Scope::{self, *};
+    use super::Scope::*;
+    use super::*;
+
+    #[test]
+    fn a_public_site_that_a_private_one_led_to_can_lead_back_and_no_further() {
+        let server = |text: &str| text.parse::<SocketAddr>().unwrap();
+        let allows = |guard: &ScopeGuard, text| {
+            let to = server(text);
+            guard.allowed(vec![to.ip()], to.port()).is_ok()
+        };
+        let mut guard = ScopeGuard::default();
+        guard.visit(server("10.0.0.1:443"));
+        assert!(allows(&guard, "10.0.0.2:443"));
+        for next in ["192.0.2.1:443", "10.0.0.1:443"] {
+            guard.visit(server(next));
+            let targets = ["10.0.0.1:443", "10.0.0.1:8080", "10.0.0.2:443"];
+            assert_eq!(targets.map(|to| allows(&guard, to)), [true, false, false]);
+        }
+    }
 
     #[test]
     fn an_address_keeps_its_scope_however_it_is_written() {
