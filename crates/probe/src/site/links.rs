@@ -1,14 +1,15 @@
 //! The resources that a page names on its own site.
 
-use std::collections::HashSet;
-
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
 use crate::client::{as_sent, is_web};
 
-/// Each is a request to learn its size.
+/// The most links that are taken from a page. Each costs a request to learn its size.
 pub(super) const MAX_LINKS: usize = 40;
+/// No server need accept a longer URL (RFC 9110, 4.1). The limit also bounds the work of copying a
+/// page's `<base>` into each of its links.
+const MAX_URL_BYTES: usize = 8_000;
 /// A link to one of these fetches a file. Other links may be pages that do something.
 const FILE_ENDINGS: [&str; 22] = [
     "bin", "bz2", "dmg", "exe", "gif", "gz", "iso", "jpeg", "jpg", "mov", "mp3", "mp4", "ogg",
@@ -34,31 +35,41 @@ pub(super) fn is_same_site(link: &Url, page: &Url) -> bool {
     subdomain.is_some_and(|it| it.is_empty() || it.ends_with('.'))
 }
 
-/// The resources of `page`, those of its own origin and those that tend to be large first.
+/// The first [`MAX_LINKS`] resources of `page`, if those of its own origin and those that tend to
+/// be large are put first.
 pub(super) fn resources(html: &[u8], page: &Url) -> Vec<Url> {
     let mut emitter = DefaultEmitter::default();
     // Without this, tags inside a script's text would count.
     emitter.naively_switch_states(true);
-    let (mut base, mut found, mut seen) = (None, Vec::new(), HashSet::new());
+    let (mut base, mut best) = (page.clone(), Vec::<((bool, Kind), Url)>::new());
+    let mut has_base_tag = false;
     for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
         let Token::StartTag(tag) = token else {
             continue;
         };
-        if &tag.name[..] == b"base" && base.is_none() {
-            base = attribute(&tag, "href").and_then(|href| page.join(href).ok());
+        if &tag.name[..] == b"base"
+            && !has_base_tag
+            && let Some(url) = attribute(&tag, "href").and_then(|href| resolve(page, href))
+        {
+            (base, has_base_tag) = (url, true);
         }
         for (kind, link) in links(&tag) {
-            let url = base.as_ref().unwrap_or(page).join(link).ok();
-            let url = url.filter(|url| is_web(url) && is_same_site(url, page));
-            let url = url.map(|url| as_sent(&url));
-            if let Some(url) = url.filter(|url| url != page && seen.insert(url.clone())) {
-                found.push((url.origin() != page.origin(), kind, url));
+            let url = resolve(&base, link).filter(|url| is_web(url) && is_same_site(url, page));
+            let is_new = |url: &Url| url != page && best.iter().all(|(_, known)| known != url);
+            if let Some(url) = url.map(|url| as_sent(&url)).filter(is_new) {
+                let rank = (url.origin() != page.origin(), kind);
+                let position = best.partition_point(|(other, _)| *other <= rank);
+                best.insert(position, (rank, url));
+                best.truncate(MAX_LINKS);
             }
         }
     }
-    found.sort_by_key(|&(is_elsewhere, kind, _)| (is_elsewhere, kind));
-    let urls = found.into_iter().map(|(.., url)| url);
-    urls.take(MAX_LINKS).collect()
+    best.into_iter().map(|(_, url)| url).collect()
+}
+
+fn resolve(base: &Url, link: &str) -> Option<Url> {
+    let url = base.join(link).ok()?;
+    (url.as_str().len() <= MAX_URL_BYTES).then_some(url)
 }
 
 fn attribute<'t>(tag: &'t StartTag<()>, name: &str) -> Option<&'t str> {
@@ -113,5 +124,17 @@ mod tests {
             "https://static.example.org/i.png",
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_huge_base_is_ignored_and_a_late_video_outranks_many_images() {
+        let images: String = (0..1000).map(|name| format!("<img src={name}>")).collect();
+        let html = format!("<base href=/{}/>{images}<video src=v>", "a".repeat(20_000));
+        let found = resources(html.as_bytes(), &"https://example.org/".parse().unwrap());
+        let paths: Vec<_> = found.iter().map(Url::path).collect();
+        assert_eq!(
+            (paths.len(), &paths[..3]),
+            (MAX_LINKS, &["/v", "/0", "/1"][..])
+        );
     }
 }

@@ -14,11 +14,23 @@ use crate::failure::{Failure, Result};
 const PRODUCT_TOKEN: &str = "whichcca";
 /// The least that a crawler must parse (RFC 9309, 2.5).
 const MAX_BYTES: usize = 500 << 10;
+/// `texting_robots` compiles each rule with a `$` into a regular expression of up to 42 KiB, and a
+/// file has room for 50,000 such rules. This many take about 20 MB at most.
+const MAX_END_ANCHORS: usize = 500;
 
 enum Rules {
     AllowAll,
     DisallowAll,
     Of(Box<Robot>),
+}
+
+impl Rules {
+    fn parse(text: &[u8]) -> Self {
+        if text.iter().filter(|&&byte| byte == b'$').count() > MAX_END_ANCHORS {
+            return Self::DisallowAll;
+        }
+        Robot::new(PRODUCT_TOKEN, text).map_or(Self::DisallowAll, |robot| Self::Of(robot.into()))
+    }
 }
 
 /// The rules of each origin that has been asked about.
@@ -56,9 +68,21 @@ async fn fetch(client: &mut Client, link: &Url) -> Result<Rules> {
     if !is_whole && text.len() < MAX_BYTES {
         return Ok(Rules::DisallowAll);
     }
-    let parsed = spawn_blocking(move || Robot::new(PRODUCT_TOKEN, &text)).await;
-    Ok(match parsed {
-        Ok(Ok(robot)) => Rules::Of(robot.into()),
-        _ => Rules::DisallowAll,
-    })
+    let parsed = spawn_blocking(move || Rules::parse(&text)).await;
+    Ok(parsed.unwrap_or(Rules::DisallowAll))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_with_too_many_patterns_to_compile_allows_nothing() {
+        let parse = |patterns| {
+            let text = "User-agent: *\n".to_owned() + &"Disallow: /a$\n".repeat(patterns);
+            Rules::parse(text.as_bytes())
+        };
+        assert!(matches!(parse(2), Rules::Of(robot) if robot.allowed("/ab")));
+        assert!(matches!(parse(MAX_END_ANCHORS + 1), Rules::DisallowAll));
+    }
 }
