@@ -81,8 +81,9 @@ fn parse(bytes: &[u8], file: &str) -> Result<Vec<Entry>> {
                 continue;
             }
             None => Entry {
-                // What stands before an @ may be a password.
-                text: excerpt(line.rsplit('@').next().unwrap_or_default()),
+                // What stands before an @ may be a password. The @ stays, so that the rest is not
+                // taken for a repeat of a site.
+                text: excerpt(&line[line.rfind('@').unwrap_or(0)..]),
                 site: Err(format!(
                     "{file}, line {}: neither a domain nor an http:// or https:// URL",
                     index + 1
@@ -233,8 +234,15 @@ mod tests {
         assert_eq!(entries[0].site.as_deref(), Ok("http://me:secret@a.example"));
         assert_eq!(
             [&entries[0].text, &entries[1].text],
-            ["http://a.example/", "b.example"]
+            ["http://a.example/", "@b.example"]
         );
+    }
+
+    #[test]
+    fn a_mail_address_does_not_hide_the_site_of_its_domain() {
+        let found = sites("a.example\nme@b.example\nb.example");
+        assert!(found[1].starts_with("list, line 2: "), "{found:?}");
+        assert_eq!(found[2..], ["b.example"]);
     }
 
     #[test]

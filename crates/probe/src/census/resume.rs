@@ -47,35 +47,37 @@ impl Resumed {
     }
 }
 
-/// The `url` of each whole row, and where the last of them ends.
+/// The `url` of each whole row, and where the last whole row ends.
 fn read(mut rows: impl BufRead, format: Format) -> Result<(HashSet<String>, u64)> {
     let header = Writer::new(Vec::new(), format, &SiteRow::columns())?.finish()?;
-    let start = if header.is_empty() {
-        JSON_START
-    } else {
-        &header
-    };
+    let is_json = format == Format::Json;
+    let start = if is_json { JSON_START } else { &header };
     let (mut urls, mut whole_bytes) = (HashSet::new(), 0);
-    let (mut line, mut piece) = (Vec::new(), Vec::new());
+    let (mut line, mut csv_piece) = (Vec::new(), Vec::new());
     for number in 1_u64.. {
         line.clear();
         rows.read_until(b'\n', &mut line)?;
         let foreign = || format!("line {number} is not what this census writes; name another file");
-        let is_whole = line.ends_with(b"\n");
+        let json = is_json.then(|| serde_json::from_slice::<serde_json::Value>(&line));
+        // An editor may drop the last line's end.
+        let is_whole = line.ends_with(b"\n") || matches!(json, Some(Ok(_)));
         if number == 1 {
-            ensure!(
-                line.starts_with(start) || start.starts_with(&line),
-                foreign()
-            );
+            ensure!(may_start_with(&line, start), foreign());
+        } else if is_json && !is_whole {
+            // After a power failure, a file system may leave zeros in place of the last write.
+            let written = line.split(|&byte| byte == 0).next().unwrap_or_default();
+            ensure!(may_start_with(written, start), foreign());
         }
-        if is_whole && format == Format::Json && !line.trim_ascii().is_empty() {
-            let row: serde_json::Value = serde_json::from_slice(&line).with_context(foreign)?;
-            urls.insert(row["url"].as_str().with_context(foreign)?.to_owned());
-        } else if is_whole {
-            piece.extend(&line);
+        match json {
+            Some(row) if is_whole && !line.trim_ascii().is_empty() => {
+                let row = row.with_context(foreign)?;
+                urls.insert(row["url"].as_str().with_context(foreign)?.to_owned());
+            }
+            None if is_whole => csv_piece.extend(&line),
+            _ => {}
         }
-        if format == Format::Csv && (!is_whole || piece.len() > PIECE_BYTES) {
-            let table = [&header[..], &std::mem::take(&mut piece)].concat();
+        if !is_json && (!is_whole || csv_piece.len() > PIECE_BYTES) {
+            let table = [&header[..], &std::mem::take(&mut csv_piece)].concat();
             let sheet = Sheet::parse("the table", &table, &["url"])?;
             let url = sheet.field("url")?;
             urls.extend(sheet.rows().map(|row| row.text(url).to_owned()));
@@ -86,6 +88,11 @@ fn read(mut rows: impl BufRead, format: Format) -> Result<(HashSet<String>, u64)
         whole_bytes += line.len() as u64;
     }
     Ok((urls, whole_bytes))
+}
+
+/// Whether `line`, which may have been cut off, begins with `start`.
+fn may_start_with(line: &[u8], start: &[u8]) -> bool {
+    line.starts_with(start) || start.starts_with(line)
 }
 
 #[cfg(test)]
@@ -103,15 +110,29 @@ mod tests {
             let file = writer.finish().unwrap();
             for cut in 0..=file.len() {
                 let (found, end) = read(&file[..cut], format).unwrap();
-                let lines = file[..cut].split_inclusive(|&byte| byte == b'\n');
+                // A row of JSON is whole without its line's end.
+                let lacks_only_end = format == Format::Json && file.get(cut) == Some(&b'\n');
+                let lines = file[..cut + usize::from(lacks_only_end)]
+                    .split_inclusive(|&byte| byte == b'\n');
                 let whole: Vec<_> = lines.filter(|line| line.ends_with(b"\n")).collect();
-                assert_eq!(end as usize, whole.concat().len());
+                assert_eq!(end as usize, whole.concat().len().min(cut));
                 let rows = whole
                     .len()
                     .saturating_sub(usize::from(format == Format::Csv));
                 assert_eq!(found, urls[..rows].iter().map(|&it| it.into()).collect());
             }
         }
+    }
+
+    #[test]
+    fn a_last_line_is_removed_only_if_it_is_the_start_of_a_row() {
+        let row = "{\"file\":\"a\",\"url\":\"a\"}\n";
+        let end_after = |last: &str| {
+            let rows = read(format!("{row}{last}").as_bytes(), Format::Json);
+            rows.ok().map(|(_, end)| end as usize)
+        };
+        assert_eq!(["{\"fi", "\0\0"].map(end_after), [Some(row.len()); 2]);
+        assert_eq!(["notes", "{\"file\":\"a.pcap\"}"].map(end_after), [None; 2]);
     }
 
     #[test]
