@@ -97,6 +97,26 @@ impl Failure {
         kind.because(format!("the server answered {code} {text}{help}"))
     }
 
+    /// A lookup of `host` that gave no address.
+    pub(crate) fn of_resolving(cause: &io::Error, host: &str) -> Self {
+        Self::of_exhaustion(cause).unwrap_or_else(|| {
+            // The resolver's own words follow those of the standard library.
+            let cause = cause.to_string();
+            let cause = cause.rsplit(": ").next().unwrap_or_default().to_lowercase();
+            FailureKind::Dns.because(format!("DNS has no address for {host}: {cause}"))
+        })
+    }
+
+    /// `None` unless this host has run out of files, memory or threads.
+    fn of_exhaustion(cause: &io::Error) -> Option<Self> {
+        use libc::{EAGAIN, EMFILE, ENFILE, ENOBUFS, ENOMEM};
+        matches!(
+            cause.raw_os_error()?,
+            EMFILE | ENFILE | ENOMEM | ENOBUFS | EAGAIN
+        )
+        .then(|| Self::local(format_args!("{cause}; try fewer --jobs")))
+    }
+
     /// A connection to `server` that did not come about.
     pub(crate) fn of_connecting(cause: &io::Error, server: impl fmt::Display) -> Self {
         use FailureKind::*;
@@ -105,10 +125,9 @@ impl Failure {
                 Refused.because(format!("{server} refused the connection"))
             }
             Some(libc::ETIMEDOUT) => Timeout.because(format!("{server} did not answer")),
-            Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS | libc::EAGAIN) => {
-                Self::local(format_args!("{cause}; try fewer --jobs"))
-            }
-            _ => Unreachable.because(format!("{server} cannot be reached: {cause}")),
+            _ => Self::of_exhaustion(cause).unwrap_or_else(|| {
+                Unreachable.because(format!("{server} cannot be reached: {cause}"))
+            }),
         }
     }
 
@@ -140,3 +159,18 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lookup_that_fails_for_lack_of_files_is_not_the_sites_failure() {
+        let kind = |cause| Failure::of_resolving(&cause, "example.org").kind;
+        assert_eq!(
+            kind(io::Error::from_raw_os_error(libc::EMFILE)),
+            FailureKind::Local
+        );
+        assert_eq!(kind(io::Error::other("Name not known")), FailureKind::Dns);
+    }
+}

@@ -16,11 +16,8 @@ const MAX_ADDRESSES: usize = 16;
 
 /// The addresses of `host`, in the order in which to try them.
 pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
-    let found = tokio::net::lookup_host((host, 0)).await.map_err(|cause| {
-        let cause = cause.to_string();
-        let cause = cause.rsplit(": ").next().unwrap_or_default().to_lowercase();
-        FailureKind::Dns.because(format!("DNS has no address for {host}: {cause}"))
-    })?;
+    let found = tokio::net::lookup_host((host, 0)).await;
+    let found = found.map_err(|cause| Failure::of_resolving(&cause, host))?;
     Ok(interleave(found.map(|it| it.ip().to_canonical())))
 }
 

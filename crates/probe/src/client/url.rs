@@ -18,7 +18,8 @@ impl std::str::FromStr for Url {
 
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let has_scheme = (text.split_once("://")).is_some_and(|(start, _)| !start.contains('/'));
+        let has_scheme =
+            (text.split_once("://")).is_some_and(|(start, _)| !start.contains(['/', '?', '#']));
         let scheme = if has_scheme { "" } else { "https://" };
         let parsed = url::Url::parse(&format!("{scheme}{text}"))?;
         ensure!(is_web(&parsed), "not an http:// or https:// URL");
@@ -100,6 +101,10 @@ mod tests {
         assert_eq!(
             shown("Example.org/?to=http://a").unwrap(),
             "Example.org/?to=http://a https://example.org/?to=http://a"
+        );
+        assert_eq!(
+            shown("example.org?to=http://a").unwrap(),
+            "example.org?to=http://a https://example.org/?to=http://a"
         );
         assert_eq!(
             shown("HTTP://me:secret@[::1]:81/").unwrap(),
