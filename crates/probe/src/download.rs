@@ -14,7 +14,7 @@ use crate::{Ending, Ends, Options, Transport, Url};
 /// A download that ended well.
 #[derive(Debug)]
 pub struct Finished {
-    /// Why it ended.
+    /// Why the download ended.
     pub ending: Ending,
     /// The connection that carried the resource.
     pub ends: Ends,
@@ -49,7 +49,7 @@ impl Download {
         let (control, stages) = (Control::default(), Arc::<Stages>::default());
         let connector = Connector::new(options.clone(), Transport::Tcp, 1)?;
         let mut client = Client::new(connector, url, control.clone());
-        client.wiring.capture_bytes = Some(client.allowance.capture_bytes());
+        client.wire_options.capture_bytes = Some(client.budget.capture_bytes());
         let (done, result) = mpsc::channel();
         let (target, reached) = (url.parsed.clone(), stages.clone());
         let background = Background::start(Some(1))?;
@@ -66,7 +66,7 @@ impl Download {
         })
     }
 
-    /// Whether it has ended. The connection stays open until [`Self::finish`].
+    /// Whether the download has ended. The connection stays open until [`Self::finish`].
     pub fn is_over(&self) -> bool {
         self.stages.over.get().is_some()
     }
@@ -102,7 +102,7 @@ async fn fetch(mut client: Client, url: &url::Url, stages: &Stages) -> failure::
         }
     };
     let _ = stages.over.set(());
-    client.allowance.control.stop.cancelled().await;
+    client.budget.control.stop.cancelled().await;
     let wire = client.close().await.ok_or_else(Failure::closed)?;
     let dropped = wire.finish().await.map_err(Failure::local)?;
     Ok(Finished {
@@ -110,6 +110,6 @@ async fn fetch(mut client: Client, url: &url::Url, stages: &Stages) -> failure::
         ends,
         capture: recording.map(|it| it.headers()).unwrap_or_default(),
         dropped,
-        bytes: client.allowance.control.bytes(),
+        bytes: client.budget.control.bytes(),
     })
 }

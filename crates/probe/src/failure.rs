@@ -82,7 +82,7 @@ pub struct Failure {
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
 impl Failure {
-    /// An answer with a status that is no success.
+    /// A response with a status that is no success.
     pub(crate) fn of_status(status: StatusCode) -> Self {
         let (kind, help) = match status {
             StatusCode::FORBIDDEN => (

@@ -13,7 +13,7 @@ pub struct Options {
     pub headers: Vec<Header>,
     /// The download ends after this long.
     pub max_time: Duration,
-    /// It ends once it has read this much.
+    /// The download ends once it has read this much.
     pub max_bytes: u64,
 }
 
@@ -26,6 +26,6 @@ pub enum Ending {
     MaxTime,
     /// At [`Options::max_bytes`].
     MaxBytes,
-    /// By its caller.
+    /// The caller stopped the download.
     Stopped,
 }

@@ -12,12 +12,12 @@ use tokio::task::JoinSet;
 
 use crate::background::Background;
 use crate::client::Control;
-use crate::site::raised;
+use crate::site::wait_until_set;
 use crate::{FailureKind, Prober, SiteRow};
 
-/// For each site that is connected, this many are under way. The others wait for their turn, so
-/// that sites which share an address do not hold up the rest.
-const UNDER_WAY: usize = 8;
+/// This many sites are started for each that may be connected. They wait for their turn, so that
+/// sites which share an address do not hold up the rest.
+const STARTED_PER_CONNECTED: usize = 8;
 
 impl Prober {
     /// Gives `done` one row for each entry, as it finishes. At `stop`, or if this host fails, the
@@ -31,13 +31,13 @@ impl Prober {
         let (mut waiting, mut under_way) = (entries.into_iter(), JoinSet::new());
         Background::start(None)?.runtime().block_on(async {
             loop {
-                let room = UNDER_WAY * self.at_once - under_way.len();
+                let room = STARTED_PER_CONNECTED * self.at_once - under_way.len();
                 for entry in waiting.by_ref().take(room) {
                     under_way.spawn(self.clone().row_of(entry));
                 }
                 let row = tokio::select! {
                     biased;
-                    () = raised(stop) => None,
+                    () = wait_until_set(stop) => None,
                     row = under_way.join_next() => row.transpose()?,
                 };
                 match row {

@@ -15,7 +15,7 @@ use super::url::host_and_port;
 use super::{dial, http1, http2, http3, quic, trust};
 use crate::Options;
 use crate::failure::{Failure, FailureKind, Result};
-use crate::path::{LEAST_MSS, Wire, Wiring, tcp, udp};
+use crate::path::{MIN_MSS, Wire, WireOptions, tcp, udp};
 
 /// What HTTP goes over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,9 +28,9 @@ pub enum Transport {
 
 impl Transport {
     /// The least segment size, as a TCP MSS, that a server can be asked for.
-    pub(crate) fn least_mss(self) -> u32 {
+    pub(crate) fn min_mss(self) -> u32 {
         match self {
-            Self::Tcp => LEAST_MSS,
+            Self::Tcp => MIN_MSS,
             Self::Quic => udp::EQUIVALENT_MSS,
         }
     }
@@ -66,7 +66,7 @@ impl Connector {
         &self,
         url: &Url,
         addresses: &[IpAddr],
-        wiring: Wiring,
+        wire_options: WireOptions,
         knows_http2: bool,
     ) -> Result<(Session, Wire)> {
         let (host, port) = host_and_port(url);
@@ -75,22 +75,20 @@ impl Connector {
             if url.scheme() != "https" {
                 return Err(FailureKind::Http.because("HTTP/3 cannot fetch an http:// URL"));
             }
-            let connect = |server| quic::connect(server, host.into(), (*self.tls).clone(), wiring);
+            let connect =
+                |server| quic::connect(server, host.into(), (*self.tls).clone(), wire_options);
             let (quic, wire) = dial::race(servers, connect).await?;
-            return Ok((
-                Session::start(|requests| http3::speak(quic, requests)),
-                wire,
-            ));
+            return Ok((Session::start(|requests| http3::run(quic, requests)), wire));
         }
         let connect = |server| async move {
-            let connected = tcp::connect(server, wiring).await;
+            let connected = tcp::connect(server, wire_options).await;
             connected.map_err(|cause| Failure::of_connecting(&cause, server))
         };
         let (stream, wire) = dial::race(servers, connect).await?;
         let session = match url.scheme() {
             "https" => self.secure(host, stream).await?,
-            _ if knows_http2 => Session::start(|requests| http2::speak(stream, requests)),
-            _ => Session::start(|requests| http1::speak(stream, requests)),
+            _ if knows_http2 => Session::start(|requests| http2::run(stream, requests)),
+            _ => Session::start(|requests| http1::run(stream, requests)),
         };
         Ok((session, wire))
     }
@@ -105,8 +103,8 @@ impl Connector {
             }
         })?;
         Ok(match stream.get_ref().1.alpn_protocol() {
-            Some(b"h2") => Session::start(|requests| http2::speak(stream, requests)),
-            _ => Session::start(|requests| http1::speak(stream, requests)),
+            Some(b"h2") => Session::start(|requests| http2::run(stream, requests)),
+            _ => Session::start(|requests| http1::run(stream, requests)),
         })
     }
 }

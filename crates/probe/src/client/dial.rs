@@ -21,7 +21,7 @@ pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
     Ok(interleave(found.map(|it| it.ip().to_canonical())))
 }
 
-/// Lets the families take turns, from the one that the system prefers (RFC 8305, section 4).
+/// Alternates IPv6 and IPv4, starting with the family that the system prefers (RFC 8305, section 4).
 fn interleave(addresses: impl Iterator<Item = IpAddr>) -> Vec<IpAddr> {
     let mut ranked: Vec<(usize, IpAddr)> = Vec::new();
     for address in addresses {
@@ -60,14 +60,14 @@ where
         match ended.transpose().map_err(Failure::local)? {
             None => return Err(failure),
             Some(Ok(connection)) => return Ok(connection),
-            Some(Err(new)) if telling(&new) > telling(&failure) => failure = new,
+            Some(Err(new)) if specificity(&new) > specificity(&failure) => failure = new,
             Some(Err(_)) => {}
         }
     }
 }
 
-/// How much a failure says. That one family has no route or no answer says least.
-fn telling(failure: &Failure) -> u8 {
+/// Ranks failures for the report. An address without a route or a response says least of the site.
+fn specificity(failure: &Failure) -> u8 {
     match failure.kind {
         FailureKind::Dns => 0,
         FailureKind::Unreachable => 1,

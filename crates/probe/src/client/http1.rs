@@ -10,13 +10,13 @@ use tokio::sync::mpsc;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
 
-use super::session::{Answer, Event, Requests};
+use super::session::{Event, Requests, ResponseSender};
 use crate::failure::{Failure, FailureKind, Result};
 
-/// The limit on a request's or an answer's headers, and the size of a read.
+/// The limit on a request's or a response's headers, and the size of a read.
 const BUFFER_BYTES: usize = 1 << 16;
 
-/// Whether the connection stays open after this answer (RFC 9112, 9.3).
+/// Whether the connection stays open after this response (RFC 9112, 9.3).
 pub(crate) fn keeps_alive(head: &Response<()>) -> bool {
     let has = |option: &str| {
         let values = head.headers().get_all(CONNECTION).into_iter();
@@ -31,20 +31,20 @@ pub(super) fn speaks_http2() -> Failure {
     FailureKind::Broken.because("the server answered HTTP/1.1 in HTTP/2")
 }
 
-pub(super) async fn speak(stream: impl AsyncRead + AsyncWrite, mut requests: Requests) {
+pub(super) async fn run(stream: impl AsyncRead + AsyncWrite, mut requests: Requests) {
     let (reading, mut writing) = tokio::io::split(stream);
     let (sent, mut awaited) = mpsc::unbounded_channel();
     let write = async {
         let mut buffer = vec![0; BUFFER_BYTES];
-        while let Some((request, answer)) = requests.recv().await {
+        while let Some((request, responses)) = requests.recv().await {
             match encode(request, &mut buffer) {
                 Ok((call, length)) => {
-                    let _ = sent.send((call, answer));
+                    let _ = sent.send((call, responses));
                     // The reader finds out if the connection has failed.
                     let _ = writing.write_all(&buffer[..length]).await;
                     let _ = writing.flush().await;
                 }
-                Err(failure) => answer.end(Err(failure)).await,
+                Err(failure) => responses.end(Err(failure)).await,
             }
         }
     };
@@ -54,9 +54,9 @@ pub(super) async fn speak(stream: impl AsyncRead + AsyncWrite, mut requests: Req
             input: BytesMut::new(),
             output: vec![0; BUFFER_BYTES],
         };
-        while let Some((call, answer)) = awaited.recv().await {
-            let stays_open = reader.response(call, &answer).await;
-            answer.end(stays_open.clone().map(drop)).await;
+        while let Some((call, responses)) = awaited.recv().await {
+            let stays_open = reader.response(call, &responses).await;
+            responses.end(stays_open.clone().map(drop)).await;
             if stays_open != Ok(true) {
                 break;
             }
@@ -88,32 +88,36 @@ struct Reader<S> {
 }
 
 impl<S: AsyncRead + Unpin> Reader<S> {
-    /// Passes one answer on, and tells whether another can follow.
-    async fn response(&mut self, mut call: Call<RecvResponse>, answer: &Answer) -> Result<bool> {
+    /// Passes one response on, and tells whether another can follow.
+    async fn response(
+        &mut self,
+        mut call: Call<RecvResponse>,
+        responses: &ResponseSender,
+    ) -> Result<bool> {
         let head = loop {
             let parsed = call.try_response(&self.input, false);
             let (used, head) = parsed.map_err(|cause| self.not_http1(cause))?;
             self.input.advance(used);
             match head {
                 Some(head) => break head,
-                // An interim answer was skipped.
+                // An interim response was skipped.
                 None if used > 0 => {}
                 None if self.fill().await? => {}
                 None => return Err(Failure::closed()),
             }
         };
         let stays_open = keeps_alive(&head);
-        answer.put(Event::Head(head)).await?;
+        responses.put(Event::Head(head)).await?;
         match call.proceed() {
             Some(RecvResponseResult::RecvBody(call)) => {
-                Ok(self.body(call, answer).await? && stays_open)
+                Ok(self.body(call, responses).await? && stays_open)
             }
             _ => Ok(stays_open),
         }
     }
 
     /// Passes a body on, and tells whether it ended before the connection did.
-    async fn body(&mut self, mut call: Call<RecvBody>, answer: &Answer) -> Result<bool> {
+    async fn body(&mut self, mut call: Call<RecvBody>, responses: &ResponseSender) -> Result<bool> {
         // Of a body with no length, any part could be the last.
         let ends_at_close = call.can_proceed();
         while ends_at_close || !call.can_proceed() {
@@ -122,7 +126,7 @@ impl<S: AsyncRead + Unpin> Reader<S> {
             self.input.advance(used);
             if length > 0 {
                 let data = Bytes::copy_from_slice(&self.output[..length]);
-                answer.put(Event::Data(data)).await?;
+                responses.put(Event::Data(data)).await?;
             }
             if used == 0 && !self.fill().await? {
                 return ends_at_close.then_some(false).ok_or_else(Failure::closed);
@@ -138,7 +142,7 @@ impl<S: AsyncRead + Unpin> Reader<S> {
         }
         self.input.reserve(BUFFER_BYTES);
         match self.stream.read_buf(&mut self.input).await {
-            // Many servers close without TLS's own farewell.
+            // Many servers close without TLS's close_notify alert.
             Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => Ok(false),
             read => Ok(read.map_err(Failure::broken)? > 0),
         }
@@ -170,11 +174,11 @@ mod tests {
             }
             server.write_all(reply.as_bytes()).await
         });
-        let session = Session::start(|requests| speak(client, requests));
-        let (answer, mut events) = Answer::channel();
+        let session = Session::start(|requests| run(client, requests));
+        let (responses, mut events) = ResponseSender::channel();
         for _ in 0..2 {
             let request = Request::get("http://example.org/").body(()).unwrap();
-            session.send(request, answer.clone());
+            session.send(request, responses.clone());
         }
         let mut log = String::new();
         while log.matches('.').count() < 2 {

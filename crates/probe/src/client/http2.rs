@@ -7,14 +7,14 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
 
 use super::request::with_authority;
-use super::session::{Answer, Event, Requests};
+use super::session::{Event, Requests, ResponseSender};
 use crate::failure::{Failure, Result};
 
 /// Flow control must never hold the server back. Data is read as it arrives, so none piles up.
 pub(super) const WINDOW_BYTES: u32 = 1 << 26;
 pub(super) const MAX_HEADER_BYTES: u32 = 1 << 16;
 
-pub(super) async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin, mut requests: Requests) {
+pub(super) async fn run(stream: impl AsyncRead + AsyncWrite + Unpin, mut requests: Requests) {
     let handshake = Builder::new()
         .initial_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
@@ -28,11 +28,11 @@ pub(super) async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin, mut reque
     loop {
         tokio::select! {
             _ = &mut connection => break,
-            Some((request, answer)) = requests.recv() => {
+            Some((request, responses)) = requests.recv() => {
                 let sender = sender.clone();
                 streams.spawn(async move {
-                    let outcome = exchange(sender, request, &answer).await;
-                    answer.end(outcome).await;
+                    let outcome = exchange(sender, request, &responses).await;
+                    responses.end(outcome).await;
                 });
             }
         }
@@ -42,19 +42,23 @@ pub(super) async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin, mut reque
     streams.join_all().await;
 }
 
-async fn exchange(sender: SendRequest<Bytes>, request: Request<()>, answer: &Answer) -> Result<()> {
+async fn exchange(
+    sender: SendRequest<Bytes>,
+    request: Request<()>,
+    responses: &ResponseSender,
+) -> Result<()> {
     let mut sender = sender.ready().await.map_err(Failure::broken)?;
     let sent = sender.send_request(with_authority(request), true);
     let (response, _) = sent.map_err(Failure::broken)?;
     let (head, mut body) = response.await.map_err(Failure::broken)?.into_parts();
-    answer
+    responses
         .put(Event::Head(Response::from_parts(head, ())))
         .await?;
     while let Some(data) = body.data().await {
         let data = data.map_err(Failure::broken)?;
         let released = body.flow_control().release_capacity(data.len());
         released.map_err(Failure::broken)?;
-        answer.put(Event::Data(data)).await?;
+        responses.put(Event::Data(data)).await?;
     }
     Ok(())
 }

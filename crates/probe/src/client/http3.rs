@@ -6,12 +6,12 @@ use tokio::task::JoinSet;
 
 use super::http2::MAX_HEADER_BYTES;
 use super::request::with_authority;
-use super::session::{Answer, Event, Requests};
+use super::session::{Event, Requests, ResponseSender};
 use crate::failure::{Failure, Result};
 
 type Sender = h3::client::SendRequest<h3_quinn::OpenStreams, Bytes>;
 
-pub(super) async fn speak(quic: quinn::Connection, mut requests: Requests) {
+pub(super) async fn run(quic: quinn::Connection, mut requests: Requests) {
     let mut builder = h3::client::builder();
     builder.max_field_section_size(MAX_HEADER_BYTES.into());
     // Some servers fail on the reserved frames that they should ignore.
@@ -23,11 +23,11 @@ pub(super) async fn speak(quic: quinn::Connection, mut requests: Requests) {
     loop {
         tokio::select! {
             _ = connection.wait_idle() => break,
-            Some((request, answer)) = requests.recv() => {
+            Some((request, responses)) = requests.recv() => {
                 let sender = sender.clone();
                 streams.spawn(async move {
-                    let outcome = exchange(sender, request, &answer).await;
-                    answer.end(outcome).await;
+                    let outcome = exchange(sender, request, &responses).await;
+                    responses.end(outcome).await;
                 });
             }
         }
@@ -35,7 +35,11 @@ pub(super) async fn speak(quic: quinn::Connection, mut requests: Requests) {
     streams.join_all().await;
 }
 
-async fn exchange(mut sender: Sender, request: Request<()>, answer: &Answer) -> Result<()> {
+async fn exchange(
+    mut sender: Sender,
+    request: Request<()>,
+    responses: &ResponseSender,
+) -> Result<()> {
     let sent = sender.send_request(with_authority(request)).await;
     let mut stream = sent.map_err(Failure::broken)?;
     stream.finish().await.map_err(Failure::broken)?;
@@ -45,10 +49,10 @@ async fn exchange(mut sender: Sender, request: Request<()>, answer: &Answer) -> 
             break head;
         }
     };
-    answer.put(Event::Head(head)).await?;
+    responses.put(Event::Head(head)).await?;
     while let Some(mut data) = stream.recv_data().await.map_err(Failure::broken)? {
         let data = data.copy_to_bytes(data.remaining());
-        answer.put(Event::Data(data)).await?;
+        responses.put(Event::Data(data)).await?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use whichcca_scan::Keylog;
 use super::http2::WINDOW_BYTES;
 use super::trust;
 use crate::failure::{Failure, FailureKind, Result};
-use crate::path::{Wire, Wiring, udp};
+use crate::path::{Wire, WireOptions, udp};
 
 /// A TLS alert is a QUIC error with this added to its code (RFC 9001, 4.8).
 const CRYPTO_ERROR: u64 = 0x100;
@@ -21,11 +21,12 @@ pub(super) async fn connect(
     server: SocketAddr,
     host: String,
     mut tls: ClientConfig,
-    wiring: Wiring,
+    wire_options: WireOptions,
 ) -> Result<(Connection, Wire)> {
     let unreachable = |cause| Failure::of_connecting(&cause, format_args!("{server} (UDP)"));
     let keylog = Keylog::default();
-    let (socket, wire, relay) = udp::open(server, wiring, keylog.clone()).map_err(unreachable)?;
+    let (socket, wire, relay) =
+        udp::open(server, wire_options, keylog.clone()).map_err(unreachable)?;
     tls.alpn_protocols = vec![b"h3".into()];
     tls.key_log = Arc::new(SecretsInMemory(keylog));
     let crypto = QuicClientConfig::try_from(tls).map_err(Failure::local)?;

@@ -1,4 +1,4 @@
-//! An answer whose head has arrived.
+//! A response whose head has arrived.
 
 use std::time::{Duration, SystemTime};
 
@@ -46,7 +46,7 @@ pub(super) fn retry_after(head: &Response<()>, now: SystemTime) -> Option<Durati
 }
 
 impl Reply {
-    /// Itself, if its status is 2xx.
+    /// The reply, if its status is 2xx.
     pub fn success(self) -> Result<Self> {
         match self.head.status() {
             status if status.is_success() => Ok(self),
@@ -60,7 +60,7 @@ impl Reply {
         kind.starts_with("text/html") || kind.starts_with("application/xhtml")
     }
 
-    /// Where it redirects to, if it does.
+    /// The target, if the reply is a redirect.
     pub fn redirect(&self) -> Result<Option<Url>> {
         let location = header(&self.head, LOCATION);
         let Some(location) = location.filter(|_| self.head.status().is_redirection()) else {

@@ -11,7 +11,7 @@ use url::Url;
 use super::url::{as_sent, has_credentials};
 use crate::failure::{FailureKind, Result};
 
-/// The form in which crawlers name themselves. Many sites refuse any other.
+/// The `User-Agent`, in the form that crawlers use. Many sites refuse any other.
 const AGENT: &str = concat!(
     "Mozilla/5.0 (compatible; whichcca/",
     env!("CARGO_PKG_VERSION"),

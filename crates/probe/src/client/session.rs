@@ -1,4 +1,4 @@
-//! One connection that speaks HTTP of any version. Requests need not wait for earlier answers.
+//! One connection that speaks HTTP of any version. Requests need not wait for earlier responses.
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -7,67 +7,67 @@ use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Result};
 
-/// Pieces of answers that may wait to be read.
+/// Pieces of responses that may wait to be read.
 const EVENTS_AHEAD: usize = 64;
 
-/// A piece of an answer.
+/// A piece of a response.
 pub(crate) enum Event {
     Head(Response<()>),
     Data(Bytes),
     End,
 }
 
-/// The pieces of the answers to one request or several, or the failure that cut one short.
+/// The pieces of the responses to one request or several, or the failure that cut one short.
 pub(crate) type Events = mpsc::Receiver<Result<Event>>;
 
-/// Where a protocol puts an answer.
+/// Where an HTTP version's task sends the events of a response.
 #[derive(Clone)]
-pub(crate) struct Answer(mpsc::Sender<Result<Event>>);
+pub(crate) struct ResponseSender(mpsc::Sender<Result<Event>>);
 
-impl Answer {
+impl ResponseSender {
     pub fn channel() -> (Self, Events) {
         let (sender, events) = mpsc::channel(EVENTS_AHEAD);
         (Self(sender), events)
     }
 
-    /// Fails if nobody reads the answer any more.
+    /// Fails if nobody reads the response any more.
     pub(super) async fn put(&self, event: Event) -> Result<()> {
         self.0.send(Ok(event)).await.map_err(Failure::broken)
     }
 
-    /// Ends the answer as `outcome` says.
+    /// Ends the response as `outcome` says.
     pub(super) async fn end(self, outcome: Result<()>) {
         let _ = self.0.send(outcome.map(|()| Event::End)).await;
     }
 }
 
 /// The requests that a protocol is to send.
-pub(super) type Requests = mpsc::UnboundedReceiver<(Request<()>, Answer)>;
+pub(super) type Requests = mpsc::UnboundedReceiver<(Request<()>, ResponseSender)>;
 
-/// Dropping it closes the connection.
+/// The task that runs one connection. Dropping the session closes the connection.
 pub(crate) struct Session {
-    requests: mpsc::UnboundedSender<(Request<()>, Answer)>,
+    requests: mpsc::UnboundedSender<(Request<()>, ResponseSender)>,
     protocol: JoinSet<()>,
 }
 
 impl Session {
     /// Runs a protocol, which drops its [`Requests`] when its connection takes no more.
-    pub(super) fn start<F>(speak: impl FnOnce(Requests) -> F) -> Self
+    pub(super) fn start<F>(run: impl FnOnce(Requests) -> F) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
     {
         let (requests, received) = mpsc::unbounded_channel();
         let mut protocol = JoinSet::new();
-        protocol.spawn(speak(received));
+        protocol.spawn(run(received));
         Self { requests, protocol }
     }
 
-    /// If the connection has ended, [`Self::next`] tells.
-    pub(super) fn send(&self, request: Request<()>, answer: Answer) {
-        let _ = self.requests.send((request, answer));
+    /// Queues a request. If the connection has ended, [`Self::next`] reports that.
+    pub(super) fn send(&self, request: Request<()>, responses: ResponseSender) {
+        let _ = self.requests.send((request, responses));
     }
 
-    /// The next piece of the answers that go to `events`.
+    /// The next piece of the responses that go to `events`.
     pub(super) async fn next(&self, events: &mut Events) -> Result<Event> {
         tokio::select! {
             biased;

@@ -94,7 +94,7 @@ fn describe(fault: &CertificateError) -> &'static str {
     }
 }
 
-/// Takes any certificate unread, so also the old forms that rustls cannot parse.
+/// Accepts any certificate without parsing it, and so also the old forms that rustls cannot parse.
 #[derive(Debug)]
 struct Anyone(WebPkiSupportedAlgorithms);
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-/// Hands out [`Turn`]s. A site that waits holds nothing, so none waits for ever.
+/// Hands out [`Turn`]s. A site that waits holds nothing, so sites cannot deadlock.
 pub(crate) struct Turns {
     at_once: usize,
     taken: Mutex<Taken>,
@@ -66,7 +66,7 @@ impl Turns {
 }
 
 impl Turn {
-    /// Gives up its addresses, and takes `addresses` if they are all free.
+    /// Gives up the turn's addresses, and takes `addresses` if they are all free.
     pub fn move_to(&mut self, addresses: &[IpAddr]) -> bool {
         let mut taken = self.turns.taken.lock().unwrap();
         for address in self.addresses.drain(..) {

@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Path;
+use super::PathSettings;
 
-/// A longer handshake more likely lost a packet than crossed such a path.
-const LONGEST_PATH: Duration = Duration::from_millis(700);
+/// A handshake that takes longer more likely lost a packet than crossed so long a path.
+const MAX_HANDSHAKE_RTT: Duration = Duration::from_millis(700);
 
 /// What a [`Link`] imposed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct LinkReport {
     /// Bits a second, with headers.
     pub rate: f64,
-    /// What it added to the round trip.
+    /// What the link added to the round trip.
     pub delay: Duration,
     /// The round trip of the empty path, with that delay.
     pub rtt: Duration,
@@ -22,9 +22,9 @@ pub(crate) struct LinkReport {
     pub drops: u64,
 }
 
-/// Holds packets until they come out of a [`Path`].
+/// Holds packets until they come out of a [`PathSettings`].
 pub(crate) struct Link {
-    path: Path,
+    path: PathSettings,
     opened: Instant,
     report: Arc<Mutex<LinkReport>>,
     /// When all packets so far have been sent. `None` before the first.
@@ -35,7 +35,7 @@ pub(crate) struct Link {
 
 impl Link {
     /// The link of a connection that sends its first packet `now`.
-    pub fn new(path: Path, now: Instant) -> Self {
+    pub fn new(path: PathSettings, now: Instant) -> Self {
         Self {
             path,
             opened: now,
@@ -51,21 +51,21 @@ impl Link {
     }
 
     /// Takes a packet that arrived at `time` and counts as `bytes`, unless the buffer is full. The
-    /// first one shows the real path's round trip, and so sets the rate and the delay.
+    /// first packet shows the real path's round trip, and so sets the rate and the delay.
     pub fn admit(&mut self, packet: Vec<u8>, bytes: usize, time: Instant) {
         let mut report = self.report.lock().unwrap();
         let busy_until = self.busy_until.get_or_insert_with(|| {
-            let handshake = Some(time - self.opened).filter(|&rtt| rtt <= LONGEST_PATH);
+            let handshake = Some(time - self.opened).filter(|&rtt| rtt <= MAX_HANDSHAKE_RTT);
             report.rtt = self.path.wanted.rtt.max(handshake.unwrap_or_default());
             report.delay = report.rtt - handshake.unwrap_or_default();
             report.rate = self.path.rate(report.rtt) * 8.0;
             time
         });
         let sending = |bytes: f64| Duration::from_secs_f64(bytes * 8.0 / report.rate);
-        let least_buffer = self.path.least_buffer_segments * self.path.packet_bytes();
+        let min_buffer = self.path.min_buffer_segments * self.path.packet_bytes();
         let buffer = report.rtt.mul_f64(self.path.wanted.buffer_bdp);
         let sent = time.max(*busy_until) + sending(bytes as f64);
-        if sent - time > buffer.max(sending(least_buffer)) {
+        if sent - time > buffer.max(sending(min_buffer)) {
             report.drops += 1;
             return;
         }
@@ -88,7 +88,7 @@ impl Link {
 #[cfg(test)]
 mod tests {
     use super::super::bottleneck::tests::DEFAULT;
-    use super::super::{Bottleneck, LEAST_MSS};
+    use super::super::{Bottleneck, MIN_MSS};
     use super::*;
 
     /// The milliseconds after which the packets of one burst come out.
@@ -98,7 +98,7 @@ mod tests {
             ..DEFAULT
         };
         let opened = Instant::now();
-        let mut link = Link::new(wanted.for_amount(u64::MAX, LEAST_MSS), opened);
+        let mut link = Link::new(wanted.for_amount(u64::MAX, MIN_MSS), opened);
         let now = opened + Duration::from_millis(handshake_ms);
         (0..100).for_each(|_| link.admit(Vec::new(), 576, now));
         assert_eq!(link.take_due(now), None);

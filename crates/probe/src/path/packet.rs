@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use etherparse::{IpNumber, Ipv4Header, Ipv6Header, TcpHeader, TcpHeaderSlice, TcpOptionElement};
 
-/// The hop limit that marks a relayed packet. No packet from a network has it.
-pub(crate) const RELAYED: u8 = 0;
+/// The hop limit that marks a relayed packet. No router forwards a packet with it.
+pub(crate) const RELAYED_HOP_LIMIT: u8 = 0;
 
 /// A server that announces a tiny MSS cannot make the relay split packets finer than this.
-const LEAST_PAYLOAD: usize = 48;
+const MIN_PAYLOAD: usize = 48;
 
 /// Where the hop limit is in an IP header.
 pub(crate) fn hop_limit_offset(address: IpAddr) -> usize {
@@ -29,7 +29,7 @@ pub(crate) fn mss_of_syn(segment: &[u8]) -> Option<usize> {
 /// Offload joins segments, and a bottleneck must delay and drop them one by one.
 pub(crate) fn split(segment: &[u8], from: IpAddr, to: IpAddr, mss: usize) -> Option<Vec<Vec<u8>>> {
     let (header, payload) = TcpHeader::from_slice(segment).ok()?;
-    let mss = mss.saturating_sub(header.options.len()).max(LEAST_PAYLOAD);
+    let mss = mss.saturating_sub(header.options.len()).max(MIN_PAYLOAD);
     let count = payload.len().div_ceil(mss).max(1);
     let piece = |index: usize| {
         let mut header = header.clone();
@@ -53,8 +53,14 @@ fn build(mut tcp: TcpHeader, payload: &[u8], from: IpAddr, to: IpAddr) -> Option
     let mut packet = Vec::new();
     match (from, to) {
         (IpAddr::V4(from), IpAddr::V4(to)) => {
-            let ip =
-                Ipv4Header::new(length, RELAYED, IpNumber::TCP, from.octets(), to.octets()).ok()?;
+            let ip = Ipv4Header::new(
+                length,
+                RELAYED_HOP_LIMIT,
+                IpNumber::TCP,
+                from.octets(),
+                to.octets(),
+            )
+            .ok()?;
             tcp.checksum = tcp.calc_checksum_ipv4(&ip, payload).ok()?;
             ip.write(&mut packet).ok()?;
         }
@@ -62,7 +68,7 @@ fn build(mut tcp: TcpHeader, payload: &[u8], from: IpAddr, to: IpAddr) -> Option
             let ip = Ipv6Header {
                 payload_length: length,
                 next_header: IpNumber::TCP,
-                hop_limit: RELAYED,
+                hop_limit: RELAYED_HOP_LIMIT,
                 source: from.octets(),
                 destination: to.octets(),
                 ..Ipv6Header::default()
@@ -90,7 +96,7 @@ mod tests {
             let address = address.parse().unwrap();
             let packets = split(&segment, address, address, 1000).unwrap();
             let pieces = packets.iter().map(|packet| {
-                assert_eq!(packet[hop_limit_offset(address)], RELAYED);
+                assert_eq!(packet[hop_limit_offset(address)], RELAYED_HOP_LIMIT);
                 let (header, payload) = TcpHeader::from_slice(&packet[ip_bytes..]).unwrap();
                 (header.sequence_number, payload.len(), header.fin)
             });

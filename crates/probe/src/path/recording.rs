@@ -41,7 +41,7 @@ impl Pcap {
 pub(crate) struct Recording {
     snap_length: u32,
     headers: Arc<Pcap>,
-    /// Of QUIC, as much as the judge needs to decrypt, and the secrets. Neither is ever saved.
+    /// For QUIC, as much of each packet as decryption needs, and the secrets. Neither is saved.
     readable: Option<(Arc<Pcap>, Keylog)>,
 }
 
@@ -65,7 +65,7 @@ impl Recording {
         }
     }
 
-    /// Adds a packet, of which the judge can read all that is given.
+    /// Adds a packet: up to the snap length to the headers, and whole to the file for decryption.
     pub(super) fn add(&self, packet: &Packet<'_>) {
         let data = packet.data.get(..self.snap_length as usize);
         let data = data.unwrap_or(packet.data);

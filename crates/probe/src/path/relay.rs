@@ -13,16 +13,18 @@ use socket2::{Domain, Protocol, SockAddr, SockFilter, Socket, Type};
 use whichcca_live::filter::Filter;
 
 use super::Ends;
-use super::inlet::Inlet;
 use super::link::Link;
-use super::packet::{self, RELAYED};
+use super::packet::{self, RELAYED_HOP_LIMIT};
+use super::stamped::StampedSocket;
 
 pub(super) struct Relay {
     ends: Ends,
     /// The lower of the two ends' MSS options.
     mss: usize,
-    copies: Inlet,
-    back: Socket,
+    /// A raw socket that gets a copy of the server's packets.
+    copies: StampedSocket,
+    /// A raw socket that sends them to this host again.
+    reinject: Socket,
 }
 
 /// Makes a TCP socket with this address take only relayed packets.
@@ -42,8 +44,8 @@ impl Relay {
         copies.attach_filter(&by_mark(address, false, our_port))?;
         copies.bind(&without_port(ends.client))?;
         copies.connect(&without_port(ends.server))?;
-        // It has had a copy of every TCP packet since it was made, and until just now.
-        let mut copies = Inlet::new(copies)?;
+        // Until the filter was attached, the socket queued a copy of every TCP packet.
+        let mut copies = StampedSocket::new(copies)?;
         while copies.read()?.is_some() {}
 
         // This protocol means that we write the IP header (raw(7)).
@@ -52,18 +54,18 @@ impl Relay {
             ends,
             mss: mss as usize,
             copies,
-            back: Socket::new(domain, Type::RAW, Some(own_header))?,
+            reinject: Socket::new(domain, Type::RAW, Some(own_header))?,
         })
     }
 
-    /// Relays until it is dropped or fails.
+    /// Relays until the future is dropped or a socket fails.
     pub async fn run(mut self, mut link: Link) -> io::Result<()> {
         let host = without_port(self.ends.client);
         loop {
             self.copies.wait(Some(&link)).await?;
             self.admit_arrivals(&mut link);
             while let Some(packet) = link.take_due(Instant::now()) {
-                self.back.send_to(&packet, &host)?;
+                self.reinject.send_to(&packet, &host)?;
             }
         }
     }
@@ -102,7 +104,7 @@ fn by_mark(address: IpAddr, marked: bool, filter: Filter) -> Vec<SockFilter> {
             (BPF_JMP | BPF_JEQ) as u16,
             skip_if_marked,
             skip_if_not,
-            RELAYED.into(),
+            RELAYED_HOP_LIMIT.into(),
         ),
         SockFilter::new(BPF_RET as u16, 0, 0, 0),
     ];

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use super::link::Link;
 use super::relay::{self, Relay};
-use super::{Ends, Wire, Wiring, tap};
+use super::{Ends, Wire, WireOptions, tap};
 
 /// The least receive buffer behind a bottleneck. The kernel charges a small segment several times
 /// its payload, and the receive window must never be the limit.
@@ -40,19 +40,22 @@ pub(crate) fn check_capabilities(is_shaped: bool) -> io::Result<()> {
     check().map_err(|cause| explain(cause, is_shaped))
 }
 
-pub(crate) async fn connect(server: SocketAddr, wiring: Wiring) -> io::Result<(TcpStream, Wire)> {
+pub(crate) async fn connect(
+    server: SocketAddr,
+    wire_options: WireOptions,
+) -> io::Result<(TcpStream, Wire)> {
     let (socket, ends) = Ends::bind(server, Type::STREAM)?;
     // Closing resets the connection, which stops the server at once and needs no relay.
     socket.set_linger(Some(Duration::ZERO))?;
     socket.set_tcp_nodelay(true)?;
-    let is_shaped = wiring.path.is_some();
+    let is_shaped = wire_options.path.is_some();
     let mut wire = Wire::new(ends);
-    if let Some(max_bytes) = wiring.capture_bytes {
+    if let Some(max_bytes) = wire_options.capture_bytes {
         let (recording, tap) =
             spawn_blocking(move || tap::start(ends, is_shaped, max_bytes)).await??;
         (wire.recording, wire.tap) = (Some(recording), Some(tap));
     }
-    if let Some(path) = wiring.path {
+    if let Some(path) = wire_options.path {
         socket.set_tcp_mss(path.mss)?;
         let buffer = RECEIVE_BUFFER_BYTES.max(4.0 * path.capacity()) as usize;
         // Without CAP_NET_ADMIN over the whole host, the kernel's own tuning has to do.

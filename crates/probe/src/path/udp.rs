@@ -18,16 +18,16 @@ use whichcca_live::{LinkType, Packet};
 use whichcca_scan::Keylog;
 
 use super::ends::endpoint;
-use super::inlet::Inlet;
 use super::link::Link;
-use super::{Ends, Recording, Wire, Wiring};
+use super::stamped::StampedSocket;
+use super::{Ends, Recording, Wire, WireOptions};
 
-/// The longest datagram that is accepted, which fits Ethernet over IPv6. None can be asked to be
-/// under 1,200 bytes, and at that limit ngtcp2's window grows by more than a datagram at a time.
+/// The `max_udp_payload_size` that the server is told, which fits Ethernet over IPv6. QUIC allows
+/// no less than 1,200, and at 1,200 ngtcp2's window grows by more than a datagram at a time.
 pub(crate) const DATAGRAM_BYTES: u16 = 1452;
 /// IPv4 and UDP.
 const HEADER_BYTES: usize = 28;
-/// The MSS of TCP packets that are as long as those datagrams.
+/// The MSS of TCP packets that are as long as a datagram of [`DATAGRAM_BYTES`].
 pub(crate) const EQUIVALENT_MSS: u32 = DATAGRAM_BYTES as u32 + HEADER_BYTES as u32 - 40;
 /// Holds a short header, and the sample that protects it (RFC 9001, 5.4.2).
 const SNAP_LENGTH: u32 = 128;
@@ -46,7 +46,7 @@ pub(crate) struct ShapedSocket {
 /// as long as the socket lives. It fails if an ICMP error comes before the server's first datagram.
 pub(crate) fn open(
     server: SocketAddr,
-    wiring: Wiring,
+    wire_options: WireOptions,
     keylog: Keylog,
 ) -> io::Result<(ShapedSocket, Wire, JoinHandle<io::Result<()>>)> {
     let (socket, ends) = Ends::bind(server, Type::DGRAM)?;
@@ -55,10 +55,12 @@ pub(crate) fn open(
         |max_bytes| Recording::new(LinkType::Ethernet, SNAP_LENGTH, max_bytes, Some(keylog));
     let relay = Relay {
         ends,
-        outlet: socket.try_clone()?.into(),
-        inlet: Inlet::new(socket)?,
-        link: wiring.path.map(|path| Link::new(path, Instant::now())),
-        recording: wiring.capture_bytes.map(recording),
+        sender: socket.try_clone()?.into(),
+        receiver: StampedSocket::new(socket)?,
+        link: wire_options
+            .path
+            .map(|path| Link::new(path, Instant::now())),
+        recording: wire_options.capture_bytes.map(recording),
     };
     let mut wire = Wire::new(ends);
     wire.recording = relay.recording.clone();
@@ -74,8 +76,8 @@ pub(crate) fn open(
 
 struct Relay {
     ends: Ends,
-    inlet: Inlet,
-    outlet: UdpSocket,
+    receiver: StampedSocket,
+    sender: UdpSocket,
     link: Option<Link>,
     recording: Option<Recording>,
 }
@@ -94,10 +96,10 @@ impl Relay {
                     Some(datagram) => Some(datagram),
                     None => return Ok(()),
                 },
-                waited = self.inlet.wait(self.link.as_ref()) => waited.map(|()| None)?,
+                waited = self.receiver.wait(self.link.as_ref()) => waited.map(|()| None)?,
             };
             // What has arrived is recorded first, so that the capture is in the order of time.
-            while let Some(arrival) = self.inlet.read().transpose() {
+            while let Some(arrival) = self.receiver.read().transpose() {
                 let (datagram, time) = match arrival {
                     Ok((datagram, time)) => (datagram.to_vec(), time),
                     Err(_) if has_answered => continue,
@@ -114,7 +116,7 @@ impl Relay {
             if let Some(datagram) = outgoing {
                 self.record(&datagram, client, server, Instant::now());
                 // QUIC takes a datagram that cannot be sent for a lost one.
-                let _ = self.outlet.send(&datagram);
+                let _ = self.sender.send(&datagram);
             }
             while let Some(due) = self
                 .link
@@ -167,7 +169,7 @@ impl AsyncUdpSocket for ShapedSocket {
         &self,
         context: &mut Context<'_>,
         buffers: &mut [IoSliceMut<'_>],
-        about: &mut [RecvMeta],
+        meta: &mut [RecvMeta],
     ) -> Poll<io::Result<usize>> {
         let datagram = ready!(self.delivered.lock().unwrap().poll_recv(context));
         let Some(datagram) = datagram else {
@@ -176,7 +178,7 @@ impl AsyncUdpSocket for ShapedSocket {
         };
         let len = datagram.len().min(buffers[0].len());
         buffers[0][..len].copy_from_slice(&datagram[..len]);
-        about[0] = RecvMeta {
+        meta[0] = RecvMeta {
             addr: self.ends.server,
             len,
             stride: len,

@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use tokio::task::JoinSet;
 
-use super::{Ends, LinkReport, Path, Recording, Worker};
+use super::tap::Tap;
+use super::{Ends, LinkReport, PathSettings, Recording};
 
-/// How a connection is to be made.
+/// Whether a new connection gets a bottleneck and a capture.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Wiring {
-    /// What the server's packets are led through.
-    pub path: Option<Path>,
-    /// If the connection is to be captured, the size at which its capture takes no more.
+pub(crate) struct WireOptions {
+    /// The bottleneck that the server's packets pass, if any.
+    pub path: Option<PathSettings>,
+    /// If the connection is to be captured, the size limit of its capture.
     pub capture_bytes: Option<usize>,
 }
 
@@ -21,12 +22,12 @@ pub(crate) struct Wire {
     pub ends: Ends,
     pub recording: Option<Recording>,
     pub(super) report: Option<Arc<Mutex<LinkReport>>>,
-    pub(super) tap: Option<Worker<io::Result<u64>>>,
+    pub(super) tap: Option<Tap>,
     pub(super) relay: JoinSet<io::Result<()>>,
 }
 
 impl Wire {
-    /// One without a bottleneck or a capture.
+    /// A wire without a bottleneck or a capture.
     pub(super) fn new(ends: Ends) -> Self {
         Self {
             ends,

@@ -12,12 +12,12 @@ use crate::path::{Ends, Recording};
 #[derive(Clone)]
 pub(super) struct Judged {
     pub row: SenderRow,
-    /// `None` if nothing shows, or if the name that it gives lacks that algorithm's signs.
+    /// `None` if nothing shows, or if the algorithm that the evidence favours lacks its signs.
     evidence: Option<Evidence>,
 }
 
 impl Judged {
-    /// From the capture of the connection between `ends`.
+    /// Judges the capture of the connection between `ends`.
     pub fn of(
         recording: &Recording,
         ends: Ends,
@@ -58,10 +58,10 @@ impl Judged {
         measures.and_then(|it| it.duration()).unwrap_or(0.0)
     }
 
-    fn odds_of(&self, verdict: &Verdict) -> f64 {
-        let mut odds = self.row.decision.probabilities.iter();
-        let found = odds.find(|(name, _)| name == verdict.as_str());
-        found.map_or(0.0, |(_, odds)| *odds)
+    fn probability_of(&self, verdict: &Verdict) -> f64 {
+        let mut probabilities = self.row.decision.probabilities.iter();
+        let found = probabilities.find(|(name, _)| name == verdict.as_str());
+        found.map_or(0.0, |(_, probability)| *probability)
     }
 }
 
@@ -74,7 +74,7 @@ pub(super) fn pooled(connections: &[Judged], classifier: &Classifier) -> Option<
         }
     }
     let mut decision = pool.decide(classifier);
-    let merit = |it: &Judged| (it.odds_of(&decision.verdict), it.seconds());
+    let merit = |it: &Judged| (it.probability_of(&decision.verdict), it.seconds());
     let by_merit = |a: &&Judged, b: &&Judged| {
         let (a, b) = (merit(a), merit(b));
         a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))

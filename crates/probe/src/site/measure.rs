@@ -9,30 +9,30 @@ use whichcca_identify::rows::SenderRow;
 use whichcca_identify::{Classifier, Patience, Settling};
 
 use super::evidence::{Judged, pooled};
-use super::repeat::{Repeats, Stop};
-use super::resource::{LEAST_CONNECTION_BYTES, MAX_REQUESTS, Resource};
+use super::repeat::{Repeats, StopReason};
+use super::resource::{MAX_REQUESTS, MIN_CONNECTION_BYTES, Resource};
 use crate::Bottleneck;
 use crate::client::Client;
 use crate::failure::{Failure, FailureKind, Result};
-use crate::path::{Ends, LinkReport, Recording, SAFE_MSS, Wiring};
+use crate::path::{Ends, LinkReport, Recording, SAFE_MSS, WireOptions};
 
 const JUDGE_EVERY: Duration = Duration::from_millis(500);
 /// More connections would add little, as those to one server share their errors.
 const MAX_CONNECTIONS: u32 = 8;
 /// On the probe's path, slow start and the first whole sawtooth take this many of the empty path's
 /// round trips.
-const LEAST_ROUND_TRIPS: f64 = 110.0;
-/// For so many of them, every look must have given the verdict.
+const MIN_ROUND_TRIPS: f64 = 110.0;
+/// The verdict must have stayed the same for this many round trips.
 const STEADY_ROUND_TRIPS: f64 = 30.0;
 /// Where a pcap file's first packet begins.
 const PCAP_HEADER_BYTES: usize = 24;
 
-/// Hears of each verdict on the way.
+/// Is called with each interim verdict.
 pub(crate) type Observer = Arc<dyn Fn(&SenderRow) + Send + Sync>;
 
 /// What measuring a site needs.
 #[derive(Clone)]
-pub(super) struct Instruments {
+pub(super) struct Settings {
     pub classifier: Classifier,
     pub bottleneck: Option<Bottleneck>,
     pub observer: Option<Observer>,
@@ -42,10 +42,10 @@ pub(super) struct Instruments {
 
 /// The connections to one site so far.
 pub(super) struct Measurement {
-    instruments: Instruments,
+    settings: Settings,
     judged: Vec<Judged>,
     settling: Option<Settling>,
-    least_mss: u32,
+    min_mss: u32,
     /// Whether any of the resource has arrived.
     has_data: bool,
     pub connections: u32,
@@ -61,16 +61,16 @@ pub(super) struct Measurement {
 /// How one connection's download ended.
 enum Outcome {
     Settled,
-    Stopped(Stop),
+    Stopped(StopReason),
 }
 
 impl Measurement {
-    pub fn new(instruments: Instruments, least_mss: u32) -> Self {
+    pub fn new(settings: Settings, min_mss: u32) -> Self {
         Self {
-            instruments,
+            settings,
             judged: Vec::new(),
             settling: None,
-            least_mss,
+            min_mss,
             has_data: false,
             connections: 0,
             requests: 0,
@@ -82,15 +82,15 @@ impl Measurement {
 
     /// The verdict of all connections.
     pub fn row(&self) -> Option<SenderRow> {
-        pooled(&self.judged, &self.instruments.classifier)
+        pooled(&self.judged, &self.settings.classifier)
     }
 
-    /// An error says why there may be no verdict. What was measured before it still counts.
+    /// Downloads until the verdict settles. After an error, what was measured so far still counts.
     pub async fn run(&mut self, client: &mut Client, mut resource: Resource) -> Result<()> {
         let mut supply = resource.supply(MAX_REQUESTS);
         loop {
             if let Err(failure) = self.connect(client, &resource, supply).await {
-                return self.unless_spent(client, failure);
+                return self.unless_budget_ended(client, failure);
             }
             let limit = resource.repeats(MAX_REQUESTS - self.requests);
             let mut repeats = Repeats::default();
@@ -100,13 +100,13 @@ impl Measurement {
             self.close(client).await?;
             let failure = match outcome? {
                 Outcome::Settled => return Ok(()),
-                Outcome::Stopped(Stop::Spent(ending)) => {
-                    return self.unless_spent(client, ending.into());
+                Outcome::Stopped(StopReason::Spent(ending)) => {
+                    return self.unless_budget_ended(client, ending.into());
                 }
-                Outcome::Stopped(Stop::Refused(failure)) => return Err(failure),
-                Outcome::Stopped(Stop::Lost(failure)) if limit == 1 => failure,
+                Outcome::Stopped(StopReason::Refused(failure)) => return Err(failure),
+                Outcome::Stopped(StopReason::Lost(failure)) if limit == 1 => failure,
                 // The server ends its connections after so much, or cannot pipeline.
-                Outcome::Stopped(Stop::Lost(_) | Stop::Done) => {
+                Outcome::Stopped(StopReason::Lost(_) | StopReason::Done) => {
                     resource.keeps_alive &= repeats.answered > 1;
                     resource.too_small()
                 }
@@ -114,15 +114,15 @@ impl Measurement {
             supply = repeats.bytes.max(resource.bytes());
             let has_tried_enough =
                 self.connections == MAX_CONNECTIONS || self.requests == MAX_REQUESTS;
-            if has_tried_enough || supply < LEAST_CONNECTION_BYTES {
+            if has_tried_enough || supply < MIN_CONNECTION_BYTES {
                 return Err(failure);
             }
         }
     }
 
     /// To run out of time or bytes is no failure once the resource has begun to arrive.
-    fn unless_spent(&self, client: &Client, failure: Failure) -> Result<()> {
-        match self.has_data && client.allowance.ending().is_some() {
+    fn unless_budget_ended(&self, client: &Client, failure: Failure) -> Result<()> {
+        match self.has_data && client.budget.ending().is_some() {
             true => Ok(()),
             false => Err(failure),
         }
@@ -137,15 +137,15 @@ impl Measurement {
     ) -> Result<()> {
         client.close().await;
         // A few segments say nothing on any path, and many tiny ones could pass for a start-up.
-        if supply < LEAST_CONNECTION_BYTES {
-            self.least_mss = self.least_mss.max(SAFE_MSS);
+        if supply < MIN_CONNECTION_BYTES {
+            self.min_mss = self.min_mss.max(SAFE_MSS);
         }
         loop {
-            let bottleneck = self.instruments.bottleneck;
-            let path = bottleneck.map(|it| it.for_amount(supply, self.least_mss));
-            client.wiring = Wiring {
+            let bottleneck = self.settings.bottleneck;
+            let path = bottleneck.map(|it| it.for_amount(supply, self.min_mss));
+            client.wire_options = WireOptions {
                 path,
-                capture_bytes: Some(client.allowance.capture_bytes()),
+                capture_bytes: Some(client.budget.capture_bytes()),
             };
             match client.connect(&resource.url).await {
                 Ok(_) => return Ok(()),
@@ -154,7 +154,7 @@ impl Measurement {
                     if failure.kind != FailureKind::Local
                         && path.is_some_and(|path| path.mss < SAFE_MSS) =>
                 {
-                    self.least_mss = SAFE_MSS;
+                    self.min_mss = SAFE_MSS;
                 }
                 Err(failure) => return Err(failure),
             }
@@ -184,10 +184,10 @@ impl Measurement {
             tokio::time::sleep(JUDGE_EVERY).await;
             let mut all = self.judged.clone();
             all.extend(self.judge(recording.clone(), ends).await?);
-            let Some(row) = pooled(&all, &self.instruments.classifier) else {
+            let Some(row) = pooled(&all, &self.settings.classifier) else {
                 continue;
             };
-            if let Some(observer) = &self.instruments.observer {
+            if let Some(observer) = &self.settings.observer {
                 observer(&row);
             }
             let age = all.iter().map(Judged::seconds).sum();
@@ -199,9 +199,9 @@ impl Measurement {
     }
 
     async fn judge(&self, recording: Option<Recording>, ends: Ends) -> Result<Option<Judged>> {
-        let Instruments {
+        let Settings {
             classifier, file, ..
-        } = self.instruments.clone();
+        } = self.settings.clone();
         let judge = move || Judged::of(&recording?, ends, file, &classifier);
         spawn_blocking(judge).await.map_err(Failure::local)
     }
@@ -229,7 +229,7 @@ impl Measurement {
 /// On an imposed path, what has shown by a time follows from its round trip.
 fn patience(link: Option<LinkReport>) -> Patience {
     link.map_or(Patience::TO_STOP, |link| Patience {
-        least_age_s: LEAST_ROUND_TRIPS * link.rtt.as_secs_f64(),
+        least_age_s: MIN_ROUND_TRIPS * link.rtt.as_secs_f64(),
         steady_s: STEADY_ROUND_TRIPS * link.rtt.as_secs_f64(),
         ..Patience::TO_STOP
     })

@@ -1,5 +1,6 @@
 //! From a site's name to its row: find a resource, download it over the probe's path, and judge.
 
+mod discover;
 mod evidence;
 mod links;
 mod measure;
@@ -7,7 +8,6 @@ mod repeat;
 mod resource;
 mod robots;
 mod row;
-mod scout;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,18 +18,18 @@ pub use row::SiteRow;
 use whichcca_identify::Classifier;
 use whichcca_identify::rows::SenderRow;
 
-use self::measure::{Instruments, Measurement, Observer};
+use self::measure::{Measurement, Observer, Settings};
 use crate::background::Background;
 use crate::client::{Client, Connector, Control, as_sent};
 use crate::path::tcp;
 use crate::{Bottleneck, Failure, Options, Transport, Url};
 
-/// How often a signal's flag is looked at.
+/// How often the stop flag is checked.
 const POLL: Duration = Duration::from_millis(50);
 
 /// How to probe.
 #[derive(Clone, Debug)]
-pub struct Method {
+pub struct ProbeSettings {
     /// How each site is fetched.
     pub options: Options,
     /// What HTTP goes over.
@@ -40,11 +40,11 @@ pub struct Method {
     pub classifier: Classifier,
 }
 
-impl Method {
+impl ProbeSettings {
     /// The most bits a second that one site is downloaded at, if there is a bound.
     pub fn peak_rate(&self) -> Option<f64> {
         self.bottleneck
-            .map(|it| it.peak_rate(self.transport.least_mss()))
+            .map(|it| it.peak_rate(self.transport.min_mss()))
     }
 }
 
@@ -62,25 +62,25 @@ pub struct Probed {
 /// Probes sites. Its clones share the turns at the servers' addresses.
 #[derive(Clone)]
 pub struct Prober {
-    method: Method,
+    settings: ProbeSettings,
     connector: Arc<Connector>,
     pub(crate) at_once: usize,
 }
 
 impl Prober {
-    /// One that has up to `at_once` sites connected. It fails without the needed capabilities.
-    pub fn new(method: Method, at_once: usize) -> Result<Self> {
-        if method.transport == Transport::Tcp {
-            tcp::check_capabilities(method.bottleneck.is_some())?;
+    /// A prober with up to `at_once` sites connected. Fails without the needed capabilities.
+    pub fn new(settings: ProbeSettings, at_once: usize) -> Result<Self> {
+        if settings.transport == Transport::Tcp {
+            tcp::check_capabilities(settings.bottleneck.is_some())?;
         }
         Ok(Self {
-            connector: Connector::new(method.options.clone(), method.transport, at_once)?,
-            method,
+            connector: Connector::new(settings.options.clone(), settings.transport, at_once)?,
+            settings,
             at_once,
         })
     }
 
-    /// Probes one site. `observer` hears of each verdict on the way, and `stop` ends the download
+    /// Probes one site. `observer` is called with each interim verdict, and `stop` ends the download
     /// with the verdict so far.
     pub fn probe(
         &self,
@@ -94,7 +94,7 @@ impl Prober {
         Ok(background.runtime().block_on(async {
             tokio::select! {
                 probed = &mut visit => return probed,
-                () = raised(stop) => control.stop.cancel(),
+                () = wait_until_set(stop) => control.stop.cancel(),
             }
             visit.await
         })?)
@@ -106,27 +106,27 @@ impl Prober {
         control: Control,
         observer: Option<Observer>,
     ) -> Probed {
-        let Method {
+        let ProbeSettings {
             bottleneck,
             classifier,
             transport,
             ..
-        } = self.method;
+        } = self.settings;
         let file: Arc<str> = url.to_string().into();
         let mut row = SiteRow::new(url.as_given().into(), file.clone());
         let mut client = Client::new(self.connector, &url, control.clone());
-        client.wiring.path = bottleneck.map(|it| it.for_browsing(transport.least_mss()));
+        client.wire_options.path = bottleneck.map(|it| it.for_browsing(transport.min_mss()));
         let mut measurement = Measurement::new(
-            Instruments {
+            Settings {
                 classifier,
                 bottleneck,
                 observer,
                 file,
             },
-            transport.least_mss(),
+            transport.min_mss(),
         );
         let outcome = async {
-            let resource = scout::find_resource(&mut client, &url).await?;
+            let resource = discover::find_resource(&mut client, &url).await?;
             row.resource = Some(as_sent(&resource.url).into());
             measurement.run(&mut client, resource).await
         };
@@ -151,7 +151,7 @@ impl Prober {
 }
 
 /// Returns once `flag` is set.
-pub(crate) async fn raised(flag: &AtomicBool) {
+pub(crate) async fn wait_until_set(flag: &AtomicBool) {
     while !flag.load(Ordering::Relaxed) {
         tokio::time::sleep(POLL).await;
     }

@@ -8,16 +8,16 @@ use crate::failure::{Failure, FailureKind};
 /// The most requests that one site gets for its resource.
 pub(super) const MAX_REQUESTS: u64 = 200;
 /// A smaller resource is not repeated: it would take too many requests a second.
-const LEAST_REPEATED_BYTES: u64 = 4_000;
+const MIN_REPEATED_BYTES: u64 = 4_000;
 /// A connection with less ends before its window meets a loss, even in the smallest segments.
-pub(super) const LEAST_CONNECTION_BYTES: u64 = 20_000;
+pub(super) const MIN_CONNECTION_BYTES: u64 = 20_000;
 /// With this much on one connection, more would change nothing.
 pub(super) const AMPLE_BYTES: u64 = 3_000_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Resource {
     pub url: Url,
-    /// `None` if it is large and the server did not say.
+    /// `None` if the resource is large and the server did not say.
     pub size: Option<u64>,
     /// Whether the server answers request after request on one connection.
     pub keeps_alive: bool,
@@ -26,14 +26,14 @@ pub(super) struct Resource {
 impl Resource {
     /// How many of `requests` to send on one connection.
     pub fn repeats(&self, requests: u64) -> u64 {
-        let is_worth_it = self.size.is_none_or(|size| size >= LEAST_REPEATED_BYTES);
+        let is_worth_it = self.size.is_none_or(|size| size >= MIN_REPEATED_BYTES);
         match self.keeps_alive && is_worth_it {
             true => requests,
             false => requests.min(1),
         }
     }
 
-    /// Its size, which is taken to be ample if unknown.
+    /// The size, which is taken to be ample if unknown.
     pub fn bytes(&self) -> u64 {
         self.size.unwrap_or(AMPLE_BYTES)
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use whichcca_identify::capture::is_stdin;
 use whichcca_identify::units::rate;
-use whichcca_probe::{FailureKind, Method, Prober, Resumed, SiteRow, read_list};
+use whichcca_probe::{FailureKind, ProbeSettings, Prober, Resumed, SiteRow, read_list};
 
 use super::view;
 use crate::commands::quantity;
@@ -61,10 +61,10 @@ impl std::fmt::Display for Tally {
 }
 
 impl CensusArgs {
-    pub fn run(&self, method: Method, output: &OutputArgs) -> anyhow::Result<Outcome> {
+    pub fn run(&self, settings: ProbeSettings, output: &OutputArgs) -> anyhow::Result<Outcome> {
         let mut entries = read_list(self.list.as_ref().context("no --list")?)?;
-        let at_once = self.at_once(&method)?;
-        let prober = Prober::new(method, at_once)?;
+        let at_once = self.at_once(&settings)?;
+        let prober = Prober::new(settings, at_once)?;
         let file = output.output.as_deref().filter(|path| !is_stdin(path));
         let default = file.map_or(Format::Table, |_| Format::Json);
         let resumed = file.map(|path| resume(path, output.format(default)));
@@ -115,8 +115,8 @@ impl CensusArgs {
     }
 
     /// How many sites may be connected at a time.
-    fn at_once(&self, method: &Method) -> Result<usize, Usage> {
-        let Some(each) = method.peak_rate() else {
+    fn at_once(&self, settings: &ProbeSettings) -> Result<usize, Usage> {
+        let Some(each) = settings.peak_rate() else {
             return Ok(self.jobs.into());
         };
         match (self.max_rate * 1e6 / each) as usize {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish};
 use whichcca_probe::{
-    Bottleneck, FailureKind, Header, Method, Options, Prober, SiteRow, Transport, Url,
+    Bottleneck, FailureKind, Header, Options, ProbeSettings, Prober, SiteRow, Transport, Url,
 };
 use whichcca_table::AtomicFile;
 
@@ -87,7 +87,7 @@ impl PathArgs {
 
 impl Probe {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        let method = Method {
+        let settings = ProbeSettings {
             options: Options {
                 trust: self.trust.trust(),
                 headers: self.header.clone(),
@@ -103,12 +103,12 @@ impl Probe {
             classifier: self.model.classifier()?,
         };
         match &self.url {
-            Some(url) => self.probe_one(url, method),
-            None => self.census.run(method, &self.output),
+            Some(url) => self.probe_one(url, settings),
+            None => self.census.run(settings, &self.output),
         }
     }
 
-    fn probe_one(&self, url: &Url, method: Method) -> anyhow::Result<Outcome> {
+    fn probe_one(&self, url: &Url, settings: ProbeSettings) -> anyhow::Result<Outcome> {
         let interrupted = interrupt::flag()?;
         let mut output = (self.output).open(Format::Table, [], &SiteRow::columns(), view::sites)?;
         let saved = self.save.as_ref().map(|path| {
@@ -117,7 +117,7 @@ impl Probe {
         let saved = saved.transpose()?;
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         let shown = spinner.clone();
-        let probed = Prober::new(method, 1)?.probe(url, &interrupted, move |row| {
+        let probed = Prober::new(settings, 1)?.probe(url, &interrupted, move |row| {
             let bytes = row.measures.as_ref().map_or(0, |it| it.bytes);
             let verdict = views::verdict(&row.decision).0;
             shown.set_message(format!("{}, so far {verdict}", units::size(bytes)));

@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 use crate::failure::{Failure, FailureKind};
 use crate::{Ending, Options};
 
-/// Headers outweigh the payload only in the smallest segments, which carry far less than this.
-const LEAST_CAPTURE_BYTES: usize = 16 << 20;
+/// A capture may always grow to this size. Headers outweigh the payload only in the smallest
+/// segments, and a download in those is far shorter.
+const MIN_CAPTURE_BYTES: usize = 16 << 20;
 
-/// What the owner of a running download can see of it and do to it. Its clones share both.
+/// The byte counter and the stop switch of a running download. Its clones share both.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Control {
     bytes: Arc<AtomicU64>,
@@ -27,13 +28,13 @@ impl Control {
     }
 }
 
-pub(crate) struct Allowance {
+pub(crate) struct Budget {
     pub control: Control,
     deadline: Instant,
     max_bytes: u64,
 }
 
-impl Allowance {
+impl Budget {
     pub fn new(options: &Options, control: Control) -> Self {
         Self {
             control,
@@ -61,10 +62,10 @@ impl Allowance {
 
     /// The most that one connection's capture may hold, however a server floods it.
     pub fn capture_bytes(&self) -> usize {
-        LEAST_CAPTURE_BYTES.max(self.max_bytes.try_into().unwrap_or(usize::MAX))
+        MIN_CAPTURE_BYTES.max(self.max_bytes.try_into().unwrap_or(usize::MAX))
     }
 
-    /// Why nothing more may be done, if that is so.
+    /// Which limit has been reached, if any.
     pub fn ending(&self) -> Option<Ending> {
         if self.control.bytes() >= self.max_bytes {
             Some(Ending::MaxBytes)
@@ -75,7 +76,7 @@ impl Allowance {
         }
     }
 
-    /// Runs `work`, unless the allowance ends first.
+    /// Runs `work`, unless the budget ends first.
     pub async fn within<T>(&self, work: impl Future<Output = T>) -> Result<T, Ending> {
         if let Some(ending) = self.ending() {
             return Err(ending);

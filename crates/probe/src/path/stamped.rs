@@ -19,17 +19,17 @@ const PACKET_BYTES: usize = 1 << 19;
 /// The kernel lowers this to `net.core.rmem_max`.
 const SOCKET_BUFFER_BYTES: usize = 8 << 20;
 /// An older stamp shows that the system's clock was set.
-const OLDEST_STAMP: Duration = Duration::from_secs(1);
+const MAX_STAMP_AGE: Duration = Duration::from_secs(1);
 
 /// A socket whose packets go into a [`Link`].
-pub(super) struct Inlet {
-    /// Or a raw one, which is waited for in the same way.
+pub(super) struct StampedSocket {
+    /// May be a raw socket, for which tokio has no type. Only its readiness and descriptor are used.
     socket: UdpSocket,
     buffer: Vec<u8>,
     control: Vec<u8>,
 }
 
-impl Inlet {
+impl StampedSocket {
     /// `socket` must not block.
     pub fn new(socket: Socket) -> io::Result<Self> {
         socket.set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
@@ -41,8 +41,8 @@ impl Inlet {
         })
     }
 
-    /// Waits until `link` has a packet to give, or if it is empty until one arrives. A packet that
-    /// arrives sooner would come out after the others anyway.
+    /// Waits until the next packet of `link` is due or, if the link is empty, until a packet arrives.
+    /// A packet that arrives meanwhile keeps its timestamp, and would leave after the queued ones.
     pub async fn wait(&self, link: Option<&Link>) -> io::Result<()> {
         match link.and_then(Link::next_due) {
             Some(due) => tokio::time::sleep_until(due.into()).await,
@@ -59,7 +59,7 @@ impl Inlet {
         Ok(())
     }
 
-    /// The next packet that has arrived, and when. An error is that of an ICMP message.
+    /// The next packet that has arrived, and when. An error reports an ICMP message.
     pub fn read(&mut self) -> io::Result<Option<(&[u8], Instant)>> {
         let mut parts = [IoSliceMut::new(&mut self.buffer)];
         let (socket, control) = (self.socket.as_raw_fd(), Some(&mut self.control[..]));
@@ -75,7 +75,7 @@ impl Inlet {
             }
             _ => None,
         });
-        let age = age.filter(|&age| age < OLDEST_STAMP).unwrap_or_default();
+        let age = age.filter(|&age| age < MAX_STAMP_AGE).unwrap_or_default();
         let length = message.bytes;
         Ok(Some((&self.buffer[..length], Instant::now() - age)))
     }

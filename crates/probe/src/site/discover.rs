@@ -12,7 +12,7 @@ use crate::Url;
 use crate::client::{Client, Reply, content_length, keeps_alive};
 use crate::failure::{Failure, FailureKind, Result};
 
-/// No more of a page is read.
+/// How much of a page is searched for links.
 const MAX_PAGE_BYTES: usize = 500_000;
 /// A body without a length is read this far to learn its size, and beyond that counts as large.
 const MAX_COUNTED_BYTES: usize = 300_000;
@@ -29,10 +29,10 @@ pub(super) async fn find_resource(client: &mut Client, named: &Url) -> Result<Re
     let page = resource(&reply, has_ended.then_some(html.len()));
     let parsed = spawn_blocking(move || links::resources(&html, &reply.url)).await;
 
-    let held_back = client.allowance.time_left().mul_f64(1.0 - SIZING_SHARE);
-    client.allowance.take_time(held_back);
+    let held_back = client.budget.time_left().mul_f64(1.0 - SIZING_SHARE);
+    client.budget.take_time(held_back);
     let largest = largest(client, page, parsed.unwrap_or_default().into()).await;
-    client.allowance.add_time(held_back);
+    client.budget.add_time(held_back);
     largest
 }
 
@@ -60,7 +60,7 @@ fn resource(reply: &Reply, counted: Option<usize>) -> Resource {
     }
 }
 
-/// Sizes the answer to a GET, with as little of its body as will do.
+/// Sizes the response to a GET, with as little of its body as will do.
 async fn size_body(client: &mut Client, mut reply: Reply) -> Resource {
     if content_length(&reply.head).is_some() {
         client.close().await;
@@ -97,7 +97,7 @@ async fn largest(
             Ok(_) => {}
             Err(failure) => match failure.kind {
                 FailureKind::RateLimited | FailureKind::Local => return Err(failure),
-                _ if client.allowance.ending().is_some() => break,
+                _ if client.budget.ending().is_some() => break,
                 _ => {}
             },
         }
@@ -115,7 +115,7 @@ async fn size_link(client: &mut Client, robots: &mut Robots, link: &url::Url) ->
     if !robots.allows(client, link).await? {
         return Ok(Link::Unusable);
     }
-    let mut reply = client.ask(Method::HEAD, link).await?;
+    let mut reply = client.request(Method::HEAD, link).await?;
     client.skip(&mut reply).await;
     let needs_get = match reply.head.status() {
         StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => true,
@@ -126,7 +126,7 @@ async fn size_link(client: &mut Client, robots: &mut Robots, link: &url::Url) ->
         _ => false,
     };
     if needs_get {
-        reply = client.ask(Method::GET, link).await?;
+        reply = client.request(Method::GET, link).await?;
         if reply.head.status().is_success() {
             return Ok(Link::Resource(size_body(client, reply).await));
         }
