@@ -1,4 +1,4 @@
-//! Decides when an open sender is news.
+//! Decides when to report a sender whose connection is still open.
 
 use whichcca_capture::Nanos;
 use whichcca_cause::Cause;
@@ -7,11 +7,11 @@ use super::update::Event;
 use crate::rows::SenderRow;
 use crate::{Patience, Settling};
 
-/// A cause is reported once every look for this long has found it. The recovery after slow start
+/// A cause is reported once every poll for this long has found it. The recovery after slow start
 /// can pass for several causes.
-const LASTING: Nanos = 2_000_000_000;
+const MIN_TROUBLE_DURATION: Nanos = 2_000_000_000;
 
-/// Follows the looks at one sender.
+/// What has been reported of one sender.
 pub(super) struct Announcer {
     settling: Settling,
     /// The verdict last announced, and each algorithm that the sender changed to.
@@ -30,8 +30,8 @@ impl Default for Announcer {
 }
 
 impl Announcer {
-    /// What is news in a look at the sender at `time`.
-    pub fn hear(&mut self, row: &SenderRow, time: Nanos) -> impl Iterator<Item = Event> + use<> {
+    /// The events to report, given the sender's row at `time`.
+    pub fn events(&mut self, row: &SenderRow, time: Nanos) -> impl Iterator<Item = Event> + use<> {
         // Every transfer begins in slow start, and an application may well have nothing to send.
         let is_trouble = |cause: &Cause| {
             ![Cause::SlowStart, Cause::Application].contains(cause)
@@ -57,7 +57,7 @@ impl Announcer {
 
 #[derive(Default)]
 struct Trouble {
-    /// The cause at the last look, and the time of the first look in a row to find it.
+    /// The cause at the last poll, and the time since which every poll has found that cause.
     current: Option<(Cause, Nanos)>,
     reported: Option<Cause>,
 }
@@ -67,7 +67,7 @@ impl Trouble {
         let lasting = self.current.filter(|&(current, _)| Some(current) == cause);
         self.current = lasting.or(cause.map(|cause| (cause, time)));
         lasting.is_some_and(|(cause, since)| {
-            time - since >= LASTING && self.reported.replace(cause) != Some(cause)
+            time - since >= MIN_TROUBLE_DURATION && self.reported.replace(cause) != Some(cause)
         })
     }
 }
@@ -107,7 +107,7 @@ mod tests {
         let mut announcer = Announcer::default();
         for (second, (name, probability, event)) in (1..).zip(looks) {
             let mut assessment = Assessment::default();
-            assessment.decision.verdict = Verdict::Named(name.into());
+            assessment.decision.verdict = Verdict::NamedConnection(name.into());
             assessment.decision.probabilities = vec![(name.into(), probability)];
             let mut sender = Direction::default();
             (sender.packets, sender.data_span) = (1, Some((0, second * 1_000_000_000)));

@@ -1,4 +1,4 @@
-//! One tracker, between the thread that feeds it and the thread that looks at it.
+//! One tracker, shared by the thread that feeds it packets and the thread that judges its connections.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -18,14 +18,14 @@ use crate::rows::{Filter, Lookups};
 use crate::{KeylogFile, is_bulk};
 
 /// A closed connection is final after this long, which leaves time for a repeated FIN.
-const CLOSED: Nanos = 2_000_000_000;
-/// A silent one is final after ten minutes.
-const IDLE: Nanos = 600_000_000_000;
+const CLOSED_TIMEOUT: Nanos = 2_000_000_000;
+/// A silent connection is final after ten minutes.
+const IDLE_TIMEOUT: Nanos = 600_000_000_000;
 /// No smaller connection has a bulk sender.
-const LEAST_PAYLOAD: u64 = 16_000;
+const MIN_BULK_BYTES: u64 = 16_000;
 
-/// Delivers packets to the inlet until they end or [`Inlet::should_stop`].
-pub(super) type Run = dyn FnOnce(&mut Inlet<'_>) -> io::Result<Summary> + Send;
+/// Delivers packets to the sink until they end or [`PacketSink::should_stop`].
+pub(super) type ReadPackets = dyn FnOnce(&mut PacketSink<'_>) -> io::Result<Summary> + Send;
 
 /// What one source has delivered so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,18 +42,18 @@ pub struct Counts {
 }
 
 /// A connection with a bulk sender, and its server's name if that was found.
-pub(super) type Named = (Connection, Option<ServerName>);
+pub(super) type NamedConnection = (Connection, Option<ServerName>);
 
-/// What a source's thread tells the looking thread.
+/// What a source's thread tells the judging thread.
 pub(super) enum Message {
     /// The tracker has let go of a connection.
-    Finished(Box<Named>),
+    Finished(Box<NamedConnection>),
     /// A line for the operator.
     Notice(String),
     Ended(Box<io::Result<Summary>>),
 }
 
-/// Each message goes with its source's place among the sources.
+/// Each message goes with its source's index.
 pub(super) type Outbox = SyncSender<(usize, Message)>;
 
 struct State {
@@ -64,7 +64,7 @@ struct State {
 
 #[derive(Clone)]
 struct Shared {
-    place: usize,
+    index: usize,
     state: Arc<Mutex<State>>,
     /// `None` unless names are read.
     directory: Option<Arc<Directory>>,
@@ -78,15 +78,15 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes a finished connection's name, and keeps the two if it has a bulk sender.
-    fn of_interest(&self, connection: Connection) -> Option<Named> {
+    /// Takes a finished connection's name, and returns both if the connection has a bulk sender.
+    fn keep_if_bulk(&self, connection: Connection) -> Option<NamedConnection> {
         let name = (self.directory.as_ref()).and_then(|it| it.finish(&connection));
         (is_bulk(&connection.c2s) || is_bulk(&connection.s2c)).then_some((connection, name))
     }
 
     fn send(&self, message: Message) {
         // It fails only once the watch has finished.
-        let _ = self.outbox.send((self.place, message));
+        let _ = self.outbox.send((self.index, message));
     }
 }
 
@@ -96,7 +96,7 @@ impl BatchSink for &Shared {
         let mut finished = Vec::new();
         match &mut self.state().tracker {
             Some(tracker) => {
-                tracker.push_batch(batch, &mut |it| finished.extend(self.of_interest(it)))
+                tracker.push_batch(batch, &mut |it| finished.extend(self.keep_if_bulk(it)))
             }
             None => *batch = Batch::default(),
         }
@@ -106,15 +106,16 @@ impl BatchSink for &Shared {
     }
 }
 
-/// The source's side. Segments reach the tracker when their batch is full or the source has caught up.
-pub(super) struct Inlet<'a> {
+/// Takes a source's packets. They reach the tracker when their batch is full or the source has
+/// caught up.
+pub(super) struct PacketSink<'a> {
     shared: &'a Shared,
     batcher: Batcher<'a, &'a Shared>,
     filter: &'a Filter,
     pub counts: Counts,
 }
 
-impl Inlet<'_> {
+impl PacketSink<'_> {
     #[inline(always)]
     fn count(&mut self, time: Nanos) {
         self.counts.packets += 1;
@@ -131,7 +132,7 @@ impl Inlet<'_> {
     not(target_os = "linux"),
     allow(dead_code, reason = "only an interface needs these")
 )]
-impl Inlet<'_> {
+impl PacketSink<'_> {
     /// Whether the filter admits these hosts and ports.
     pub fn admits(&self, src: Endpoint, dst: Endpoint) -> bool {
         self.filter.admits_ends(&src, &dst)
@@ -146,7 +147,7 @@ impl Inlet<'_> {
     }
 }
 
-impl Sink for Inlet<'_> {
+impl Sink for PacketSink<'_> {
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
         self.count(segment.time);
         self.batcher.push(segment);
@@ -193,26 +194,28 @@ impl Sink for Inlet<'_> {
     }
 }
 
-/// What happened since the last look.
-pub(super) struct Look {
+/// What happened since the last snapshot.
+pub(super) struct Snapshot {
     /// Connections that have closed or fallen silent.
-    pub expired: Vec<Named>,
-    /// Copies of the open ones that had packets.
-    pub active: Vec<Named>,
+    pub expired: Vec<NamedConnection>,
+    /// Copies of the open connections that had packets.
+    pub active: Vec<NamedConnection>,
 }
 
-/// The looking side.
+/// The judging thread's handle on one source.
 pub(super) struct Feed {
     shared: Shared,
-    /// The last packet's time at the last look, and when it was first seen to be that.
-    looked: (Nanos, Instant),
+    /// The time of the last packet that a snapshot has covered, by the capture's clock.
+    covered_until: Nanos,
+    /// When `covered_until` last changed, by this host's clock.
+    covered_at: Instant,
 }
 
 impl Feed {
-    /// Starts the thread of the source at `place`.
+    /// Starts the thread of the source at `index`.
     pub fn start(
-        place: usize,
-        run: Box<Run>,
+        index: usize,
+        run: Box<ReadPackets>,
         settings: Settings,
         filter: Filter,
         lookups: &Lookups,
@@ -223,7 +226,7 @@ impl Feed {
             counts: Counts::default(),
         };
         let shared = Shared {
-            place,
+            index,
             state: Arc::new(Mutex::new(state)),
             directory: lookups.directory(&filter).map(Arc::new),
             keylog: lookups.keylog.clone(),
@@ -232,7 +235,8 @@ impl Feed {
         };
         let feed = Self {
             shared: shared.clone(),
-            looked: (0, Instant::now()),
+            covered_until: 0,
+            covered_at: Instant::now(),
         };
         let secrets = lookups.secrets();
         thread::Builder::new().spawn(move || {
@@ -241,7 +245,7 @@ impl Feed {
                 admits: filter.selects_ends().then_some(&admits as _),
                 ..Selection::default()
             };
-            let mut inlet = Inlet {
+            let mut sink = PacketSink {
                 shared: &shared,
                 batcher: Batcher::new(selection, &shared).secrets(&secrets),
                 filter: &filter,
@@ -249,8 +253,8 @@ impl Feed {
             };
             // A panic must end the watch, which would otherwise wait for this source for ever.
             let result = panic::catch_unwind(AssertUnwindSafe(|| {
-                let result = run(&mut inlet);
-                inlet.flush();
+                let result = run(&mut sink);
+                sink.flush();
                 result
             }));
             let result =
@@ -272,26 +276,28 @@ impl Feed {
         (self.shared.directory.as_ref()).map_or_else(NameCounts::default, |it| it.counts())
     }
 
-    /// A piped capture may be old, so its own clock counts, and runs on while it is silent.
+    /// The time by the capture's clock, since a piped capture may be old. It runs on during silence.
     pub fn now(&self) -> Nanos {
         match self.counts().latest {
-            latest if latest == self.looked.0 => {
-                latest + self.looked.1.elapsed().as_nanos() as Nanos
+            latest if latest == self.covered_until => {
+                latest + self.covered_at.elapsed().as_nanos() as Nanos
             }
             latest => latest,
         }
     }
 
-    pub fn look(&mut self) -> Look {
+    pub fn snapshot(&mut self) -> Snapshot {
         let (latest, now) = (self.counts().latest, self.now());
         let (mut expired, mut active) = (Vec::new(), Vec::new());
         if let Some(tracker) = &mut self.shared.state().tracker {
-            tracker.expire(now - CLOSED, now - IDLE, &mut |it| {
-                expired.extend(self.shared.of_interest(it))
+            tracker.expire(now - CLOSED_TIMEOUT, now - IDLE_TIMEOUT, &mut |it| {
+                expired.extend(self.shared.keep_if_bulk(it))
             });
-            if latest != self.looked.0 {
-                active.extend(tracker.snapshot(LEAST_PAYLOAD, self.looked.0.min(latest - 1) + 1));
-                self.looked = (latest, Instant::now());
+            if latest != self.covered_until {
+                active.extend(
+                    tracker.snapshot(MIN_BULK_BYTES, self.covered_until.min(latest - 1) + 1),
+                );
+                (self.covered_until, self.covered_at) = (latest, Instant::now());
             }
         }
         let named = |connection| {
@@ -299,15 +305,15 @@ impl Feed {
             (connection, name)
         };
         let active = active.into_iter().map(named).collect();
-        Look { expired, active }
+        Snapshot { expired, active }
     }
 
     /// Passes on every connection that is left and has a bulk sender.
-    pub fn finish(&self, finished: &mut dyn FnMut(Named)) -> Evictions {
+    pub fn finish(&self, finished: &mut dyn FnMut(NamedConnection)) -> Evictions {
         let tracker = self.shared.state().tracker.take();
         let mut keep = |it| {
             self.shared
-                .of_interest(it)
+                .keep_if_bulk(it)
                 .into_iter()
                 .for_each(&mut *finished)
         };

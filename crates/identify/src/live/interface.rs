@@ -11,7 +11,7 @@ use whichcca_live::filter::Filter;
 use whichcca_live::{Options, Packet, PcapWriter, Ring};
 use whichcca_table::{Earlier, StreamFile};
 
-use super::feed::Inlet;
+use super::feed::PacketSink;
 
 /// All packets and 256 bytes of each, to see inside tunnels too. At 1 Gbit/s the ring holds
 /// about two seconds.
@@ -22,8 +22,8 @@ const OPTIONS: Options = Options {
     latency: Duration::from_millis(50),
 };
 
-/// For names and secrets, a whole ClientHello is captured even where offload has made it one packet. One with
-/// a post-quantum key share and a session ticket has about 2,500 bytes.
+/// For names and secrets, a whole ClientHello is captured even where offload has made it one packet.
+/// With a post-quantum key share and a session ticket, a ClientHello has about 2,500 bytes.
 const HELLO_SNAP_LENGTH: u32 = 4096;
 
 fn failed(what: impl Display, cause: io::Error) -> io::Error {
@@ -44,14 +44,14 @@ fn open_ring(name: &str, options: Options) -> io::Result<Ring> {
 
 type SavedFile = PcapWriter<StreamFile>;
 
-/// Passes what one packet holds on to an inlet, and saves the packet's headers.
-struct Saving<'a, 'i> {
-    inlet: &'a mut Inlet<'i>,
+/// Passes what one packet holds on to the tracker's sink, and saves the packet's headers.
+struct SavingSink<'a, 'i> {
+    sink: &'a mut PacketSink<'i>,
     packet: Packet<'a>,
     file: Option<&'a mut SavedFile>,
 }
 
-impl<'a> Saving<'a, '_> {
+impl<'a> SavingSink<'a, '_> {
     #[inline]
     fn save(
         &mut self,
@@ -59,7 +59,7 @@ impl<'a> Saving<'a, '_> {
         headers: impl Fn(&Packet<'a>) -> Option<Packet<'a>>,
     ) {
         if let Some(file) = &mut self.file
-            && self.inlet.admits(src, dst)
+            && self.sink.admits(src, dst)
             && let Some(headers) = headers(&self.packet)
         {
             // A stream only gathers bytes here, and fails, if at all, in its flush.
@@ -68,29 +68,29 @@ impl<'a> Saving<'a, '_> {
     }
 }
 
-impl Sink for Saving<'_, '_> {
+impl Sink for SavingSink<'_, '_> {
     #[inline]
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()> {
         self.save([segment.src, segment.dst], |packet| {
             packet.tcp_headers(segment)
         });
-        self.inlet.take(segment)
+        self.sink.take(segment)
     }
 
     fn take_datagram(&mut self, datagram: &Datagram<'_>) -> ControlFlow<()> {
         self.save([datagram.src, datagram.dst], |packet| {
             packet.quic_headers(datagram)
         });
-        self.inlet.take_datagram(datagram)
+        self.sink.take_datagram(datagram)
     }
 
     #[inline]
     fn observes(&self) -> bool {
-        self.inlet.observes()
+        self.sink.observes()
     }
 
     fn observe(&mut self, payload: Payload<'_>) {
-        self.inlet.observe(payload);
+        self.sink.observe(payload);
     }
 }
 
@@ -131,26 +131,26 @@ impl Interface {
         })
     }
 
-    pub fn run(mut self, inlet: &mut Inlet<'_>) -> io::Result<Summary> {
-        while !inlet.should_stop() {
-            let waited = self.wait(inlet);
-            self.drain(inlet)?;
+    pub fn run(mut self, sink: &mut PacketSink<'_>) -> io::Result<Summary> {
+        while !sink.should_stop() {
+            let waited = self.wait(sink);
+            self.drain(sink)?;
             waited.map_err(|cause| {
                 failed(format_args!("the capture on {} ended", self.name), cause)
             })?;
         }
-        self.drain_last(inlet)?;
+        self.drain_last(sink)?;
         Ok(self.decoder.summary())
     }
 
     /// The kernel resumes a ring when its link comes back up, but not when the interface is
     /// removed and made again, as a VPN's is.
-    fn wait(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+    fn wait(&mut self, sink: &mut PacketSink<'_>) -> io::Result<()> {
         match self.ring.wait(OPTIONS.latency) {
             Err(error) if error.kind() == io::ErrorKind::NetworkDown => {
                 if !std::mem::replace(&mut self.is_down, true) {
-                    inlet.counts.outages += 1;
-                    inlet.notice(format!(
+                    sink.counts.outages += 1;
+                    sink.notice(format!(
                         "{} is down; the watch goes on when it is back",
                         self.name
                     ));
@@ -158,13 +158,13 @@ impl Interface {
             }
             Err(error) => return Err(error),
             Ok(true) => self.is_down = false,
-            Ok(false) if self.ring.is_detached()? => self.reopen(inlet)?,
+            Ok(false) if self.ring.is_detached()? => self.reopen(sink)?,
             Ok(false) => {}
         }
         Ok(())
     }
 
-    fn reopen(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+    fn reopen(&mut self, sink: &mut PacketSink<'_>) -> io::Result<()> {
         // Until an interface has the name again, this fails at once.
         let Ok(ring) = open_ring(&self.name, self.options) else {
             return Ok(());
@@ -174,34 +174,30 @@ impl Interface {
                 "it came back as another kind of link, and a pcap file holds one kind",
             ));
         }
-        self.drain_last(inlet)?;
+        self.drain_last(sink)?;
         self.dropped_before += self.ring.counts()?.dropped;
         self.ring = ring;
-        inlet.notice(format!("{} was made anew, and is watched again", self.name));
+        sink.notice(format!("{} was made anew, and is watched again", self.name));
         Ok(())
     }
 
     /// The kernel hands over its last, part-filled block within two latencies.
-    fn drain_last(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
+    fn drain_last(&mut self, sink: &mut PacketSink<'_>) -> io::Result<()> {
         std::thread::sleep(OPTIONS.latency * 3);
-        self.drain(inlet)
+        self.drain(sink)
     }
 
-    fn drain(&mut self, inlet: &mut Inlet<'_>) -> io::Result<()> {
-        inlet.counts.dropped = Some(self.dropped_before + self.ring.counts()?.dropped);
+    fn drain(&mut self, sink: &mut PacketSink<'_>) -> io::Result<()> {
+        sink.counts.dropped = Some(self.dropped_before + self.ring.counts()?.dropped);
         let link_type = self.ring.link_type();
         self.ring.drain(|packet| {
             let file = self.saved.as_mut().map(|(file, _)| file);
-            let mut sink = Saving {
-                inlet,
-                packet,
-                file,
-            };
+            let mut saving = SavingSink { sink, packet, file };
             let _ = self
                 .decoder
-                .decode_into(packet.record(link_type), &mut sink);
+                .decode_into(packet.record(link_type), &mut saving);
         });
-        inlet.flush();
+        sink.flush();
         match &mut self.saved {
             Some((pcap, path)) => pcap
                 .get_mut()

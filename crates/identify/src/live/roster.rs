@@ -1,4 +1,4 @@
-//! What is known of each sender, and what has been said of it.
+//! What is known of each sender, and what has been reported of it.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
@@ -12,7 +12,7 @@ use crate::rows::{SenderRow, WiresharkFilter};
 /// Finished senders that are remembered.
 const RECENT: usize = 20;
 
-/// A source's place among the sources, and a connection's id in that source's tracker.
+/// A source's index, and a connection's id in that source's tracker.
 pub(super) type ConnectionKey = (usize, u64);
 
 struct Open {
@@ -28,14 +28,14 @@ pub(super) struct Roster {
 }
 
 impl Roster {
-    /// Takes the rows of an open connection, and gives what is news.
+    /// Takes the rows of an open connection, and returns the updates to report.
     pub fn revise(&mut self, key: ConnectionKey, rows: Vec<SenderRow>, time: Nanos) -> Vec<Update> {
         let (mut before, mut updates) = (self.open.remove(&key).unwrap_or_default(), Vec::new());
         for mut row in rows {
             row.wireshark_filter = row.wireshark_filter.map(WiresharkFilter::still_open);
             let known = before.extract_if(.., |it| it.row.ends == row.ends).next();
             let mut announcer = known.map(|it| it.announcer).unwrap_or_default();
-            let events = announcer.hear(&row, time);
+            let events = announcer.events(&row, time);
             updates.extend(events.map(|event| Update {
                 event,
                 time,

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use whichcca_capture::Reader;
 
-use super::feed::Run;
+use super::feed::ReadPackets;
 
 /// A stream of packets.
 pub struct Source {
     /// What rows call it.
     pub(super) name: String,
-    pub(super) run: Box<Run>,
+    pub(super) run: Box<ReadPackets>,
     /// Whether it may be stuck in a read, and so is not waited for beyond a short grace.
     pub(super) may_block: bool,
 }
@@ -22,9 +22,9 @@ impl Source {
         Self {
             name: "-".into(),
             may_block: true,
-            run: Box::new(|inlet| {
+            run: Box::new(|sink| {
                 let mut reader = Reader::new();
-                let read = reader.read_path_into(Path::new("-"), inlet);
+                let read = reader.read_path_into(Path::new("-"), sink);
                 read.map_err(|cause| io::Error::other(format!("standard input: {cause}")))?;
                 Ok(reader.finish())
             }),
@@ -41,7 +41,7 @@ impl Source {
         Ok(Self {
             name: name.into(),
             may_block: false,
-            run: Box::new(|inlet| interface.run(inlet)),
+            run: Box::new(|sink| interface.run(sink)),
         })
     }
 

@@ -1,4 +1,4 @@
-//! One piece of news about a sender.
+//! The rows of `watch`.
 
 use whichcca_capture::Nanos;
 use whichcca_table::{Column, Kind, Value};

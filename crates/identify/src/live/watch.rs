@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use whichcca_capture::Nanos;
 
-use super::feed::{Counts, Feed, Message, Named};
+use super::feed::{Counts, Feed, Message, NamedConnection, Snapshot};
 use super::roster::{ConnectionKey, Roster};
 use super::source::Source;
 use super::update::Update;
@@ -16,10 +16,11 @@ use crate::rows::{
     Analysis, Anonymizer, Filter, Lookups, RowCollector, SenderRow, Senders, ServerNames, Totals,
 };
 
-/// The least time between two looks.
-const TICK: Duration = Duration::from_millis(250);
-/// After judging, rest this many times as long, so that many flows slow the verdicts and not the capture.
-const REST: u32 = 2;
+/// The least time between two polls.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// After judging, the thread rests this many times as long as the judging took, so that many flows
+/// slow the verdicts and not the capture.
+const REST_FACTOR: u32 = 2;
 /// Finished connections that may wait to be judged. Beyond this a source waits, and the kernel
 /// counts what it has to drop.
 const BACKLOG: usize = 1024;
@@ -90,47 +91,28 @@ impl Watch {
         let mut settings = senders.settings();
         settings.max_bytes = max_memory.unwrap_or(settings.max_bytes);
         let (outbox, messages) = mpsc::sync_channel(BACKLOG);
-        let start = |(
-            place,
-            Source {
-                name,
-                run,
-                may_block,
-            },
-        )| {
-            let feed = Feed::start(
-                place,
-                run,
-                settings,
-                filter.clone(),
-                &lookups,
-                outbox.clone(),
-            )?;
-            let name = anonymizer
-                .as_ref()
-                .map(|it| it.name(&name))
-                .unwrap_or(name)
-                .into();
-            Ok(Watched {
-                name,
-                feed,
-                may_block,
+        let mut watched = Vec::new();
+        for (index, source) in sources.into_iter().enumerate() {
+            let (filter, outbox) = (filter.clone(), outbox.clone());
+            watched.push(Watched {
+                feed: Feed::start(index, source.run, settings, filter, &lookups, outbox)?,
+                name: match &anonymizer {
+                    Some(anonymizer) => anonymizer.name(&source.name).into(),
+                    None => source.name.into(),
+                },
+                may_block: source.may_block,
                 has_ended: false,
-            })
-        };
+            });
+        }
         Ok(Self {
-            sources: sources
-                .into_iter()
-                .enumerate()
-                .map(start)
-                .collect::<io::Result<_>>()?,
+            sources: watched,
             messages,
             senders,
             filter,
             lookups,
             anonymizer,
             roster: Roster::default(),
-            rest: TICK,
+            rest: POLL_INTERVAL,
             stopped: None,
             ending: Ending::default(),
         })
@@ -154,15 +136,14 @@ impl Watch {
     pub fn poll(&mut self) -> News {
         let mut news = self.receive_for(self.rest);
         let busy = Instant::now();
-        for place in 0..self.sources.len() {
-            let look = self.sources[place].feed.look();
-            let (expired, active) = (look.expired, look.active);
+        for index in 0..self.sources.len() {
+            let Snapshot { expired, active } = self.sources[index].feed.snapshot();
             news.updates
-                .extend(self.report(place, expired, Roster::close));
+                .extend(self.report(index, expired, Roster::close));
             news.updates
-                .extend(self.report(place, active, Roster::revise));
+                .extend(self.report(index, active, Roster::revise));
         }
-        self.rest = (busy.elapsed() * REST).max(TICK);
+        self.rest = (busy.elapsed() * REST_FACTOR).max(POLL_INTERVAL);
         news
     }
 
@@ -187,16 +168,16 @@ impl Watch {
         while !self.is_over() {
             publish(self.receive_for(GRACE / 10).updates);
         }
-        for place in 0..self.sources.len() {
+        for index in 0..self.sources.len() {
             let mut tracked = Vec::new();
-            let evictions = self.sources[place].feed.finish(&mut |it| tracked.push(it));
+            let evictions = self.sources[index].feed.finish(&mut |it| tracked.push(it));
             self.ending.totals += &Totals {
                 evictions,
-                names: self.sources[place].feed.name_counts(),
+                names: self.sources[index].feed.name_counts(),
                 ..Totals::default()
             };
-            self.ending.counts.push(self.sources[place].feed.counts());
-            publish(self.report(place, tracked, Roster::close));
+            self.ending.counts.push(self.sources[index].feed.counts());
+            publish(self.report(index, tracked, Roster::close));
         }
         std::mem::take(&mut self.ending)
     }
@@ -206,16 +187,16 @@ impl Watch {
         let (until, mut news) = (Instant::now() + duration, News::default());
         while let Some(left) = until.checked_duration_since(Instant::now())
             && !self.sources.iter().all(|it| it.has_ended)
-            && let Ok((place, message)) = self.messages.recv_timeout(left)
+            && let Ok((index, message)) = self.messages.recv_timeout(left)
         {
             match message {
                 Message::Finished(connection) => {
                     news.updates
-                        .extend(self.report(place, vec![*connection], Roster::close))
+                        .extend(self.report(index, vec![*connection], Roster::close))
                 }
                 Message::Notice(line) => news.notices.push(line),
                 Message::Ended(result) => {
-                    self.sources[place].has_ended = true;
+                    self.sources[index].has_ended = true;
                     match *result {
                         Ok(summary) => self.ending.totals.summary += &summary,
                         Err(error) => {
@@ -229,17 +210,17 @@ impl Watch {
         news
     }
 
-    /// Judges `connections`, and gives what `enter` makes of each one's rows. Those between the
-    /// same hosts are judged together, as parallel streams share their cause.
+    /// Judges `connections`, and gives what `enter` makes of each one's rows. Connections between
+    /// the same hosts are judged together, as parallel streams share their cause.
     fn report(
         &mut self,
-        place: usize,
-        mut connections: Vec<Named>,
+        index: usize,
+        mut connections: Vec<NamedConnection>,
         enter: fn(&mut Roster, ConnectionKey, Vec<SenderRow>, Nanos) -> Vec<Update>,
     ) -> Vec<Update> {
         connections.sort_by_key(|(it, _)| (it.client.address, it.server.address));
         let (mut connections, mut updates) = (connections.into_iter(), Vec::new());
-        let Watched { name, feed, .. } = &self.sources[place];
+        let Watched { name, feed, .. } = &self.sources[index];
         let now = feed.now();
         while connections.len() > 0 {
             let (mut all, mut group, mut names) = (Vec::new(), Vec::new(), ServerNames::new());
@@ -259,7 +240,7 @@ impl Watch {
                     .extract_if(.., |row| row.connection == Some(id));
                 updates.extend(enter(
                     &mut self.roster,
-                    (place, id),
+                    (index, id),
                     rows.collect(),
                     now.max(end),
                 ));

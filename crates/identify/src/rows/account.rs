@@ -17,11 +17,11 @@ const NO_NAMES: &str = "found no server's name; names need the start of each con
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Account {
-    /// Its path as given. Unlike a row's `file`, it is never anonymised.
+    /// The capture's path as given. Unlike a row's `file`, it is never anonymised.
     pub name: String,
-    /// Its counts.
+    /// What was read and passed over.
     pub totals: Totals,
-    /// Why it could not be read to its end. What came before the fault still has its rows.
+    /// Why the capture could not be read to its end. What came before the fault still has its rows.
     pub errors: Vec<Error>,
 }
 
@@ -50,13 +50,13 @@ impl Account {
 pub struct Totals {
     /// Captures that were tried.
     pub captures: u64,
-    /// Those with an error.
+    /// Captures with an error.
     pub failures: u64,
     /// The packets, used and skipped.
     pub summary: Summary,
     /// Connections that passed the filter.
     pub connections: u64,
-    /// Those that carried data, and were captured in one direction only.
+    /// Connections that carried data, and were captured in one direction only.
     pub one_sided: u64,
     /// QUIC connections with a bulk sender, by whether they were decrypted or why not.
     pub decryption: BTreeMap<Decryption, u64>,
@@ -64,13 +64,13 @@ pub struct Totals {
     pub evictions: Evictions,
     /// Senders too small to be listed.
     pub left_out: u64,
-    /// Their payload.
+    /// The payload of the senders that were left out.
     pub left_out_bytes: u64,
     /// How often a full table of hosts was written out and begun again.
     pub restarts: u64,
     /// How many finished connections got a name, if names were read.
     pub names: NameCounts,
-    /// Lines on the entries of folders that were not read.
+    /// Warnings about the entries of folders that were not read.
     pub passed_over: Vec<String>,
 }
 

@@ -19,7 +19,7 @@ pub(crate) type ServerNames = HashMap<u64, ServerName>;
 
 /// Turns connections into rows, on whichever thread [`Batch::run`](super::Batch::run) chooses.
 pub trait Analysis: Sync {
-    /// What it makes.
+    /// The rows that the analysis makes.
     type Row: Send;
 
     /// What the tracker must keep.
@@ -33,7 +33,8 @@ pub trait Analysis: Sync {
     /// Adds the rows of a connection, which has passed the filter and been anonymised.
     fn connection(&self, connection: Connection, collector: &mut RowCollector<'_, Self::Row>);
 
-    /// The same for several in order, where that is faster.
+    /// Adds the rows of several connections in order. An analysis overrides this to judge them in
+    /// one pass, or to diagnose parallel streams together.
     fn connections(
         &self,
         connections: Vec<Connection>,
@@ -49,7 +50,7 @@ pub trait Analysis: Sync {
         &self,
         _ends: Option<[Endpoint; 2]>,
         _rows: &[paper::Row],
-        _harvest: &mut RowCollector<'_, Self::Row>,
+        _collector: &mut RowCollector<'_, Self::Row>,
     ) -> Result<()> {
         Err(Error::Setting("a table, where a capture is needed".into()))
     }
@@ -63,7 +64,7 @@ pub struct RowCollector<'a, R> {
     /// The rows so far.
     pub rows: Vec<R>,
     filter: &'a Filter,
-    /// By [`Connection::id`], the client's first.
+    /// The labels of the client and the server, by [`Connection::id`].
     labels: HashMap<u64, Labels>,
     /// Whether the other threads of rayon's current pool have nothing to do.
     pub(super) has_idle_threads: bool,
@@ -112,7 +113,7 @@ impl<'a, R> RowCollector<'a, R> {
     }
 
     /// The sender, receiver and measures of each direction to list: the bulk ones, or with `all`
-    /// any that carried data. Those too small are counted.
+    /// any that carried data. Smaller senders are counted as left out.
     pub fn senders<'c>(
         &mut self,
         connection: &'c Connection,
@@ -132,7 +133,7 @@ impl<'a, R> RowCollector<'a, R> {
         listed.into_iter().flatten()
     }
 
-    /// The labels of a connection's ends, that of the end `first` first.
+    /// The labels of a connection's two ends, starting with the end `first`.
     pub fn labels(&self, connection: &Connection, first: Endpoint) -> Labels {
         let mut labels = self.labels.get(&connection.id).cloned().unwrap_or_default();
         if first != connection.client {

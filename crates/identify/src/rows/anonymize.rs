@@ -10,7 +10,8 @@ use crate::{Error, Result};
 /// it as before, and IPv4 stays IPv4.
 pub struct Anonymizer {
     addresses: IpcryptPfx,
-    /// Has taken in the key. A digest is cut to a quarter, so it cannot be extended.
+    /// A hash that has absorbed the key. Tokens show only 8 of its 32 bytes, which rules out a
+    /// length-extension attack.
     names: Sha256,
 }
 
@@ -22,7 +23,7 @@ impl Anonymizer {
         }
     }
 
-    /// With a new key that is never stored.
+    /// An anonymizer with a new key that is never stored.
     pub fn random() -> Result<Self> {
         let mut key = [0; IpcryptPfx::KEY_BYTES];
         getrandom::fill(&mut key)
@@ -30,7 +31,7 @@ impl Anonymizer {
         Ok(Self::new(key))
     }
 
-    /// With the same map for the same `secret`, whatever white space surrounds it.
+    /// An anonymizer with the same map for the same `secret`, whatever white space surrounds it.
     pub fn keyed(secret: &[u8]) -> Result<Self> {
         match secret.trim_ascii() {
             [] => Err(Error::Setting("the key is empty".into())),

@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use whichcca_capture::{Progress, expand, is_stdin, sort_by_first_packet};
+use whichcca_table::is_table;
 
 use super::{Anonymizer, Filter, Lookups};
 use crate::{Error, KeylogFile, Result};
-use whichcca_table::is_table;
 
 /// What a caller asks to have read.
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ pub(super) enum Content<'a> {
 #[derive(Debug, Default)]
 pub struct Batch<'a> {
     pub(super) inputs: Vec<Input<'a>>,
-    /// Lines on the entries of folders that will not be read.
+    /// Warnings about the entries of folders that will not be read.
     passed_over: Vec<String>,
     /// What to list.
     pub filter: Filter,
@@ -149,7 +149,8 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Lines on what will not be read of folders and of the key log, with no names if those are secret.
+    /// Warnings about what will not be read of folders and of the key log. When anonymising, they
+    /// name no entry of a folder.
     pub fn passed_over(&self) -> Vec<String> {
         let mut lines = match &self.anonymizer {
             Some(_) if !self.passed_over.is_empty() => {
@@ -166,7 +167,7 @@ impl<'a> Batch<'a> {
         self.inputs.len()
     }
 
-    /// Whether there is none.
+    /// Whether there is no capture.
     pub fn is_empty(&self) -> bool {
         self.inputs.is_empty()
     }

@@ -54,7 +54,8 @@ pub struct PaperFeatures {
 /// The paper's rows are handed on this many at a time.
 const PAPER_ROWS: usize = 4_096;
 
-/// A sender's intervals become rows only on their way out, as its silences have rows too.
+/// A sender's intervals become rows only as they are written, because a long silence has no
+/// intervals and very many rows.
 impl Analysis for PaperFeatures {
     type Row = FeatureRow<Vec<Interval>>;
 
@@ -89,17 +90,12 @@ impl Query for PaperFeatures {
                 Ok(senders) => senders,
                 Err(other) => return sink(other),
             };
-            let mut rows = senders.iter().flat_map(
-                |FeatureRow {
-                     flow,
-                     step: intervals,
-                 }| {
-                    paper::rows_of(intervals, self.options).map(|step| FeatureRow {
-                        flow: flow.clone(),
-                        step,
-                    })
-                },
-            );
+            let mut rows = senders.iter().flat_map(|sender| {
+                paper::rows_of(&sender.step, self.options).map(|step| FeatureRow {
+                    flow: sender.flow.clone(),
+                    step,
+                })
+            });
             loop {
                 let chunk: Vec<_> = rows.by_ref().take(PAPER_ROWS).collect();
                 let is_last = chunk.len() < PAPER_ROWS;

@@ -11,7 +11,8 @@ use whichcca_names::{Name, ServerName};
 
 use crate::{Error, Result};
 
-/// Every condition that is set must hold. A filter chooses rows, and never changes their values.
+/// Chooses rows: every condition that is set must hold. A connection is measured whole, but one that
+/// is filtered out does not count as a parallel stream of the others.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     /// Either end is in one of these, or the server has one of `names`.
@@ -22,7 +23,7 @@ pub struct Filter {
     pub ports: Vec<RangeInclusive<u16>>,
     /// The least payload of a row, without retransmissions.
     pub min_bytes: Option<u64>,
-    /// The most.
+    /// The most payload of a row.
     pub max_bytes: Option<u64>,
     /// The connection has a packet at or after this time.
     pub since: Option<Nanos>,

@@ -8,7 +8,7 @@ use whichcca_table::Kind::{Bool, Float, Int, Text, Time};
 use whichcca_table::{Column, Value};
 
 use super::causes::{self, diagnose_senders};
-use super::measures::{captured, columns, measures, shown};
+use super::measures::{captured, columns, decryption, measures, shown};
 use super::{Analysis, Batch, Label, Labels, Query, RowCollector, Sink, Totals, WiresharkFilter};
 
 /// Measures every connection.
@@ -112,9 +112,7 @@ impl Query for Flows {
             };
             columns.extend(Label::system_columns().iter().map(of_end));
         }
-        columns.extend(columns! { row: FlowRow;
-            decryption: Text "For QUIC, [whether its secrets opened it](quic.md#secrets): `decrypted`, `no_secrets`, `missing_secrets`, `wrong_secrets` or `cut_short`." = row.connection.c2s.quic.map(|it| it.decryption.name());
-        });
+        columns.extend(decryption(|row: &FlowRow| Some(&row.connection.c2s)));
         columns
     }
 

@@ -16,19 +16,38 @@ use super::{Account, Analysis, Batch, Filter, RowCollector, ServerNames};
 use crate::features::paper;
 use crate::{Error, Result, Scan, Scanner, Source, is_bulk};
 
-/// A chunk is handed on when it has this many connections, or this many steps and intervals.
-const CHUNK: (usize, usize) = (512, 16_384);
+/// A chunk is handed on when it has this many connections.
+const CHUNK_CONNECTIONS: usize = 512;
+/// A chunk is also handed on when it has this many steps and intervals.
+const CHUNK_STEPS: usize = 16_384;
 /// Parallel streams are examined together, so a chunk may grow this many times to hold them all.
 const PARALLEL_CHUNKS: usize = 8;
 
 /// Senders that are ready to become rows.
 pub(super) enum Chunk {
-    Connections {
-        connections: Vec<Connection>,
-        names: ServerNames,
-        steps: usize,
-    },
+    Connections(Finished),
     Tables(Vec<paper::Table>),
+}
+
+/// Connections that the tracker has finished with.
+#[derive(Default)]
+pub(super) struct Finished {
+    pub connections: Vec<Connection>,
+    pub names: ServerNames,
+    /// The sum of [`steps_of`] over the connections.
+    pub steps: usize,
+}
+
+impl Finished {
+    /// Whether to hand this chunk on before `next` is added.
+    fn is_full_before(&self, next: &Connection) -> bool {
+        let fills = |chunks| {
+            self.connections.len() >= chunks * CHUNK_CONNECTIONS
+                || self.steps >= chunks * CHUNK_STEPS
+        };
+        let is_parallel = |last| are_parallel(last, next);
+        fills(1) && (fills(PARALLEL_CHUNKS) || !self.connections.last().is_some_and(is_parallel))
+    }
 }
 
 type Take<'t> = dyn FnMut(Chunk) -> ControlFlow<()> + 't;
@@ -100,9 +119,9 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
 
     pub fn collect(&self, chunk: Chunk) -> Result<RowCollector<'a, A::Row>> {
         match chunk {
-            Chunk::Connections {
-                connections, names, ..
-            } => Ok(self.collect_connections(connections, &names, false)),
+            Chunk::Connections(chunk) => {
+                Ok(self.collect_connections(chunk.connections, &chunk.names, false))
+            }
             Chunk::Tables(tables) => self
                 .collect_tables(&tables)
                 .map_err(|cause| Error::dataset(self.input.name.as_ref(), cause)),
@@ -150,7 +169,7 @@ impl<'a, A: Analysis> CaptureJob<'a, A> {
     }
 }
 
-/// Its steps and intervals, which measure the work that it makes.
+/// A connection's steps and intervals, as a measure of the work of judging it.
 pub(super) fn steps_of(connection: &Connection) -> usize {
     let steps = |sender: &Direction| sender.steps.len() + sender.intervals.len();
     steps(&connection.c2s) + steps(&connection.s2c)
@@ -193,7 +212,8 @@ fn parse_port(cell: &str) -> Option<u16> {
     digits.parse().ok()
 }
 
-/// Unwanted hosts and ports never reach the tracker, and `stop` is heard after each read.
+/// Reads `source` and gives `take` its connections in chunks. Unwanted hosts and ports never reach
+/// the tracker, and `stop` is checked after each read.
 fn track(
     scanner: &Scanner,
     source: Source<'_>,
@@ -206,34 +226,23 @@ fn track(
         true => Break(()),
         false => Continue(()),
     };
-    let mut hand_on = |(connections, names, steps)| {
-        if go_on().is_break()
-            || take(Chunk::Connections {
-                connections,
-                names,
-                steps,
-            })
-            .is_break()
-        {
+    let mut hand_on = |chunk| {
+        if go_on().is_break() || take(Chunk::Connections(chunk)).is_break() {
             stop.store(true, Ordering::Relaxed);
         }
     };
-    let mut chunk = (Vec::<Connection>::new(), ServerNames::new(), 0);
+    let mut chunk = Finished::default();
     let mut gather = |connection: Connection| {
         let name = directory.and_then(|it| it.finish(&connection));
         if !filter.admits(&connection, name.as_ref()) {
             return;
         }
-        let (connections, _, steps) = &chunk;
-        let fills = |times| connections.len() >= times * CHUNK.0 || *steps >= times * CHUNK.1;
-        let is_parallel = |last| are_parallel(last, &connection);
-        if fills(1) && (fills(PARALLEL_CHUNKS) || !connections.last().is_some_and(is_parallel)) {
+        if chunk.is_full_before(&connection) {
             hand_on(std::mem::take(&mut chunk));
         }
-        let (connections, names, steps) = &mut chunk;
-        names.extend(name.map(|name| (connection.id, name)));
-        *steps += steps_of(&connection);
-        connections.push(connection);
+        chunk.names.extend(name.map(|name| (connection.id, name)));
+        chunk.steps += steps_of(&connection);
+        chunk.connections.push(connection);
     };
     let admits = |src, dst| filter.admits_ends(&src, &dst);
     let admits = filter.selects_ends().then_some(&admits as _);

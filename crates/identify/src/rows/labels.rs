@@ -70,9 +70,9 @@ impl Lookups {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Label {
-    /// Its name, if it is the server.
+    /// The end's name, if it is the server.
     pub name: Option<Name>,
-    /// Its autonomous system.
+    /// The end's autonomous system.
     pub system: Option<AutonomousSystem>,
 }
 

@@ -24,7 +24,7 @@ pub(super) fn measures() -> Vec<Column<Direction>> {
     fn ms(direction: &Direction, seconds: impl Fn(Rtt) -> Option<f64>) -> Option<f64> {
         direction.rtt.and_then(seconds).map(|seconds| seconds * 1e3)
     }
-    /// The same for a figure that needs the queue to show.
+    /// An RTT figure that is null unless the capture shows the queueing delay.
     fn loaded_ms(direction: &Direction, seconds: impl Fn(Rtt) -> Option<f64>) -> Option<f64> {
         direction.loaded_rtt().and_then(|_| ms(direction, seconds))
     }
@@ -62,7 +62,14 @@ pub(super) fn measures() -> Vec<Column<Direction>> {
     }
 }
 
-/// Text that is formatted as it is written.
+/// The column that says whether a QUIC connection was decrypted, given either of its directions.
+pub(super) fn decryption<R: 'static>(of: fn(&R) -> Option<&Direction>) -> Vec<Column<R>> {
+    columns! { row: R;
+        decryption: Text "For QUIC, [whether its secrets opened it](quic.md#secrets): `decrypted`, `no_secrets`, `missing_secrets`, `wrong_secrets` or `cut_short`." = of(row).and_then(|it| it.quic).map(|it| it.decryption.name());
+    }
+}
+
+/// Text that is formatted only when the row is written, which saves a `String`.
 pub(super) fn shown(text: &impl std::fmt::Display) -> Value<'_> {
     Value::Shown(text)
 }

@@ -14,7 +14,7 @@ pub enum Event<R> {
     Rows(Vec<R>),
     /// A capture has been read.
     Done(Box<Account>),
-    /// No news, at least every tenth of a second: a chance to show progress, or to stop.
+    /// Nothing new. Sent at least every tenth of a second: a chance to show progress, or to stop.
     Tick,
 }
 
@@ -56,7 +56,7 @@ impl<Q: Query> Sorted<Q> {
         Self::with_more_columns(query, name, None)
     }
 
-    /// The same, where `name` may also be that of one of `more`.
+    /// As [`Self::new`], where `name` may also be that of one of `more`.
     pub fn with_more_columns(
         query: Q,
         name: Option<&str>,

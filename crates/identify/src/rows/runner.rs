@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use whichcca_flow::Connection;
 use whichcca_scan::{LARGE_BYTES, Threads};
 
-use super::job::{CaptureJob, Chunk, inseparable, steps_of};
+use super::job::{CaptureJob, Chunk, Finished, inseparable, steps_of};
 use super::{Account, Analysis, Batch, Event, RowCollector, ServerNames, Sink, Totals};
 
 /// Chunks of one capture that may wait for their turn.
@@ -24,18 +24,20 @@ const CHUNKS_AHEAD: usize = 8;
 const CAPTURES_AHEAD: usize = 8;
 /// A lone capture's chunk with this many steps is shared among the cores.
 const SHARED_STEPS: usize = 2048;
-/// It is cut into this many groups for each core, as the network is faster on several flows at once.
+/// Such a chunk is cut into this many groups for each core, as the model is faster on several
+/// flows at once.
 const GROUPS_PER_THREAD: usize = 3;
 /// A connection with fewer steps makes too little work to start a group.
 const FEW_STEPS: usize = 10;
 /// A new thread may wait on the core of the one that made it. That one sleeps this long, and then
 /// prepares on a core that is free.
 const HEAD_START: Duration = Duration::from_micros(80);
+/// The longest time between two events, so that the caller can show progress or stop.
 const TICK: Duration = Duration::from_millis(100);
 
-/// What comes of reading a capture: some `T`s, and then its account.
+/// What comes of reading a capture: pieces of type `T`, and then its account.
 enum Part<T> {
-    Some(T),
+    Piece(T),
     Done(Box<Account>),
 }
 
@@ -77,19 +79,19 @@ impl Batch<'_> {
                 .build()
         });
         let deliver = |delivery: &mut Delivery<'_, '_, A::Row>, part: Part<Chunk>| match part {
-            Part::Some(Chunk::Connections {
+            Part::Piece(Chunk::Connections(Finished {
                 connections,
                 names,
                 steps,
-            }) if threaded && steps >= SHARED_STEPS => {
+            })) if threaded && steps >= SHARED_STEPS => {
                 let collectors = match &*pool {
                     Ok(pool) => pool.install(|| share(job, connections, &names, steps)),
                     Err(_) => vec![job.collect_connections(connections, &names, false)],
                 };
                 let mut collectors = collectors.into_iter();
-                collectors.try_for_each(|collector| delivery.take(Part::Some(Ok(collector))))
+                collectors.try_for_each(|collector| delivery.take(Part::Piece(Ok(collector))))
             }
-            Part::Some(chunk) => delivery.take(Part::Some(job.collect(chunk))),
+            Part::Piece(chunk) => delivery.take(Part::Piece(job.collect(chunk))),
             Part::Done(account) => delivery.take(Part::Done(account)),
         };
         if self.size().is_some_and(|size| size < LARGE_BYTES) {
@@ -124,7 +126,7 @@ impl Batch<'_> {
                 scope.spawn(move || {
                     std::iter::from_fn(next).try_for_each(|(job, sender)| {
                         read(&job, read_ahead, |part| match part {
-                            Part::Some(chunk) => send(&sender, Part::Some(job.collect(chunk))),
+                            Part::Piece(chunk) => send(&sender, Part::Piece(job.collect(chunk))),
                             Part::Done(account) => send(&sender, Part::Done(account)),
                         })
                     })
@@ -137,7 +139,7 @@ impl Batch<'_> {
     }
 }
 
-/// Makes the rows of `connections`, which have so many `steps`, on the threads of the current pool.
+/// Makes the rows of `connections`, which have `steps` steps in all, on the threads of the current pool.
 fn share<'r, A: Analysis>(
     job: &CaptureJob<'r, A>,
     connections: Vec<Connection>,
@@ -171,7 +173,7 @@ fn read<A: Analysis>(
     read_ahead: bool,
     mut take: impl FnMut(Part<Chunk>) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let account = job.read(read_ahead, &mut |chunk| take(Part::Some(chunk)))?;
+    let account = job.read(read_ahead, &mut |chunk| take(Part::Piece(chunk)))?;
     take(Part::Done(Box::new(account)))
 }
 
@@ -199,11 +201,11 @@ impl<R> Delivery<'_, '_, R> {
 
     fn take(&mut self, part: Part<crate::Result<RowCollector<'_, R>>>) -> ControlFlow<()> {
         match part {
-            Part::Some(Ok(collector)) => {
+            Part::Piece(Ok(collector)) => {
                 self.capture.totals += &collector.totals;
                 self.tell(Event::Rows(collector.rows))
             }
-            Part::Some(Err(error)) => {
+            Part::Piece(Err(error)) => {
                 self.capture.errors.push(error);
                 Continue(())
             }

@@ -10,7 +10,7 @@ use whichcca_table::Kind::{self, Bool, Float, FloatMap, Int, Text, TextList, Tim
 use whichcca_table::{Column, Value};
 
 use super::causes::{self, diagnose_senders};
-use super::measures::{captured, columns, measures, shown};
+use super::measures::{captured, columns, decryption, measures, shown};
 use super::{
     Analysis, Batch, Label, Labels, OneWay, Query, RowCollector, Sink, Totals, WiresharkFilter,
 };
@@ -50,7 +50,7 @@ pub struct SenderRow {
     pub ends: Option<[Endpoint; 2]>,
     /// The measures, without steps. `None` if no packet of this direction was captured.
     pub measures: Option<Direction>,
-    /// The verdict and its odds.
+    /// The verdict and its probabilities.
     pub decision: Decision,
     /// For each of [`Classifier::classes`], how well it explains the sender. `None` if nothing shows.
     pub log_likelihoods: Option<Vec<f64>>,
@@ -88,7 +88,7 @@ impl SenderRow {
         Self::with_finding(file, connection, one_way, assessment, finding)
     }
 
-    /// The same with a finding of [`diagnose_senders`], which knows of parallel streams.
+    /// The row of a judged sender, with a finding of [`diagnose_senders`], which knows of parallel streams.
     pub fn with_finding(
         file: Arc<str>,
         connection: &Connection,
@@ -176,9 +176,7 @@ impl SenderRow {
         columns.extend(Labels::name_column().iter().map(of_both));
         let of_sender = |it: &Column<Label>| it.within("", |row: &Self| Some(row.sender_label()));
         columns.extend(Label::system_columns().iter().map(of_sender));
-        columns.extend(columns! { row: Self;
-            decryption: Text "For QUIC, [whether its secrets opened it](quic.md#secrets): `decrypted`, `no_secrets`, `missing_secrets`, `wrong_secrets` or `cut_short`." = row.measures.as_ref().and_then(|it| it.quic).map(|it| it.decryption.name());
-        });
+        columns.extend(decryption(|row: &Self| row.measures.as_ref()));
         columns
     }
 }
@@ -216,6 +214,7 @@ pub(super) fn family<R: 'static>(of: fn(&R) -> &Decision) -> Vec<Column<R>> {
     }
 }
 
+/// The window at [`WINDOW_POINTS`] evenly spread steps.
 fn outline<T>(steps: &[T], window: impl Fn(&T) -> f32) -> Option<[f32; WINDOW_POINTS]> {
     // Means would flatten a sawtooth into the look of a steady window.
     let middle = |part: usize| (2 * part + 1) * steps.len() / (2 * WINDOW_POINTS);

@@ -33,7 +33,7 @@ impl WiresharkFilter {
         }
     }
 
-    /// The same for a connection that goes on.
+    /// The filter without its end time, for a connection that is still open.
     pub(crate) fn still_open(self) -> Self {
         Self {
             until: None,

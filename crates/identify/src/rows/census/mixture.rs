@@ -32,9 +32,10 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Adding the ends of two intervals errs on the wide side.
+    /// Adds the estimate of one more batch. Summing the intervals' ends errs on the wide side.
     fn add_batch(&mut self, mean: f64, draws: &mut [f64]) {
         draws.sort_by(f64::total_cmp);
+        // 2.5 % at each end.
         let tail = draws.len() / 40;
         self.mean += mean;
         self.low += draws[tail].min(mean);
@@ -57,9 +58,9 @@ impl Estimate {
     }
 }
 
-/// One algorithm's part of a group's senders, and of their bytes.
+/// One algorithm's share of a group's senders, and of their bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Part {
+pub struct Shares {
     /// Of the senders.
     pub flows: Estimate,
     /// Of their bytes.
@@ -74,7 +75,7 @@ pub(super) struct Mixture {
     /// The bytes of each sender of the open batch.
     bytes: Vec<f64>,
     /// Each algorithm's senders and bytes in the closed batches.
-    closed: Vec<Part>,
+    closed: Vec<Shares>,
     total_senders: u64,
     total_bytes: f64,
 }
@@ -120,7 +121,7 @@ impl Mixture {
         }
         let passes: Vec<_> = (0..KEPT_PASSES).map(|_| sampler.pass()).collect();
 
-        self.closed.resize(prior.len(), Part::default());
+        self.closed.resize(prior.len(), Shares::default());
         for (algorithm, part) in self.closed.iter_mut().enumerate() {
             let add = |estimate: &mut Estimate, measure: fn(&Amount) -> f64| {
                 let sums = passes.iter().map(|pass| &pass[algorithm]);
@@ -134,9 +135,9 @@ impl Mixture {
     }
 
     /// Each algorithm's shares, from 0 to 1. Empty if no sender was added.
-    pub fn shares(mut self, prior: &[f64]) -> Vec<Part> {
+    pub fn shares(mut self, prior: &[f64]) -> Vec<Shares> {
         self.close_batch(prior);
-        let share = |part: &Part| Part {
+        let share = |part: &Shares| Shares {
             flows: part.flows.share_of(self.total_senders as f64),
             bytes: part.bytes.share_of(self.total_bytes),
         };
@@ -161,7 +162,7 @@ impl Amount {
 #[derive(Clone, Copy, Default)]
 struct PassSum {
     drawn: Amount,
-    /// By the probabilities of the draws, which scatter less than the draws do.
+    /// The sum of the draws' probabilities, which scatters less than the sum of the draws.
     expected: Amount,
 }
 

@@ -24,20 +24,23 @@ const MAX_OPEN_SENDERS: usize = 1_000_000;
 
 /// How many bits of an IPv4 and of an IPv6 address name its network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PrefixLengths(u8, u8);
+pub struct PrefixLengths {
+    ipv4: u8,
+    ipv6: u8,
+}
 
 impl Default for PrefixLengths {
     fn default() -> Self {
-        Self(24, 48)
+        Self { ipv4: 24, ipv6: 48 }
     }
 }
 
 impl PrefixLengths {
     /// /24 and /48 where none is given.
     pub fn new(ipv4: Option<u8>, ipv6: Option<u8>) -> Result<Self> {
-        let Self(usual4, usual6) = Self::default();
-        match (ipv4.unwrap_or(usual4), ipv6.unwrap_or(usual6)) {
-            (ipv4 @ ..=32, ipv6 @ ..=128) => Ok(Self(ipv4, ipv6)),
+        let usual = Self::default();
+        match (ipv4.unwrap_or(usual.ipv4), ipv6.unwrap_or(usual.ipv6)) {
+            (ipv4 @ ..=32, ipv6 @ ..=128) => Ok(Self { ipv4, ipv6 }),
             _ => Err(Error::Setting(
                 "a prefix has at most 32 bits in IPv4, and 128 in IPv6".into(),
             )),
@@ -45,7 +48,11 @@ impl PrefixLengths {
     }
 
     fn network(self, address: IpAddr) -> Network {
-        let bits = if address.is_ipv4() { self.0 } else { self.1 };
+        let bits = if address.is_ipv4() {
+            self.ipv4
+        } else {
+            self.ipv6
+        };
         Network::new_assert(address, bits).trunc()
     }
 }
@@ -59,7 +66,7 @@ pub struct Census {
     pub prefixes: Option<PrefixLengths>,
 }
 
-/// The same for each autonomous system of senders. It needs [`Lookups::asn`](super::Lookups).
+/// A [`Census`] of each autonomous system of senders. It needs [`Lookups::asn`](super::Lookups).
 #[derive(Clone, Debug)]
 pub struct AsnCensus(pub Senders);
 
@@ -72,14 +79,14 @@ pub struct CensusRow {
     pub label: Label,
     /// The verdict, `small` or `not_tcp`.
     pub verdict: String,
-    /// Senders with it.
+    /// The senders with that verdict.
     pub flows: Option<u64>,
     /// What they sent.
     pub bytes: u64,
     /// The estimated share of the network's judged senders that run this algorithm. For
     /// `undetermined`, the share that shows nothing.
     pub flow_share: Option<f64>,
-    /// The same of those senders' bytes.
+    /// The estimated share of the judged senders' bytes.
     pub byte_share: Option<f64>,
     /// Their share of the bytes of all rows.
     pub traffic_share: f64,
@@ -128,7 +135,8 @@ impl Networks {
         }
     }
 
-    /// The networks with at least half of the mean number of open senders hold at least half of them.
+    /// Frees at least half of the likelihoods, by estimating the batch of each network that has over
+    /// half of the mean number of open senders.
     fn close_large_batches(&mut self) {
         let half_of_mean = self.open_senders / self.tallies.len() / 2;
         for Tally { mixture, .. } in self.tallies.values_mut() {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::CensusRow;
-use super::mixture::{Mixture, Part};
+use super::mixture::{Mixture, Shares};
 use crate::{Classifier, Verdict};
 
 /// The algorithms that a census estimates: those that can be a verdict, and `unknown`.
@@ -103,7 +103,7 @@ impl Tally {
     pub fn rows(mut self, algorithms: &Algorithms) -> Vec<CensusRow> {
         let flows_with_evidence = self.mixture.senders();
         let bytes_with_evidence = self.mixture.bytes();
-        let shares: Vec<Part> = std::mem::take(&mut self.mixture).shares(&algorithms.prior);
+        let shares: Vec<Shares> = std::mem::take(&mut self.mixture).shares(&algorithms.prior);
         for (verdict, share) in algorithms.verdicts.iter().zip(&shares) {
             if share.flows.mean * flows_with_evidence as f64 >= 1.0 {
                 self.count(verdict.clone(), 0, 0);
@@ -118,12 +118,11 @@ impl Tally {
         });
         let all_flows: u64 = self.counts.iter().map(|count| count.flows).sum();
         let all_bytes: f64 = self.counts.iter().map(|count| count.bytes as f64).sum();
-        let row = |Count {
-                       verdict,
-                       flows,
-                       bytes,
-                   }| {
-            let position = algorithms.verdicts.iter().position(|it| *it == verdict);
+        let row = |count: Count| {
+            let position = algorithms
+                .verdicts
+                .iter()
+                .position(|it| *it == count.verdict);
             let share = position.and_then(|at| shares.get(at));
             // Senders with evidence go to the algorithms by the estimate, and the rest stay undetermined.
             let of_all = |estimate: Option<f64>, with_evidence: f64, all: f64| {
@@ -131,9 +130,9 @@ impl Tally {
                 (all > 0.0).then(|| part / all)
             };
             CensusRow {
-                verdict: verdict.to_string(),
-                flows: Some(flows),
-                bytes,
+                verdict: count.verdict.to_string(),
+                flows: Some(count.flows),
+                bytes: count.bytes,
                 flow_share: of_all(
                     share.map(|it| it.flows.mean),
                     flows_with_evidence as f64,

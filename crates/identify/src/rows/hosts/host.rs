@@ -73,13 +73,14 @@ pub(super) struct Host {
     pool: Pool,
     changed_to: Vec<String>,
     votes: stack::Votes,
-    /// The size of its largest bulk flow, and the reason for that flow's verdict.
-    largest: (u64, String),
+    /// The payload of the largest bulk flow.
+    largest_bytes: u64,
+    /// The reason for the verdict of the largest bulk flow.
+    largest_reason: String,
 }
 
 impl Host {
-    /// Whether it has a bulk flow or any evidence.
-    pub fn is_telling(&self) -> bool {
+    pub fn has_bulk_or_evidence(&self) -> bool {
         self.has_bulk || self.pool.flows() > 0
     }
 
@@ -103,8 +104,8 @@ impl Host {
                 self.changed_to.push(change.verdict);
             }
         }
-        if flow.bulk && flow.bytes > self.largest.0 {
-            self.largest = (flow.bytes, assessment.reason);
+        if flow.bulk && flow.bytes > self.largest_bytes {
+            (self.largest_bytes, self.largest_reason) = (flow.bytes, assessment.reason);
         }
     }
 
@@ -119,7 +120,7 @@ impl Host {
                 algorithms.push(name);
             }
         }
-        let (used, flows, largest) = (self.pool.flows(), self.flows, self.largest.1);
+        let (used, flows, largest) = (self.pool.flows(), self.flows, self.largest_reason);
         let reason = match used {
             _ if confident.len() > 1 => {
                 let each = confident

@@ -26,8 +26,8 @@ pub const MAX_HOSTS: usize = 200_000;
 #[derive(Clone, Debug)]
 pub struct Hosts(pub Senders);
 
-/// The same for each server's name, over all its addresses. It needs [`Lookups::names`](super::Lookups).
-/// Senders without a name, such as clients, keep a row for each address.
+/// Names the algorithm of each server's name, over all its addresses. It needs
+/// [`Lookups::names`](super::Lookups). Senders without a name keep a row for each address.
 #[derive(Clone, Debug)]
 pub struct Names(pub Senders);
 
@@ -45,9 +45,9 @@ pub struct HostRow {
     pub flows: u64,
     /// Their payload.
     pub bytes: u64,
-    /// Those that counted towards the verdict.
+    /// The flows that counted towards the verdict.
     pub flows_used: u64,
-    /// The verdict of them together.
+    /// The verdict of those flows together.
     pub decision: Decision,
     /// Every algorithm that it was seen to run, the verdict first.
     pub algorithms: Vec<String>,
@@ -100,7 +100,7 @@ type Table = BTreeMap<Key, Box<Host>>;
 fn take_rows(hosts: &mut Table, senders: &Senders, totals: &mut Totals) -> Vec<HostRow> {
     let mut rows = Vec::new();
     for host in std::mem::take(hosts).into_values() {
-        if senders.all || host.is_telling() {
+        if senders.all || host.has_bulk_or_evidence() {
             rows.push(host.row(senders));
         } else {
             totals.left_out += 1;

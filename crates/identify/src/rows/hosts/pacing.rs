@@ -5,58 +5,69 @@
 
 use whichcca_flow::{Direction, Limit, Step, Vantage};
 
-/// A round with fewer packets has no shape.
+/// A round with fewer packets says nothing of their spacing.
 const MIN_PACKETS: u32 = 4;
 /// Without pacing, at least this share of a round's packets leaves right after an ACK.
-const CLOCKED: f32 = 0.8;
-/// A train that takes at most this share of its round was not paced.
-const TRAIN: f32 = 0.25;
+const ACK_CLOCKED_SHARE: f32 = 0.8;
+/// A packet train that takes at most this share of its round was not paced.
+const MAX_UNPACED_SHARE: f32 = 0.25;
 /// Linux paces slow start at 2 to 2.9 times the window in an RTT, which takes this share or more.
-const SPREAD: f32 = 0.4;
-/// After a first burst this short, the bottleneck cannot be what spreads the second.
-const BURST: f32 = 0.08;
-/// Beside the longest, the gaps of an even train add at most this to the sum of their squared shares.
-const EVEN: f32 = 0.06;
+const MIN_PACED_SHARE: f32 = 0.4;
+/// If the first round's packets take at most this share of it, the bottleneck is too fast to be
+/// what spreads the second round's.
+const MAX_BURST_SHARE: f32 = 0.08;
+/// The limit on the sum of (gap / round)² over all gaps of an even packet train but the longest.
+const MAX_UNEVENNESS: f32 = 0.06;
 /// In seconds. A step lasts at least 1 ms, so on a shorter path it holds several rounds.
 const MIN_RTT: f32 = 2e-3;
 
 pub(super) fn is_paced(sender: &Direction) -> Option<bool> {
     let at_sender = sender.acks_seen && sender.vantage == Some(Vantage::Sender);
-    let calm = || sender.steps.iter().skip(1).filter(|step| is_calm(step));
-    let by_timer = calm().filter(|step| step.clocked < CLOCKED).count();
-    if at_sender && by_timer >= 3 && by_timer * 2 > calm().count() {
+    let usable = || {
+        sender
+            .steps
+            .iter()
+            .skip(1)
+            .filter(|step| is_network_limited_without_loss(step))
+    };
+    let by_timer = usable()
+        .filter(|step| step.clocked < ACK_CLOCKED_SHARE)
+        .count();
+    if at_sender && by_timer >= 3 && by_timer * 2 > usable().count() {
         return Some(true);
     }
-    let (first, second) = opening(sender)?;
+    let (first, second) = first_rounds(sender)?;
     let spread_by_sender = match at_sender {
-        true => second.clocked < CLOCKED,
+        true => second.clocked < ACK_CLOCKED_SHARE,
         false => {
-            busy(first) <= BURST && second.duration <= first.duration * 1.25 && is_even(second)
+            busy_share(first) <= MAX_BURST_SHARE
+                && second.duration <= first.duration * 1.25
+                && is_even(second)
         }
     };
-    match busy(second) {
-        ..=TRAIN => Some(false),
-        SPREAD.. if spread_by_sender => Some(true),
+    match busy_share(second) {
+        ..=MAX_UNPACED_SHARE => Some(false),
+        MIN_PACED_SHARE.. if spread_by_sender => Some(true),
         _ => None,
     }
 }
 
-fn is_calm(step: &Step) -> bool {
+fn is_network_limited_without_loss(step: &Step) -> bool {
     step.packets >= MIN_PACKETS && step.limit == Limit::Network && step.recovering == 0.0
 }
 
 /// The share of a round outside its longest gap.
-fn busy(step: &Step) -> f32 {
+fn busy_share(step: &Step) -> f32 {
     1.0 - step.gap / step.duration
 }
 
 /// Whether a round is one train, and not the few clumps of a link that sends in slots.
 fn is_even(step: &Step) -> bool {
-    step.burstiness / step.packets as f32 - (1.0 - busy(step)).powi(2) <= EVEN
+    step.burstiness / step.packets as f32 - (1.0 - busy_share(step)).powi(2) <= MAX_UNEVENNESS
 }
 
 /// The first full round, which a TLS handshake may precede, and the next if slow start doubled it.
-fn opening(sender: &Direction) -> Option<(&Step, &Step)> {
+fn first_rounds(sender: &Direction) -> Option<(&Step, &Step)> {
     sender.syn?;
     let pairs = sender.steps.iter().zip(sender.steps.iter().skip(1));
     pairs
@@ -64,7 +75,7 @@ fn opening(sender: &Direction) -> Option<(&Step, &Step)> {
         .find(|(first, _)| first.packets >= MIN_PACKETS)
         .filter(|(first, second)| {
             first.rtt >= MIN_RTT
-                && is_calm(second)
+                && is_network_limited_without_loss(second)
                 && (1.4..=2.5).contains(&(second.sent / first.sent))
         })
 }

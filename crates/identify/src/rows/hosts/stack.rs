@@ -35,7 +35,7 @@ impl Stack {
     }
 }
 
-/// A vote on each trait among a host's flows.
+/// A majority vote on each trait among a host's flows.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Votes {
     leading: Stack,
