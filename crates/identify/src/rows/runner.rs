@@ -29,9 +29,6 @@ const SHARED_STEPS: usize = 2048;
 const GROUPS_PER_THREAD: usize = 3;
 /// A connection with fewer steps makes too little work to start a group.
 const FEW_STEPS: usize = 10;
-/// A new thread may wait on the core of the one that made it. That one sleeps this long, and then
-/// prepares on a core that is free.
-const HEAD_START: Duration = Duration::from_micros(80);
 /// The longest time between two events, so that the caller can show progress or stop.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -100,7 +97,6 @@ impl Batch<'_> {
         thread::scope(|scope| {
             let (sender, parts) = sync_channel(CHUNKS_AHEAD);
             scope.spawn(move || read(job, threaded, |part| send(&sender, part)));
-            thread::sleep(HEAD_START);
             job.analysis.prepare();
             delivery.drain(parts, deliver)
         })
