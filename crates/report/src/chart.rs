@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::ink::Colour;
+use crate::colour::Colour;
 use crate::page;
 
 /// An x and a y. A y that is not a number breaks the line.
@@ -35,7 +35,7 @@ pub struct Marks {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Look {
+pub enum Style {
     #[default]
     Linear,
     Logarithmic,
@@ -48,7 +48,7 @@ pub struct Panel {
     pub title: String,
     /// In CSS pixels.
     pub height: u32,
-    pub look: Look,
+    pub style: Style,
     pub lines: Vec<Line>,
 }
 
@@ -85,13 +85,13 @@ impl Chart<'_> {
             json!({"name": line.name, "colour": line.colour.to_string(), "points": Vec::from_iter(points)})
         };
         let panel = |panel: &Panel| {
-            let look = match panel.look {
-                Look::Linear => "linear",
-                Look::Logarithmic => "log",
-                Look::Area => "area",
+            let style = match panel.style {
+                Style::Linear => "linear",
+                Style::Logarithmic => "log",
+                Style::Area => "area",
             };
             let lines = Vec::from_iter(panel.lines.iter().map(line));
-            json!({"title": panel.title, "height": panel.height, "look": look, "lines": lines})
+            json!({"title": panel.title, "height": panel.height, "look": style, "lines": lines})
         };
         let marks = |all: &[Marks]| -> Vec<Value> {
             let one = |marks: &Marks| {
@@ -112,11 +112,11 @@ impl Chart<'_> {
         chart.to_string()
     }
 
-    /// It is never empty.
+    /// The range of x over all lines. It is never empty.
     fn x_range(&self) -> Range<f64> {
         let lines = self.panels.iter().flat_map(|panel| &panel.lines);
-        let places = lines.flat_map(|line| &line.points).map(|point| point.0);
-        let ranges = places.filter(|x| x.is_finite()).map(|x| x..x);
+        let indices = lines.flat_map(|line| &line.points).map(|point| point.0);
+        let ranges = indices.filter(|x| x.is_finite()).map(|x| x..x);
         match ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) {
             Some(range) if range.is_empty() => range.start..range.start + 1.0,
             range => range.unwrap_or(0.0..1.0),
@@ -168,7 +168,7 @@ mod tests {
     #[test]
     fn any_values_give_a_chart_with_an_axis_of_some_length() {
         for y in [0.0, -1.0, 1e-300, 1e300, f64::NAN, f64::INFINITY] {
-            let lines = vec![Line::new("", crate::ink::BLUE, vec![(1.0, y)])];
+            let lines = vec![Line::new("", crate::colour::BLUE, vec![(1.0, y)])];
             let panels = &[Panel {
                 lines,
                 ..Panel::default()

@@ -5,7 +5,7 @@ use whichcca_identify::evaluate::{CONFIDENT, Confusion, Group, Outcome, Question
 use crate::chart::{Line, Panel, chart};
 use crate::listing::{Cell, cells, percent};
 use crate::page::{card, page, problems};
-use crate::{Listing, ink};
+use crate::{Listing, colour};
 
 /// A model's answers on a dataset.
 #[derive(Clone, Copy)]
@@ -200,8 +200,12 @@ impl Evaluation<'_> {
             title: "Per cent".into(),
             height: 180,
             lines: vec![
-                Line::new("captures named with that confidence", ink::BLUE, answered),
-                Line::new("of those, right", ink::GREEN, right),
+                Line::new(
+                    "captures named with that confidence",
+                    colour::BLUE,
+                    answered,
+                ),
+                Line::new("of those, right", colour::GREEN, right),
             ],
             ..Panel::default()
         };
@@ -219,9 +223,9 @@ fn confusion(title: &str, Confusion { verdicts, rows }: Confusion) -> Listing {
         let counts = counts.iter().zip(&verdicts).map(move |(&count, verdict)| {
             let colour = match verdict.as_str() {
                 _ if count == 0 => return Cell::new("."),
-                right if right == label => ink::GREEN,
-                "unknown" | "undetermined" | Confusion::NONE => ink::GREY,
-                _ => ink::RED,
+                right if right == label => colour::GREEN,
+                "unknown" | "undetermined" | Confusion::NONE => colour::GREY,
+                _ => colour::RED,
             };
             Cell::new(count).tinted(colour, count as f64 / total)
         });

@@ -4,9 +4,9 @@
 //! of a training run or an evaluation are [`Listing`]s, which also print as plain text.
 
 mod chart;
+mod colour;
 mod evaluation;
 mod flows;
-mod ink;
 mod listing;
 mod page;
 mod training;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::ink::Colour;
+use crate::colour::Colour;
 use crate::page::{card, text};
 
 /// A titled table. It displays as aligned text.
@@ -119,8 +119,8 @@ impl Listing {
     }
 }
 
-/// Text from a file's name or a table cannot steer the terminal.
-fn inert(text: &str) -> String {
+/// Keeps text from a file's name or a table from sending escape sequences to the terminal.
+fn without_controls(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
@@ -128,11 +128,11 @@ impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = Table::new();
         table.load_style(presets::NOTHING);
-        table.set_header(self.header.iter().map(|name| inert(name)));
+        table.set_header(self.header.iter().map(|name| without_controls(name)));
         table.add_rows(
             self.rows
                 .iter()
-                .map(|row| row.iter().map(|cell| inert(&cell.text))),
+                .map(|row| row.iter().map(|cell| without_controls(&cell.text))),
         );
         for (position, column) in table.column_iter_mut().enumerate() {
             column.set_padding((2, 0));
@@ -140,9 +140,9 @@ impl fmt::Display for Listing {
                 column.set_cell_alignment(CellAlignment::Right);
             }
         }
-        writeln!(f, "{}\n{}", inert(&self.title), table.trim_fmt())?;
+        writeln!(f, "{}\n{}", without_controls(&self.title), table.trim_fmt())?;
         self.note
             .lines()
-            .try_for_each(|line| writeln!(f, "  {}", inert(line)))
+            .try_for_each(|line| writeln!(f, "  {}", without_controls(line)))
     }
 }

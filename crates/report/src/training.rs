@@ -4,10 +4,10 @@ use whichcca_gru::Epoch;
 use whichcca_identify::features::{FeatureSet, Series};
 use whichcca_identify::train::{Corpus, Recipe, Split, Trained};
 
-use crate::chart::{Line, Look, Panel, Point, chart, thin};
+use crate::chart::{Line, Panel, Point, Style, chart, thin};
 use crate::listing::{cells, percent};
 use crate::page::{card, page, problems};
-use crate::{Listing, ink};
+use crate::{Listing, colour};
 
 /// The most points in a line.
 const POINTS: usize = 1_000;
@@ -142,15 +142,15 @@ impl Training<'_> {
             (!points.is_empty()).then(|| Line::new(name, colour, thin(&points, POINTS)))
         };
         let lines = [
-            line("training", ink::BLUE, |epoch| Some(epoch.train.loss)),
-            line("validation", ink::ORANGE, |epoch| {
+            line("training", colour::BLUE, |epoch| Some(epoch.train.loss)),
+            line("validation", colour::ORANGE, |epoch| {
                 Some(epoch.validation?.loss)
             }),
         ];
         let panel = Panel {
             title: "Cross-entropy, log scale".into(),
             height: 220,
-            look: Look::Logarithmic,
+            style: Style::Logarithmic,
             lines: lines.into_iter().flatten().collect(),
         };
         card("Loss", &chart("epoch", &[panel]), "")
@@ -177,7 +177,7 @@ impl Training<'_> {
             let points: Vec<Point> = (0..series.len())
                 .map(|step| (series.time(step), values(step)[value]))
                 .collect();
-            let lines = vec![Line::new("", ink::of(name), thin(&points, POINTS))];
+            let lines = vec![Line::new("", colour::of(name), thin(&points, POINTS))];
             Panel {
                 title,
                 height: 90,

@@ -2,16 +2,16 @@
 // The card of the open sender: its verdict, measures, advice and plots.
 
 const about = embedded("about");
-const inks = new Map(Object.entries(about?.inks ?? {}));
-/** Of two senders that are compared, which may have one verdict. */
-const COMPARED_INKS = ["#3385e0", "#e5851f"];
+const colours = new Map(Object.entries(about?.colours ?? {}));
+/** The colours of two senders that are compared, since both may have the same verdict. */
+const COMPARED_COLOURS = ["#3385e0", "#e5851f"];
 
 const percent = (share) => `${(100 * share).toFixed(1)}\u00a0%`;
-/** No model is certain, so its probabilities are not rounded to all. */
+/** No model is certain, so its probabilities are not rounded up to 100 %. */
 const probability = (share) => (share > 0.999 ? ">99.9\u00a0%" : percent(share));
 const words = (name) => name.replaceAll("_", " ");
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);
-const dotted = (verdict) => key("dot", inks.get(verdict), verdict);
+const dotted = (verdict) => key("dot", colours.get(verdict), verdict);
 const endpoint = (address, port) => (address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`);
 const baseName = (file) => file.split(/[\\/]/).at(-1);
 const route = (sender) => `${sender.from} \u2192 ${sender.to}`;
@@ -41,7 +41,7 @@ function verdictOf(sender) {
   const odds = sender.odds.flatMap(([name, share]) => [
     element("span", {}, name),
     element("div", { className: "stack" },
-      element("i", { style: `width:${100 * share}%;background:${inks.get(name) ?? "var(--muted)"}` })),
+      element("i", { style: `width:${100 * share}%;background:${colours.get(name) ?? "var(--muted)"}` })),
     element("span", { className: "figure" }, probability(share)),
   ]);
   return element("div", { className: "head" },
@@ -83,11 +83,11 @@ function describe(sender) {
 function overlaid(charts, senders) {
   const panels = new Map();
   charts.forEach((chart, index) => chart.panels.filter((panel) => panel.look !== "area").forEach((panel) => {
-    const line = { ...panel.lines[0], colour: COMPARED_INKS[index] };
+    const line = { ...panel.lines[0], colour: COMPARED_COLOURS[index] };
     panels.set(panel.title, { ...panel, lines: [...(panels.get(panel.title)?.lines ?? []), line] });
   }));
   const to = Math.max(...charts.map((chart) => chart.to));
-  const keys = senders.map((sender, index) => key("line", COMPARED_INKS[index], `${sender.verdict}, ${route(sender)} in ${baseName(sender.file)}`));
+  const keys = senders.map((sender, index) => key("line", COMPARED_COLOURS[index], `${sender.verdict}, ${route(sender)} in ${baseName(sender.file)}`));
   return { ...charts[0], to, panels: [...panels.values()], shades: [], ticks: [], keys };
 }
 

@@ -16,13 +16,13 @@ const COLUMNS = [
 /** Every sender, largest first. */
 function loadSenders() {
   const phrases = embedded("phrases");
-  // An object stands for a long text: a phrase's place, and the digits to put in for its zeros.
+  // An object stands for a long text: a phrase's index, and the digits to put in for its zeros.
   const whole = (cell) => {
     if (cell === null || typeof cell !== "object") return cell;
     if (Array.isArray(cell)) return cell.map(whole);
-    const [[place, digits]] = Object.entries(cell);
+    const [[index, digits]] = Object.entries(cell);
     const runs = digits.split(" ");
-    return phrases[place].replace(/0/g, () => runs.shift());
+    return phrases[index].replace(/0/g, () => runs.shift());
   };
   return whole(embedded("rows")).map((cells, rank) => {
     const sender = Object.fromEntries(about.fields.map((field, index) => [field, cells[index]]));
@@ -38,7 +38,7 @@ function loadSenders() {
 function selected(senders, filter, sort) {
   const wanted = filter.toLowerCase().split(/\s+/);
   // An algorithm's name selects that verdict, so that "bic" finds neither cubic nor a file's name.
-  const has = (sender, word) => (inks.has(word) ? sender.verdict === word : sender.text.includes(word));
+  const has = (sender, word) => (colours.has(word) ? sender.verdict === word : sender.text.includes(word));
   const { field, className } = COLUMNS.find((column) => [column.field, `-${column.field}`].includes(sort));
   const compare = className === "figure" ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
   const sign = sort === field ? 1 : -1;
@@ -63,10 +63,10 @@ function sharesOf(choose) {
   const share = (total, by) => total[by] / Math.max(1, totals.reduce((sum, [, other]) => sum + other[by], 0));
   const stack = (by) => element("div", { className: "stack" }, ...totals.map(([verdict, total]) => element("i", {
     title: `${verdict}: ${percent(share(total, by))}`,
-    style: `background:${inks.get(verdict)};width:${100 * share(total, by)}%`,
+    style: `background:${colours.get(verdict)};width:${100 * share(total, by)}%`,
   })));
   const entry = ([verdict, total]) => element("button", { onclick: () => choose(verdict) },
-    key("dot", inks.get(verdict), `${verdict}: ${percent(share(total, 0))} of flows, ${percent(share(total, 1))} of bytes`));
+    key("dot", colours.get(verdict), `${verdict}: ${percent(share(total, 0))} of flows, ${percent(share(total, 1))} of bytes`));
   return [
     element("div", { className: "shares" }, "flows", stack(0), "bytes", stack(1)),
     element("div", { className: "legend" }, ...totals.map(entry)),

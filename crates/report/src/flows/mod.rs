@@ -12,20 +12,22 @@ use whichcca_identify::algorithm::ALGORITHMS;
 pub use sender::{Plotted, Sender};
 
 use self::phrases::Phrases;
-use crate::ink;
+use crate::colour;
 use crate::page::{card, data, page, problems, text};
 
 /// Rows and plots together stay under this, which leaves the rest of 8 MB for all else.
 const MAX_BYTES: usize = 7_500_000;
-/// The rows' part of it.
+/// The rows' part of [`MAX_BYTES`].
 const MAX_ROW_BYTES: usize = 6_000_000;
 /// Rows up to this keep their texts whole, so that the file of a usual report can be searched.
 const PLAIN_ROW_BYTES: usize = 500_000;
-/// The most senders that are listed, and that have plots: the largest.
+/// Only this many senders are listed, the largest first.
 const MAX_ROWS: usize = 20_000;
+/// Only this many senders have plots.
 const MAX_PLOTS: usize = 200;
-/// What one point of each line costs, with its share of the marks; and the fewest points in a line.
+/// The JSON of one point in each of a chart's lines, with its share of the marks.
 const POINT_BYTES: usize = 60;
+/// The fewest points that a line is thinned to.
 const MIN_POINTS: usize = 400;
 
 const SCRIPT: &str = concat!(
@@ -122,7 +124,7 @@ impl Overview {
         } else {
             let about = json!({
                 "fields": sender::fields(),
-                "inks": self.inks(),
+                "colours": self.colours(),
                 "totals": self.totals,
                 "plotted": plotted,
                 "named": self.senders.iter().any(|sender| sender.is_named),
@@ -163,11 +165,11 @@ impl Overview {
     }
 
     /// Every algorithm's colour. The filter also takes these names for algorithms, not for text.
-    fn inks(&self) -> BTreeMap<&str, String> {
+    fn colours(&self) -> BTreeMap<&str, String> {
         let known = ALGORITHMS.iter().map(|&(name, _)| name);
         let names = known.chain(self.totals.keys().map(String::as_str));
         names
-            .map(|name| (name, ink::of(name).to_string()))
+            .map(|name| (name, colour::of(name).to_string()))
             .collect()
     }
 }

@@ -8,8 +8,8 @@ use whichcca_identify::flow::{Direction, Step, seconds};
 use whichcca_identify::units::count;
 use whichcca_identify::{Assessment, Evidence};
 
-use crate::chart::{Chart, Line, Look, Marks, Panel, Point, thin};
-use crate::ink;
+use crate::chart::{Chart, Line, Marks, Panel, Point, Style, thin};
+use crate::colour;
 
 /// The most points in a line: several for each pixel, so that zooming shows more.
 pub const MAX_POINTS: usize = 8_000;
@@ -26,7 +26,7 @@ pub struct Plot {
     rate: Vec<Point>,
     attention: Vec<Point>,
     shades: Vec<Marks>,
-    /// Each kind, and how many of them `flows` counts, if it does.
+    /// Each kind of event, with the count that `flows` gives for it, if any.
     ticks: Vec<(Marks, Option<u64>)>,
 }
 
@@ -66,7 +66,7 @@ impl Plot {
                 .map(span);
             Some(marks(
                 &cause.name().replace('_', " "),
-                ink::of_cause(cause)?,
+                colour::of_cause(cause)?,
                 &mut spans,
             ))
         };
@@ -107,22 +107,26 @@ impl Plot {
             shades: Cause::ALL.into_iter().filter_map(shade).collect(),
             ticks: vec![
                 match sender.is_opaque() {
-                    true => (tick("likely loss", ink::RED, |step| step.loss), None),
+                    true => (tick("likely loss", colour::RED, |step| step.loss), None),
                     false => (
-                        tick("loss event", ink::RED, |step| step.loss),
+                        tick("loss event", colour::RED, |step| step.loss),
                         Some(sender.loss_events),
                     ),
                 },
                 // The model is also told of long silences with nothing resent, which are no timeouts.
                 (
-                    tick("timeout", ink::PINK, |step| {
+                    tick("timeout", colour::PINK, |step| {
                         step.timeout && step.resent > 0.0
                     }),
                     Some(sender.timeouts),
                 ),
-                (tick("ECN echo", ink::TEAL, |step| step.ecn_echo), None),
+                (tick("ECN echo", colour::TEAL, |step| step.ecn_echo), None),
                 (
-                    marks("change of algorithm", ink::SLATE, &mut changes.into_iter()),
+                    marks(
+                        "change of algorithm",
+                        colour::SLATE,
+                        &mut changes.into_iter(),
+                    ),
                     None,
                 ),
             ],
@@ -143,21 +147,21 @@ impl Plot {
         let panel = |title: &str, height, colour, values: &[Point]| Panel {
             title: title.to_owned(),
             height,
-            look: Look::Linear,
+            style: Style::Linear,
             lines: vec![Line::new("", colour, thin(values, points))],
         };
-        let colour = ink::of(verdict);
+        let colour = colour::of(verdict);
         let window_title = format!("Window, {} in flight", self.window_unit);
         let mut panels = vec![
             panel(&window_title, 190, colour, &self.window),
             panel("RTT, ms", 90, colour, &self.rtt),
             panel("Throughput, Mbit/s", 90, colour, &self.rate),
             Panel {
-                look: Look::Area,
+                style: Style::Area,
                 ..panel(
                     "The model's attention (1 is an even share)",
                     56,
-                    ink::SLATE,
+                    colour::SLATE,
                     &self.attention,
                 )
             },
@@ -205,7 +209,7 @@ fn rates(run: &[Step], time: impl Fn(&Step) -> f64) -> Vec<Point> {
     points
 }
 
-/// 1 is an even share. The line breaks where the model did not read.
+/// The model's attention, where 1 is an even share. The line breaks where the model did not read.
 fn attention(evidence: &Evidence, series: &Series<'_>) -> Vec<Point> {
     let count = evidence.attention.len() as f64;
     let point = |&(step, share): &(usize, f32)| (series.time(step), f64::from(share) * count);

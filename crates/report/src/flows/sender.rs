@@ -12,8 +12,9 @@ use whichcca_table::{Column, Value};
 use super::plot::Plot;
 use crate::chart::rounded;
 
-/// Less probable algorithms are not listed, and no more than this many.
-const LISTED_ODDS: (f64, usize) = (0.001, 5);
+/// A sender's card lists no less probable algorithm.
+const MIN_LISTED_PROBABILITY: f64 = 0.001;
+const MAX_LISTED_ALGORITHMS: usize = 5;
 /// The fields of `identify` that the page shows.
 const SHOWN: [&str; 27] = [
     "file",
@@ -44,7 +45,7 @@ const SHOWN: [&str; 27] = [
     "as_name",
     "decryption",
 ];
-/// The page's own fields, which follow those.
+/// The page's own fields, which follow [`SHOWN`].
 const OWN: [&str; 6] = [
     "limit_reason",
     "vantage",
@@ -139,16 +140,16 @@ impl Analysis for Plotted {
 }
 
 fn cells(row: &SenderRow, sent: &Direction) -> String {
-    let odds = row.decision.probabilities.iter();
-    let odds = odds
-        .filter(|odds| odds.1 >= LISTED_ODDS.0)
-        .take(LISTED_ODDS.1);
+    let probable = (row.decision.probabilities.iter())
+        .filter(|(_, probability)| *probability >= MIN_LISTED_PROBABILITY)
+        .take(MAX_LISTED_ALGORITHMS);
     let own: [_; OWN.len()] = [
         json!(row.limit),
         json!(sent.vantage.map(|vantage| vantage.name())),
         json!((!sent.is_opaque()).then_some(sent.loss_events)),
         json!((!sent.is_opaque()).then_some(sent.timeouts)),
-        odds.map(|(name, odds)| json!([name, rounded(*odds, 1e-4)]))
+        probable
+            .map(|(name, probability)| json!([name, rounded(*probability, 1e-4)]))
             .collect(),
         sent.faults
             .iter()
