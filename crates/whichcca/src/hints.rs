@@ -7,7 +7,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::outcome::Usage;
 
-/// The Jaro similarity above which clap, too, takes a word for a slip.
+/// The Jaro similarity above which clap, too, takes a word for a typing error.
 const SIMILAR: f64 = 0.7;
 
 /// Refuses a first argument that is no file, and looks like a URL or a mistyped command. It would
@@ -42,7 +42,8 @@ pub fn check_first(arguments: &[OsString], cli: &clap::Command) -> Result<(), Us
     }
 }
 
-/// Gives the error about a flag of tcpdump, tshark or the like our form of that flag as its tip.
+/// If `error` is about a flag that tcpdump, tshark or a like tool has, adds a tip with the
+/// equivalent here.
 pub fn with_tip(mut error: clap::Error) -> clap::Error {
     let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg) else {
         return error;

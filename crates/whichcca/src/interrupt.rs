@@ -58,14 +58,14 @@ pub fn clean_up_at_signal() -> io::Result<()> {
     thread::Builder::new().spawn(|| {
         loop {
             thread::sleep(POLL);
-            honour();
+            exit_if_signalled();
         }
     })?;
     Ok(())
 }
 
 /// If a signal has come since [`clean_up_at_signal`], ends the process as that signal would have.
-pub fn honour() {
+pub fn exit_if_signalled() {
     let signal = FATAL.get().map_or(0, |it| it.load(Ordering::Relaxed));
     if signal != 0 {
         Temporary::remove_all(|| drop(low_level::emulate_default_handler(signal as i32)));

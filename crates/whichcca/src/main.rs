@@ -102,7 +102,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 
 fn main() -> ExitCode {
     let result = command().and_then(run);
-    interrupt::honour();
+    interrupt::exit_if_signalled();
     match result {
         Ok(Outcome::Complete) => ExitCode::SUCCESS,
         Ok(Outcome::Partial) => ExitCode::FAILURE,

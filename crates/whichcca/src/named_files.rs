@@ -1,6 +1,6 @@
 //! Refuses a command line on which an output would destroy another of its files.
 //!
-//! It looks at every path among the arguments, so a new flag is covered without a word here.
+//! It looks at every path among the arguments, so a new flag for an input needs no change here.
 
 use std::path::{Path, PathBuf};
 

@@ -39,7 +39,7 @@ pub fn warn(message: impl Display) {
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
-/// `text` with what would steer a terminal spelled out: controls, and marks that reorder a line.
+/// Escapes the characters that a terminal would act on: controls, and bidirectional overrides.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

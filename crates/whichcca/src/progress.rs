@@ -9,7 +9,7 @@ use whichcca_identify::rows::{Batch, Event, Totals};
 use crate::outcome::{Outcome, warn};
 
 /// A shorter run shows no progress.
-const PATIENCE: Duration = Duration::from_millis(500);
+const DELAY: Duration = Duration::from_millis(500);
 
 /// Watches the events of a run. The bar appears on a terminal only.
 pub struct Progress<'a> {
@@ -21,7 +21,7 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(batch: &'a Batch<'a>) -> Self {
-        let due = (std::io::stderr().is_terminal()).then(|| Instant::now() + PATIENCE);
+        let due = (std::io::stderr().is_terminal()).then(|| Instant::now() + DELAY);
         Self {
             batch,
             due,

@@ -69,10 +69,11 @@ pub fn report_problems(problems: &[Error]) -> Vec<String> {
         .collect()
 }
 
-/// An output that is written after long work. It is not held open, so an interruption strands nothing.
-pub struct Deferred<'a>(Option<&'a Path>);
+/// An output that is written after long work. It is not held open, so an interruption leaves
+/// no temporary file.
+pub struct DeferredOutput<'a>(Option<&'a Path>);
 
-impl<'a> Deferred<'a> {
+impl<'a> DeferredOutput<'a> {
     /// Fails now if the file cannot be written. Without a path, it is standard output.
     pub fn check(path: Option<&'a Path>, inputs: &[PathBuf]) -> anyhow::Result<Self> {
         let output = Self(path);

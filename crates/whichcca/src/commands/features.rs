@@ -7,7 +7,7 @@ use whichcca_identify::features::paper;
 use whichcca_identify::rows::{Lookups, PaperFeatures, Query, RoundFeatures};
 
 use crate::capture_args::CaptureArgs;
-use crate::commands::reading::Reading;
+use crate::commands::reading::{Reading, paper_options};
 use crate::outcome::{Outcome, Usage};
 use crate::output::{Format, ListingArgs, views};
 
@@ -48,9 +48,7 @@ impl Features {
             );
             return self.list(RoundFeatures { all });
         }
-        let mut options = paper::Options::default();
-        options.smoothing = self.smoothing.unwrap_or(options.smoothing);
-        options.reading = self.reading.map_or(options.reading, Into::into);
+        let options = paper_options(paper::Options::default(), self.reading, self.smoothing);
         self.list(PaperFeatures { options, all })
     }
 

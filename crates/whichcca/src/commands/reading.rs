@@ -1,4 +1,6 @@
-//! The values of `--reading`.
+//! `--reading` and `--smoothing`, the options of the paper's features.
+
+use std::num::NonZeroU16;
 
 use whichcca_identify::features::paper;
 
@@ -15,4 +17,15 @@ impl From<Reading> for paper::Reading {
             Reading::Tshark => Self::Tshark,
         }
     }
+}
+
+/// `base` with the flags that were given.
+pub fn paper_options(
+    mut base: paper::Options,
+    reading: Option<Reading>,
+    smoothing: Option<NonZeroU16>,
+) -> paper::Options {
+    base.reading = reading.map_or(base.reading, Into::into);
+    base.smoothing = smoothing.unwrap_or(base.smoothing);
+    base
 }

@@ -13,7 +13,7 @@ use crate::interrupt;
 use crate::named_files::is_same_file;
 use crate::outcome::Usage;
 
-/// Errors say what could not be written.
+/// A file with its path, or else standard output. Its errors name what could not be written.
 pub struct Destination(Option<(OutputFile, PathBuf)>);
 
 enum OutputFile {
@@ -47,7 +47,7 @@ impl Destination {
         })
     }
 
-    /// The same, but a file is appended to at each flush.
+    /// As [`Self::open`], but a file is appended to at each flush.
     pub fn stream(path: Option<&Path>) -> anyhow::Result<Self> {
         Self::checked(path, [], |path| {
             StreamFile::open(path, Earlier::Continue).map(OutputFile::Stream)
@@ -90,7 +90,7 @@ impl Destination {
     /// Puts a file in its place.
     pub fn commit(mut self) -> io::Result<()> {
         // Ctrl-C also ends the program that feeds this one, and half a result must not pass for all.
-        interrupt::honour();
+        interrupt::exit_if_signalled();
         match self.0 {
             Some((OutputFile::Whole(file), path)) => {
                 file.commit().map_err(|cause| explain(cause, &path))

@@ -32,6 +32,16 @@ pub enum Format {
 }
 
 impl Format {
+    /// The format for the writer of data files. `None` for the table for people.
+    pub fn as_data(self) -> Option<whichcca_table::Format> {
+        match self {
+            Self::Table => None,
+            Self::Json => Some(whichcca_table::Format::Json),
+            Self::Csv => Some(whichcca_table::Format::Csv),
+            Self::Parquet => Some(whichcca_table::Format::Parquet),
+        }
+    }
+
     fn of_file(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "txt" => Some(Self::Table),
@@ -104,14 +114,9 @@ impl<R> Output<R> {
         columns: &[Column<R>],
         view: impl FnOnce(Screen) -> View<R>,
     ) -> anyhow::Result<Self> {
-        let format = match format {
-            Format::Table => {
-                let screen = destination.screen();
-                return Ok(Output::Table(Table::new(destination, view(screen), screen)));
-            }
-            Format::Json => whichcca_table::Format::Json,
-            Format::Csv => whichcca_table::Format::Csv,
-            Format::Parquet => whichcca_table::Format::Parquet,
+        let Some(format) = format.as_data() else {
+            let screen = destination.screen();
+            return Ok(Output::Table(Table::new(destination, view(screen), screen)));
         };
         ensure!(
             !(format == whichcca_table::Format::Parquet && destination.is_terminal()),
@@ -127,7 +132,7 @@ impl<R> Output<R> {
         }
     }
 
-    /// Sends on the rows so far. A table's wait for their page, which sets the columns' widths.
+    /// Sends on the rows so far. A table keeps its rows until their page is full, to fit the columns.
     pub fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::Table(_) => Ok(()),

@@ -13,7 +13,7 @@ use crate::outcome::printable;
 const PAGE_ROWS: usize = 4096;
 /// Up to this many minor rows of a group are always listed.
 const FEW_MINOR: usize = 5;
-/// The longest IPv4 address with its port.
+/// On a narrow screen, a longer cell breaks its line. The longest IPv4 address and port fit.
 const SHORT_CELL: usize = 21;
 /// Fields up to this rank are worth a broken line.
 const MAIN_RANK: u8 = 2;
@@ -23,7 +23,7 @@ const GROUP: Style = Style::new().underline();
 struct Line {
     /// Set on the first row of a group.
     group: Option<String>,
-    /// None on a line that sums up rows.
+    /// Empty on a line that sums up rows.
     cells: Vec<Cell>,
     notes: Vec<String>,
 }
@@ -36,8 +36,10 @@ pub struct Table<R, W> {
     grouped: bool,
     /// The group's name, until a line of the group is on the page.
     heading: Option<String>,
-    /// The group's minor rows that wait, and their number with those that were only counted.
-    minor: (Vec<Line>, usize),
+    /// The group's minor rows, which wait until its other rows have been added.
+    minor_lines: Vec<Line>,
+    /// The number of the group's minor rows, including those that were only counted.
+    minor_count: usize,
     /// The widest cell of each field so far.
     widths: Vec<usize>,
     /// The width of each field under the last header, or `None` where it did not fit.
@@ -53,7 +55,8 @@ impl<R, W: Write> Table<R, W> {
             group: None,
             grouped: false,
             heading: None,
-            minor: (Vec::new(), 0),
+            minor_lines: Vec::new(),
+            minor_count: 0,
             widths: view.fields.iter().map(|it| width(&it.title)).collect(),
             layout: Vec::new(),
             view,
@@ -80,11 +83,11 @@ impl<R, W: Write> Table<R, W> {
         let Some(minor) = self.view.minor.as_ref().filter(|it| (it.is_minor)(row)) else {
             return self.add(self.line(row));
         };
-        self.minor.1 += 1;
-        if minor.summary.is_none() || self.minor.1 <= FEW_MINOR {
-            self.minor.0.push(self.line(row));
+        self.minor_count += 1;
+        if minor.summary.is_none() || self.minor_count <= FEW_MINOR {
+            self.minor_lines.push(self.line(row));
         }
-        if self.minor.0.len() == PAGE_ROWS {
+        if self.minor_lines.len() == PAGE_ROWS {
             self.release_minor()?;
         }
         Ok(())
@@ -121,7 +124,8 @@ impl<R, W: Write> Table<R, W> {
 
     /// Adds the minor rows that wait, or the line that stands for them.
     fn release_minor(&mut self) -> io::Result<()> {
-        let (lines, count) = std::mem::take(&mut self.minor);
+        let lines = std::mem::take(&mut self.minor_lines);
+        let count = std::mem::take(&mut self.minor_count);
         match self.view.minor.as_ref().and_then(|it| it.summary) {
             Some(summary) if count > FEW_MINOR => self.add(Line {
                 group: None,

@@ -49,7 +49,7 @@ enum Order<R> {
 }
 
 impl<R> Field<R> {
-    /// Text, aligned left. On a narrow screen the highest `rank` goes first. A field of rank 0 is
+    /// Text, aligned left. On a narrow screen the highest `rank` is dropped first. A field of rank 0 is
     /// never lost: its line breaks instead.
     pub fn text<C: Into<Cell>>(
         title: impl Into<Cow<'static, str>>,
@@ -65,7 +65,7 @@ impl<R> Field<R> {
         }
     }
 
-    /// The same, aligned right.
+    /// As [`Self::text`], aligned right.
     pub fn number<C: Into<Cell>>(
         title: impl Into<Cow<'static, str>>,
         rank: u8,
@@ -97,7 +97,7 @@ impl<R> Field<R> {
         Self::text(title, rank, move |row| word(row).map(String::from)).sorted_by(values)
     }
 
-    /// Its heading then sorts rows by these values.
+    /// Makes `--sort` with this field's heading go by these values.
     pub fn sorted_by(self, values: Column<R>) -> Self {
         Self {
             order: Some(Order::Values(values)),
@@ -105,7 +105,7 @@ impl<R> Field<R> {
         }
     }
 
-    /// Its heading then sorts rows as the JSON field `name` does.
+    /// Makes `--sort` with this field's heading go by the JSON field `name`.
     pub fn sorted_as(self, name: &'static str) -> Self {
         Self {
             order: Some(Order::Field(name)),

@@ -23,16 +23,12 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
         move |row: &SenderRow| row.measures.as_ref().and_then(of)
     };
     let stride = if screen.width < WIDE { 2 } else { 1 };
-    let window = move |row: &SenderRow| match &row.window {
-        Some(points) => Cell(sparkline(points, stride), AnsiColor::Cyan.on_default()),
-        None => None.into(),
-    };
     View {
         fields: vec![
             Field::text("Sender", 0, end(0)).sorted_as("src"),
             Field::text("Receiver", 0, end(1)).sorted_as("dst"),
             Field::text("Verdict", 0, |row: &SenderRow| verdict(&row.decision)),
-            Field::text("Window", 1, window),
+            Field::text("Window", 1, move |row: &SenderRow| window(row, stride)),
             Field::measure("Size", 2, measure(|it| Some(it.bytes as f64)), bytes),
             Field::measure("Seconds", 6, measure(Direction::duration), figure),
             Field::measure("Mbit/s", 3, measure(rate), figure),
@@ -64,6 +60,14 @@ pub fn senders(screen: Screen) -> View<SenderRow> {
     }
 }
 
+/// The sparkline of a sender's window, with one in `stride` of its points.
+pub fn window(row: &SenderRow, stride: usize) -> Cell {
+    match &row.window {
+        Some(points) => Cell(sparkline(points, stride), AnsiColor::Cyan.on_default()),
+        None => None.into(),
+    }
+}
+
 fn quic_note(sender: &Direction) -> Option<String> {
     sender.quic.map(|_| match sender.is_opaque() {
         true => "QUIC, measured by sizes and times alone".into(),
@@ -71,7 +75,7 @@ fn quic_note(sender: &Direction) -> Option<String> {
     })
 }
 
-/// The same with the columns of `extras`.
+/// The table of `identify` with the columns of `extras`.
 pub fn labelled_senders(screen: Screen, extras: Extras) -> View<SenderRow> {
     let labels = extras.fields(|row: &SenderRow| row.labels.name(), SenderRow::sender_label);
     senders(screen).with_fields_after("Receiver", labels)
@@ -263,7 +267,7 @@ pub fn flows(extras: Extras) -> View<FlowRow> {
     .with_fields_after("Server", labels)
 }
 
-/// Every column under its own name. On a narrow screen `file` goes first, and then the last ones.
+/// Every column under its own name. On a narrow screen `file` is dropped first, and then the last ones.
 pub fn plain<R: 'static>(columns: Vec<Column<R>>) -> View<R> {
     let field = |column: Column<R>| {
         let rank = if column.name == "file" { 2 } else { 1 };
@@ -283,8 +287,8 @@ pub fn verdict(decision: &Decision) -> Cell {
     let bold = |colour: AnsiColor| Style::new().bold().fg_color(Some(colour.into()));
     let name = &decision.verdict;
     match decision.confidence {
-        Some(odds) => {
-            let colour = if odds < SURE {
+        Some(confidence) => {
+            let colour = if confidence < SURE {
                 AnsiColor::Yellow
             } else {
                 AnsiColor::Green
@@ -295,7 +299,7 @@ pub fn verdict(decision: &Decision) -> Cell {
                 _ => "",
             };
             Cell(
-                format!("{name}{version} {}", probability(odds)),
+                format!("{name}{version} {}", probability(confidence)),
                 bold(colour),
             )
         }
@@ -316,11 +320,11 @@ pub fn also_possible(decision: &Decision) -> Option<String> {
     let family = decision.family.zip(decision.family_confidence);
     let family = family
         .filter(|_| decision.confidence.is_none())
-        .map(|(family, odds)| {
+        .map(|(family, confidence)| {
             format!(
                 "{} family {}",
                 family.name().replace('_', "-"),
-                probability(odds)
+                probability(confidence)
             )
         });
     family

@@ -12,7 +12,7 @@ use whichcca_identify::train::TrainingFiles;
 use whichcca_identify::{Classifier, Prior};
 use whichcca_report::Evaluation;
 
-use super::dataset_args::{DatasetArgs, Deferred, progress_bar, report_problems};
+use super::dataset_args::{DatasetArgs, DeferredOutput, progress_bar, report_problems};
 use crate::model_args::ModelArgs;
 use crate::outcome::{Outcome, Usage, printable, warn};
 use crate::output::{Format, OutputArgs};
@@ -52,11 +52,11 @@ impl Evaluate {
         }
         let inputs = self.dataset.inputs(&dataset);
         let path = self.output.output.as_deref();
-        let output = Deferred::check(path, &inputs)?;
+        let output = DeferredOutput::check(path, &inputs)?;
         let page = self
             .report
             .as_deref()
-            .map(|path| Deferred::check(Some(path), &inputs))
+            .map(|path| DeferredOutput::check(Some(path), &inputs))
             .transpose()?;
         for name in self.by.iter().flat_map(|crossed| crossed.split('+')) {
             dataset
@@ -67,10 +67,10 @@ impl Evaluate {
 
         let labels = dataset.items.iter().map(|item| &item.cca);
         let is_name = |label: &&String| ![UNKNOWN, UNDETERMINED].contains(&label.as_str());
-        let strangers = labels
+        let foreign_labels = labels
             .filter(is_name)
             .filter(|label| !classifier.classes().contains(label));
-        for label in BTreeSet::from_iter(strangers) {
+        for label in BTreeSet::from_iter(foreign_labels) {
             warn(format_args!(
                 "the model does not know the label {label:?}, so it cannot get those right"
             ));

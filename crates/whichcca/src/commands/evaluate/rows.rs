@@ -9,10 +9,21 @@ use whichcca_table::{Column, Kind, Value};
 use crate::output::view::View;
 use crate::output::{Format, OutputArgs};
 
-/// The column that a group comes from, and the group.
-type Scored = (String, Group);
-/// A file, its label, what was said about it, and the true and the found cause.
-type Miss = (String, String, Assessment, [Option<String>; 2]);
+/// The scores of one group of captures.
+struct Scored {
+    /// The column of the labels that the captures were grouped by.
+    by: String,
+    group: Group,
+}
+
+/// A capture whose verdict or cause is not its label's.
+struct Miss {
+    file: String,
+    label: String,
+    assessment: Assessment,
+    true_cause: Option<String>,
+    found_cause: Option<String>,
+}
 
 fn write<T>(
     to: &OutputArgs,
@@ -39,12 +50,12 @@ pub fn scores(
 ) -> anyhow::Result<()> {
     let count = |name, doc, rate: fn(&Scores) -> Rate| {
         Column::new(name, Kind::Int, doc, move |row: &Scored| {
-            rate(&row.1.scores).hits.into()
+            rate(&row.group.scores).hits.into()
         })
     };
     let accuracy = |name, doc, figure: fn(Rate) -> Option<f64>| {
         Column::new(name, Kind::Float, doc, move |row: &Scored| {
-            figure(row.1.scores.right).into()
+            figure(row.group.scores.right).into()
         })
         .decimals(4)
     };
@@ -53,19 +64,19 @@ pub fn scores(
             "by",
             Kind::Text,
             "The labels' column, or `all`.",
-            |row: &Scored| (&row.0).into(),
+            |row: &Scored| (&row.by).into(),
         ),
         Column::new(
             "value",
             Kind::Text,
             "The group's value in it.",
-            |row: &Scored| (&row.1.value).into(),
+            |row: &Scored| (&row.group.value).into(),
         ),
         Column::new(
             "captures",
             Kind::Int,
             "The group's size.",
-            |row: &Scored| row.1.scores.right.total.into(),
+            |row: &Scored| row.group.scores.right.total.into(),
         ),
         accuracy("accuracy", "The share that is right.", Rate::share),
         accuracy("accuracy_low", "Its 95 % interval's low end.", |rate| {
@@ -103,7 +114,7 @@ pub fn scores(
             "changes",
             Kind::Int,
             "Flows that switch algorithm.",
-            |row: &Scored| row.1.scores.changes_found.total.into(),
+            |row: &Scored| row.group.scores.changes_found.total.into(),
         ),
         count("changes_found", "Switches reported within 3 s.", |scores| {
             scores.changes_found
@@ -117,11 +128,11 @@ pub fn scores(
             "verdicts",
             Kind::FloatMap,
             "How often each verdict was given.",
-            |row: &Scored| counts(&row.1.verdicts),
+            |row: &Scored| counts(&row.group.verdicts),
         ),
     ];
     for question in Question::ALL {
-        let answers = move |row: &Scored| row.1.scores.answers(question);
+        let answers = move |row: &Scored| row.group.scores.answers(question);
         let name = |outcome: &str| format!("{}_{outcome}", question.name());
         columns.extend([
             Column::new(
@@ -148,12 +159,16 @@ pub fn scores(
         "causes",
         Kind::FloatMap,
         "How often each cause was found.",
-        |row: &Scored| counts(&row.1.causes),
+        |row: &Scored| counts(&row.group.causes),
     ));
-    let all = ("all".to_owned(), Group::of("all".into(), outcomes.iter()));
+    let scored = |by: &str, group| Scored {
+        by: by.into(),
+        group,
+    };
+    let all = scored("all", Group::of("all".into(), outcomes.iter()));
     let groups = breakdowns
         .iter()
-        .flat_map(|(name, groups)| groups.iter().map(|group| (name.clone(), group.clone())));
+        .flat_map(|(by, groups)| groups.iter().map(move |group| scored(by, group.clone())));
     write(to, &columns, [all].into_iter().chain(groups))
 }
 
@@ -161,54 +176,49 @@ pub fn scores(
 pub fn misses(to: &OutputArgs, outcomes: &[Outcome<'_>]) -> anyhow::Result<()> {
     let columns: [Column<Miss>; _] = [
         Column::new("file", Kind::Text, "The capture.", |row: &Miss| {
-            (&row.0).into()
+            (&row.file).into()
         }),
         Column::new("cca", Kind::Text, "Its label.", |row: &Miss| {
-            (&row.1).into()
+            (&row.label).into()
         }),
         Column::new("verdict", Kind::Text, "The answer.", |row: &Miss| {
-            row.2.decision.verdict.as_str().into()
+            row.assessment.decision.verdict.as_str().into()
         }),
         Column::new(
             "confidence",
             Kind::Float,
             "Of a named verdict.",
-            |row: &Miss| row.2.decision.confidence.into(),
+            |row: &Miss| row.assessment.decision.confidence.into(),
         ),
         Column::new(
             "also_possible",
             Kind::TextList,
             "Not ruled out.",
-            |row: &Miss| (&row.2.decision.also_possible).into(),
+            |row: &Miss| (&row.assessment.decision.also_possible).into(),
         ),
         Column::new(
             "reason",
             Kind::Text,
             "The evidence, or why there is none.",
-            |row: &Miss| (&row.2.reason).into(),
+            |row: &Miss| (&row.assessment.reason).into(),
         ),
         Column::new("cause", Kind::Text, "The label's cause.", |row: &Miss| {
-            row.3[0].as_ref().into()
+            row.true_cause.as_ref().into()
         }),
         Column::new(
             "cause_found",
             Kind::Text,
             "The cause that was found.",
-            |row: &Miss| row.3[1].as_ref().into(),
+            |row: &Miss| row.found_cause.as_ref().into(),
         ),
     ];
     let missed = outcomes.iter().filter(|outcome| outcome.is_miss());
-    let rows = missed.map(|outcome| {
-        let causes = [
-            Question::Cause.truth(outcome),
-            Question::Cause.answer(outcome),
-        ];
-        (
-            outcome.item.path.display().to_string(),
-            outcome.item.cca.clone(),
-            outcome.assessment.clone(),
-            causes.map(|cause| cause.map(str::to_owned)),
-        )
+    let rows = missed.map(|outcome| Miss {
+        file: outcome.item.path.display().to_string(),
+        label: outcome.item.cca.clone(),
+        assessment: outcome.assessment.clone(),
+        true_cause: Question::Cause.truth(outcome).map(str::to_owned),
+        found_cause: Question::Cause.answer(outcome).map(str::to_owned),
     });
     write(to, &columns, rows)
 }

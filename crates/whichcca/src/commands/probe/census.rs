@@ -129,18 +129,16 @@ impl CensusArgs {
     }
 }
 
-/// What an earlier run left at `path`, if that is a file which can be gone on with.
+/// What an earlier run left at `path`, if that is a file that can be resumed.
 fn resume(path: &Path, format: Format) -> anyhow::Result<Option<Resumed>> {
-    let format = match format {
-        _ if path.exists() && !path.is_file() => return Ok(None),
-        Format::Json => whichcca_table::Format::Json,
-        Format::Csv => whichcca_table::Format::Csv,
-        Format::Table | Format::Parquet => {
-            let is_new = !path.metadata().is_ok_and(|file| file.len() > 0);
-            let problem = "exists, and a census can only go on with JSON or CSV";
-            ensure!(is_new, Usage(format!("{} {problem}", path.display())));
-            return Ok(None);
-        }
+    if path.exists() && !path.is_file() {
+        return Ok(None);
+    }
+    let Some(format) = format.as_data().filter(|_| format != Format::Parquet) else {
+        let is_new = !path.metadata().is_ok_and(|file| file.len() > 0);
+        let problem = "exists, and a census can only go on with JSON or CSV";
+        ensure!(is_new, Usage(format!("{} {problem}", path.display())));
+        return Ok(None);
     };
     Resumed::open(path, format).map(Some)
 }

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 use whichcca_identify::flow::Direction;
 use whichcca_probe::SiteRow;
 
-use crate::output::units::{figure, size, sparkline};
+use crate::output::units::{figure, size};
 use crate::output::view::{Cell, Field, Screen, View};
 use crate::output::views;
 
@@ -13,10 +13,7 @@ pub fn sites(_: Screen) -> View<SiteRow> {
         Some(failure) => Cell(failure.kind.name().into(), AnsiColor::Red.on_default()),
         None => views::verdict(&row.sender.decision),
     };
-    let window = |row: &SiteRow| match &row.sender.window {
-        Some(points) => Cell(sparkline(points, 1), AnsiColor::Cyan.on_default()),
-        None => None.into(),
-    };
+    let window = |row: &SiteRow| views::window(&row.sender, 1);
     let server = |row: &SiteRow| row.server.map(|it| it.to_string());
     let seconds = |row: &SiteRow| row.sender.measures.as_ref().and_then(Direction::duration);
     View {

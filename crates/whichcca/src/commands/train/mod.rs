@@ -14,14 +14,14 @@ use whichcca_report::Training;
 use whichcca_table::is_table;
 
 use self::recipe_args::RecipeArgs;
-use super::dataset_args::{DatasetArgs, Deferred, progress_bar, report_problems};
+use super::dataset_args::{DatasetArgs, DeferredOutput, progress_bar, report_problems};
 use super::export::named_model;
 use crate::outcome::{Outcome, Usage, warn};
 use crate::output::Destination;
 
 /// About this many epochs get a line on standard error.
 const EPOCH_LINES: usize = 30;
-/// So many interrupted runs with one `-o` can wait to be resumed.
+/// This many interrupted runs with one `-o` can wait to be resumed.
 const MAX_CHECKPOINTS: usize = 9;
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ impl Train {
         let start = self.from.as_deref().map(named_model).transpose()?;
         let dataset = self.dataset.open()?;
         let inputs = self.dataset.inputs(&dataset);
-        let check = |path| Deferred::check(Some(path), &inputs);
+        let check = |path| DeferredOutput::check(Some(path), &inputs);
         let (output, page) = (
             check(&self.output)?,
             self.report.as_deref().map(check).transpose()?,
@@ -104,7 +104,7 @@ impl Train {
 }
 
 /// Resumes from whichever of `checkpoints` belongs to this run, or else starts in the first that
-/// is free. Those of other settings or data are left for their own runs.
+/// is free. Checkpoints of other settings or data are left for their own runs.
 fn resume_or_start(
     corpus: &Corpus,
     recipe: &mut Recipe,

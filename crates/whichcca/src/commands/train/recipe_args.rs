@@ -8,10 +8,10 @@ use whichcca_identify::Classifier;
 use whichcca_identify::features::{FeatureSet, paper};
 use whichcca_identify::train::{Recipe, Split};
 
-use crate::commands::reading::Reading;
+use crate::commands::reading::{Reading, paper_options};
 use crate::outcome::Usage;
 
-const STRIDE: usize = 20;
+const DEFAULT_STRIDE: usize = 20;
 /// Fine-tuning at the full rate would undo much of what the model knows.
 const FINE_TUNING_RATE: f64 = 1e-3;
 
@@ -187,7 +187,7 @@ impl RecipeArgs {
                 // Copies would be joined to their originals, and end up in the test.
                 base.copies = 0;
                 Split::Window {
-                    stride: stride.unwrap_or(STRIDE),
+                    stride: stride.unwrap_or(DEFAULT_STRIDE),
                 }
             }
         };
@@ -210,7 +210,7 @@ impl RecipeArgs {
 
     fn features(&self, base: FeatureSet) -> Result<FeatureSet, Usage> {
         let has_options = self.reading.is_some() || self.smoothing.is_some();
-        let mut options = match (self.features, base) {
+        let options = match (self.features, base) {
             (Some(Features::Rounds), _) | (None, FeatureSet::Rounds) if has_options => {
                 return Err(Usage(
                     "--reading and --smoothing need --features paper or --preset paper".into(),
@@ -222,8 +222,7 @@ impl RecipeArgs {
             (_, FeatureSet::Paper(options)) => options,
             (Some(Features::Paper), _) => paper::Options::default(),
         };
-        options.smoothing = self.smoothing.unwrap_or(options.smoothing);
-        options.reading = self.reading.map_or(options.reading, Into::into);
+        let options = paper_options(options, self.reading, self.smoothing);
         Ok(FeatureSet::Paper(options))
     }
 

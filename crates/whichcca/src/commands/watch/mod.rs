@@ -1,7 +1,7 @@
 //! `whichcca watch`.
 
 mod metrics;
-mod outlet;
+mod output;
 mod screen;
 
 use std::io::{self, IsTerminal};
@@ -11,10 +11,10 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use metrics::Metrics;
-use outlet::Outlet;
 use whichcca_identify::live::{self, Counts, Source};
 
+use self::metrics::Metrics;
+use self::output::WatchOutput;
 use super::quantity;
 use crate::capture_args::{AnonymizeArgs, FilterArgs, LookupArgs, MemoryArgs, SecretsArgs};
 use crate::interrupt;
@@ -97,7 +97,8 @@ impl Watch {
         let interrupted = interrupt::flag()?;
         let metrics = self.metrics.map(Metrics::serve).transpose()?;
         let on_terminal = self.output.output.is_none() && io::stdout().is_terminal();
-        let mut output = Outlet::open(&self.output, Extras::of(&lookups, &filter), on_terminal)?;
+        let mut output =
+            WatchOutput::open(&self.output, Extras::of(&lookups, &filter), on_terminal)?;
         let mut watch = live::Watch::start(
             self.sources(lookups.reads_names(&filter) || lookups.keylog.is_some())?,
             classifier,
@@ -128,7 +129,7 @@ impl Watch {
                 .iter()
                 .try_for_each(|line| output.notify(line))
                 .and_then(|()| output.publish(&news.updates))
-                .and_then(|()| output.redraw(&watch, &in_words(&counts)));
+                .and_then(|()| output.redraw(&watch, &describe_counts(&counts)));
             if counts.iter().any(|it| it.dropped > Some(0)) && !on_terminal && !has_warned {
                 warn("the kernel is dropping packets, so verdicts may be late or missing");
                 has_warned = true;
@@ -141,7 +142,7 @@ impl Watch {
         });
         written?;
         output.finish()?;
-        warn(in_words(&ending.counts));
+        warn(describe_counts(&ending.counts));
         match ending.error {
             Some(error) => Err(error.into()),
             None => Ok(conclude(&ending.totals)),
@@ -157,7 +158,7 @@ impl Watch {
     }
 }
 
-fn in_words(counts: &[Counts]) -> String {
+fn describe_counts(counts: &[Counts]) -> String {
     let dropped: Option<u64> = counts.iter().map(|it| it.dropped).sum();
     let dropped = dropped.map(|dropped| format!(", {dropped} dropped by the kernel"));
     units::count(counts.iter().map(|it| it.packets).sum(), "packet") + &dropped.unwrap_or_default()

@@ -11,14 +11,14 @@ use crate::output::labels::Extras;
 use crate::output::view::View;
 use crate::output::{Format, Output, OutputArgs, views};
 
-pub enum Outlet {
+pub enum WatchOutput {
     /// The final rows as `identify` shows them, and on a terminal a live table until then.
-    People(Output<SenderRow>, Option<LiveTable>),
+    Table(Output<SenderRow>, Option<LiveTable>),
     /// Every update.
-    Programs(Output<Update>),
+    Data(Output<Update>),
 }
 
-impl Outlet {
+impl WatchOutput {
     pub fn open(args: &OutputArgs, extras: Extras, on_terminal: bool) -> anyhow::Result<Self> {
         let default = if on_terminal {
             Format::Table
@@ -28,17 +28,15 @@ impl Outlet {
         Ok(if args.format(default) == Format::Table {
             let view = |screen| views::labelled_senders(screen, extras);
             let output = args.open_stream(default, &[], view)?;
-            Self::People(output, on_terminal.then(|| LiveTable::new(extras)))
+            Self::Table(output, on_terminal.then(|| LiveTable::new(extras)))
         } else {
-            Self::Programs(
-                args.open_stream(default, &Update::columns(), |_| View::new(Vec::new()))?,
-            )
+            Self::Data(args.open_stream(default, &Update::columns(), |_| View::new(Vec::new()))?)
         })
     }
 
     pub fn publish(&mut self, updates: &[Update]) -> io::Result<()> {
         match self {
-            Self::People(output, live) => {
+            Self::Table(output, live) => {
                 for update in updates.iter().filter(|it| it.event == Event::Final) {
                     // This row may complete a page, which must not land amid the live table.
                     live.iter_mut().try_for_each(LiveTable::erase)?;
@@ -49,7 +47,7 @@ impl Outlet {
                     None => output.flush_all(),
                 }
             }
-            Self::Programs(output) => {
+            Self::Data(output) => {
                 updates.iter().try_for_each(|update| output.write(update))?;
                 output.flush()
             }
@@ -58,7 +56,7 @@ impl Outlet {
 
     /// Writes a line to standard error, above the live table.
     pub fn notify(&mut self, line: &str) -> io::Result<()> {
-        if let Self::People(_, Some(live)) = self {
+        if let Self::Table(_, Some(live)) = self {
             live.erase()?;
         }
         warn(line);
@@ -67,18 +65,18 @@ impl Outlet {
 
     pub fn redraw(&mut self, watch: &Watch, counts: &str) -> io::Result<()> {
         match self {
-            Self::People(_, Some(live)) => live.draw(watch, counts),
+            Self::Table(_, Some(live)) => live.draw(watch, counts),
             _ => Ok(()),
         }
     }
 
     pub fn finish(self) -> io::Result<()> {
         match self {
-            Self::People(output, mut live) => {
+            Self::Table(output, mut live) => {
                 live.iter_mut().try_for_each(LiveTable::erase)?;
                 output.finish(&[])
             }
-            Self::Programs(output) => output.finish(&[]),
+            Self::Data(output) => output.finish(&[]),
         }
     }
 }
