@@ -36,7 +36,7 @@ struct Results {
     errors: Vec<(String, String, Option<i32>)>,
     #[pyo3(get)]
     warnings: Vec<String>,
-    /// The same warnings by capture: its name, and one message.
+    /// The warnings again, each with the name of its capture.
     #[pyo3(get)]
     capture_warnings: Vec<(String, String)>,
 }

@@ -74,7 +74,7 @@ class Dataset:
         return bool(self.fs.exists(f"{self.root}/_done/{part}.json"))
 
     def receipts(self) -> Iterator[Receipt]:
-        """Those of every committed batch."""
+        """The receipts of every committed batch."""
         paths = [f"{self.root}/_done/{name}" for name in self._names("_done") if name[0] != "."]
         for start in range(0, len(paths), 256):
             # `cat` would take brackets in the folder's name for a glob.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 CAPTURE_NAME = re.compile(r"\.(pcap|pcapng|cap)\d*(\.(gz|zst|xz|bz2|lz4))*$", re.IGNORECASE)
 #: How much of a remote file with another name is fetched, to see whether it is a capture.
 START_BYTES = 4096
-#: Such files that are fetched at once.
+#: How many such files are fetched at once.
 STARTS_AT_ONCE = 256
 
 

@@ -85,8 +85,8 @@ def _texts(value: Any) -> list[str]:
 
 def translate(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every entry that the native module reads, for the function called `kind`."""
-    if strangers := given.keys() - KINDS[kind].__optional_keys__:
-        raise TypeError(f"{kind}() got an unexpected keyword argument {min(strangers)!r}")
+    if unexpected := given.keys() - KINDS[kind].__optional_keys__:
+        raise TypeError(f"{kind}() got an unexpected keyword argument {min(unexpected)!r}")
     table = {
         "identify": choice(given, "by", "flow", "host", "name", "prefix", "asn", "all"),
         "flows": "connections",
@@ -110,7 +110,7 @@ def translate(kind: str, given: Mapping[str, Any]) -> dict[str, Any]:
         "host": _texts(given.get("host")),
         "port": _texts(given.get("port")),
         "key": key.encode() if isinstance(key, str) else key,
-        # None for no, since the settings of an archive may lack it.
+        # None in place of False, since the stored settings of an archive may lack this entry.
         "names": bool(given.get("names")) or table == "name" or None,
         "among": ",".join(_texts(given.get("among"))) or None,
         "tshark": choice(given, "reading", "rebuilt", "tshark") == "tshark",
