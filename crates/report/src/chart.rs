@@ -34,8 +34,9 @@ pub struct Marks {
     pub spans: Vec<Range<f64>>,
 }
 
+/// How a panel draws its lines.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Style {
+pub enum Look {
     #[default]
     Linear,
     Logarithmic,
@@ -48,7 +49,7 @@ pub struct Panel {
     pub title: String,
     /// In CSS pixels.
     pub height: u32,
-    pub style: Style,
+    pub look: Look,
     pub lines: Vec<Line>,
 }
 
@@ -85,13 +86,13 @@ impl Chart<'_> {
             json!({"name": line.name, "colour": line.colour.to_string(), "points": Vec::from_iter(points)})
         };
         let panel = |panel: &Panel| {
-            let style = match panel.style {
-                Style::Linear => "linear",
-                Style::Logarithmic => "log",
-                Style::Area => "area",
+            let look = match panel.look {
+                Look::Linear => "linear",
+                Look::Logarithmic => "log",
+                Look::Area => "area",
             };
             let lines = Vec::from_iter(panel.lines.iter().map(line));
-            json!({"title": panel.title, "height": panel.height, "look": style, "lines": lines})
+            json!({"title": panel.title, "height": panel.height, "look": look, "lines": lines})
         };
         let marks = |all: &[Marks]| -> Vec<Value> {
             let one = |marks: &Marks| {

@@ -4,7 +4,7 @@ use whichcca_gru::Epoch;
 use whichcca_identify::features::{FeatureSet, Series};
 use whichcca_identify::train::{Corpus, Recipe, Split, Trained};
 
-use crate::chart::{Line, Panel, Point, Style, chart, thin};
+use crate::chart::{Line, Look, Panel, Point, chart, thin};
 use crate::listing::{cells, percent};
 use crate::page::{card, page, problems};
 use crate::{Listing, colour};
@@ -150,7 +150,7 @@ impl Training<'_> {
         let panel = Panel {
             title: "Cross-entropy, log scale".into(),
             height: 220,
-            style: Style::Logarithmic,
+            look: Look::Logarithmic,
             lines: lines.into_iter().flatten().collect(),
         };
         card("Loss", &chart("epoch", &[panel]), "")

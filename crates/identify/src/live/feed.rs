@@ -1,4 +1,4 @@
-//! One tracker, shared by the thread that feeds it packets and the thread that judges its connections.
+//! One tracker, shared by a source's thread and the thread that judges the connections.
 
 use std::io;
 use std::ops::ControlFlow;

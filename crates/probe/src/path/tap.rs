@@ -37,7 +37,7 @@ impl Tap {
     }
 }
 
-/// Starts capturing. The recording has the server's packets as they reached the host, before any bottleneck.
+/// Starts capturing. The recording has the server's packets from before any bottleneck.
 pub(super) fn start(ends: Ends, is_shaped: bool, max_bytes: usize) -> io::Result<(Recording, Tap)> {
     let mut options = Options {
         snap_length: SNAP_LENGTH,

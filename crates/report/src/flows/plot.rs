@@ -8,7 +8,7 @@ use whichcca_identify::flow::{Direction, Step, seconds};
 use whichcca_identify::units::count;
 use whichcca_identify::{Assessment, Evidence};
 
-use crate::chart::{Chart, Line, Marks, Panel, Point, Style, thin};
+use crate::chart::{Chart, Line, Look, Marks, Panel, Point, thin};
 use crate::colour;
 
 /// The most points in a line: several for each pixel, so that zooming shows more.
@@ -147,7 +147,7 @@ impl Plot {
         let panel = |title: &str, height, colour, values: &[Point]| Panel {
             title: title.to_owned(),
             height,
-            style: Style::Linear,
+            look: Look::Linear,
             lines: vec![Line::new("", colour, thin(values, points))],
         };
         let colour = colour::of(verdict);
@@ -157,7 +157,7 @@ impl Plot {
             panel("RTT, ms", 90, colour, &self.rtt),
             panel("Throughput, Mbit/s", 90, colour, &self.rate),
             Panel {
-                style: Style::Area,
+                look: Look::Area,
                 ..panel(
                     "The model's attention (1 is an even share)",
                     56,
