@@ -116,8 +116,8 @@ impl Chart<'_> {
     /// The range of x over all lines. It is never empty.
     fn x_range(&self) -> Range<f64> {
         let lines = self.panels.iter().flat_map(|panel| &panel.lines);
-        let indices = lines.flat_map(|line| &line.points).map(|point| point.0);
-        let ranges = indices.filter(|x| x.is_finite()).map(|x| x..x);
+        let xs = lines.flat_map(|line| &line.points).map(|point| point.0);
+        let ranges = xs.filter(|x| x.is_finite()).map(|x| x..x);
         match ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) {
             Some(range) if range.is_empty() => range.start..range.start + 1.0,
             range => range.unwrap_or(0.0..1.0),

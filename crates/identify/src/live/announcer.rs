@@ -107,7 +107,7 @@ mod tests {
         let mut announcer = Announcer::default();
         for (second, (name, probability, event)) in (1..).zip(looks) {
             let mut assessment = Assessment::default();
-            assessment.decision.verdict = Verdict::NamedConnection(name.into());
+            assessment.decision.verdict = Verdict::Named(name.into());
             assessment.decision.probabilities = vec![(name.into(), probability)];
             let mut sender = Direction::default();
             (sender.packets, sender.data_span) = (1, Some((0, second * 1_000_000_000)));
