@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::ink::Colour;
+use crate::colour::Colour;
 use crate::page;
 
 /// An x and a y. A y that is not a number breaks the line.
@@ -34,6 +34,7 @@ pub struct Marks {
     pub spans: Vec<Range<f64>>,
 }
 
+/// How a panel draws its lines.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Look {
     #[default]
@@ -112,11 +113,11 @@ impl Chart<'_> {
         chart.to_string()
     }
 
-    /// It is never empty.
+    /// The range of x over all lines. It is never empty.
     fn x_range(&self) -> Range<f64> {
         let lines = self.panels.iter().flat_map(|panel| &panel.lines);
-        let places = lines.flat_map(|line| &line.points).map(|point| point.0);
-        let ranges = places.filter(|x| x.is_finite()).map(|x| x..x);
+        let xs = lines.flat_map(|line| &line.points).map(|point| point.0);
+        let ranges = xs.filter(|x| x.is_finite()).map(|x| x..x);
         match ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) {
             Some(range) if range.is_empty() => range.start..range.start + 1.0,
             range => range.unwrap_or(0.0..1.0),
@@ -168,7 +169,7 @@ mod tests {
     #[test]
     fn any_values_give_a_chart_with_an_axis_of_some_length() {
         for y in [0.0, -1.0, 1e-300, 1e300, f64::NAN, f64::INFINITY] {
-            let lines = vec![Line::new("", crate::ink::BLUE, vec![(1.0, y)])];
+            let lines = vec![Line::new("", crate::colour::BLUE, vec![(1.0, y)])];
             let panels = &[Panel {
                 lines,
                 ..Panel::default()
