@@ -170,7 +170,8 @@ impl RecipeArgs {
             Preset::Paper => Recipe::paper(),
         };
         if only_tables {
-            base.features = Recipe::paper().features;
+            // A table does not say how it was made, so it is taken to be as `features` writes it.
+            base.features = FeatureSet::Paper(paper::Options::default());
         }
         if let Some(start) = start {
             let window = start.model().extra["window"].as_u64();
