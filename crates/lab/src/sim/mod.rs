@@ -182,6 +182,10 @@ fn carry(
     let measured = &world.connections[0].ends;
     measured.check()?;
     ensure!(measured.received() > 0, "no data arrived");
+    ensure!(
+        elapsed >= from_seconds(c.switch_at_s),
+        "the transfer ended before its switch of algorithm"
+    );
     Ok(Outcome {
         sender_port: SENDER.1,
         elapsed_s: (to_seconds(elapsed) * 1e3).round() / 1e3,
