@@ -60,3 +60,15 @@ fn a_simulated_transfer_that_ends_before_its_switch_is_not_labelled_with_it() {
         ["late-1-0: the transfer ended before its switch of algorithm"]
     );
 }
+
+#[test]
+fn a_stack_that_prints_a_failed_assertion_loses_its_transfer_and_not_the_run() {
+    let suites = "suite = [{ name = 'a', count = 2, stack = 'lwip', algorithms = ['reno'] }]";
+    assert_eq!(
+        losses(suites, "echo Assertion failed; exec sleep 600"),
+        [
+            "a-1-0: whichcca-stacks printed: Assertion failed",
+            "a-1-1: whichcca-stacks printed: Assertion failed"
+        ]
+    );
+}

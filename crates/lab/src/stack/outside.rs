@@ -1,8 +1,8 @@
 //! The stacks that need other libraries, and so live in a program of their own.
 
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
@@ -25,30 +25,48 @@ impl Outside {
     }
 }
 
+/// Kills the program when dropped, so that it cannot write to the dataset after the run has ended.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Either fails only if the program is gone already.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 impl Stack for Outside {
+    /// A crash loses the transfer that was running, and leaves the later ones untried.
     fn run(&self, _: usize, job: &Job, each: OnReport<'_>) -> Result<usize> {
         let mut input = tempfile::tempfile()?;
-        std::io::Write::write_all(&mut input, &serde_json::to_vec(job)?)?;
+        input.write_all(&serde_json::to_vec(job)?)?;
         input.rewind()?;
-        let mut child = Command::new(&self.0)
+        let mut program = Command::new(&self.0)
             .stdin(input)
             .stdout(Stdio::piped())
             .spawn()
+            .map(Running)
             .with_context(|| {
                 format!("cannot run {PROGRAM}; docs/stacks.md says how to build it")
             })?;
-        let mut lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
+        let mut lines = BufReader::new(program.0.stdout.take().context("no pipe")?).split(b'\n');
         for (index, transfer) in job.transfers.iter().enumerate() {
-            let Some(line) = lines.next() else {
-                each(
-                    transfer,
-                    Err(format!("{PROGRAM} ended with {}", child.wait()?)),
-                )?;
-                return Ok(index + 1);
+            let crash = match lines.next().transpose()? {
+                Some(line) => match serde_json::from_slice(&line) {
+                    Ok(report) => {
+                        each(transfer, report)?;
+                        continue;
+                    }
+                    // A C library may print a failed assertion to standard output.
+                    Err(_) => format!("{PROGRAM} printed: {}", String::from_utf8_lossy(&line)),
+                },
+                None => format!("{PROGRAM} ended with {}", program.0.wait()?),
             };
-            each(transfer, serde_json::from_str(&line?)?)?;
+            each(transfer, Err(crash))?;
+            return Ok(index + 1);
         }
-        child.wait()?;
+        program.0.wait()?;
         Ok(job.transfers.len())
     }
 }
