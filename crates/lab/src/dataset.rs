@@ -164,18 +164,25 @@ pub struct Dataset {
     done: HashSet<String>,
 }
 
-/// The transfers that have all their rows. A crash can leave part of one more, which is cut off.
-fn whole_transfers(labels: &mut LabelWriter, taps: usize) -> Result<HashSet<String>> {
-    if let Ok(text) = fs::read(labels.path()) {
-        let whole = text
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(0, |end| end + 1);
-        File::options()
-            .write(true)
-            .open(labels.path())?
-            .set_len(whole as u64)?;
+/// Cuts off the half-written row that a crash can leave at the end of a table.
+fn cut_unfinished_row(table: &Path) -> Result<()> {
+    const UTF_16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
+    let Ok(bytes) = fs::read(table) else {
+        return Ok(());
+    };
+    // Only a spreadsheet writes UTF-16, in which a single byte does not end a line.
+    if !UTF_16_MARKS.iter().any(|mark| bytes.starts_with(mark)) {
+        let last_line_end = bytes.iter().rposition(|byte| b"\r\n".contains(byte));
+        let length = last_line_end.map_or(0, |end| end + 1) as u64;
+        File::options().write(true).open(table)?.set_len(length)?;
     }
+    Ok(())
+}
+
+/// The transfers that have a row for each tap. A crash can leave the last transfer with fewer rows,
+/// which are removed.
+fn whole_transfers(labels: &mut LabelWriter, taps: usize) -> Result<HashSet<String>> {
+    cut_unfinished_row(labels.path())?;
     let Some(sheet) = labels.sheet()? else {
         return Ok(HashSet::new());
     };

@@ -47,6 +47,27 @@ fn a_later_run_goes_on_after_the_last_whole_transfer() {
 }
 
 #[test]
+fn labels_saved_with_other_line_ends_or_as_utf_16_are_kept() {
+    let text = "version = 1\n[[suite]]\nname = 'a'\ncount = 1\nalgorithms = ['bic']";
+    let transfers = Scenario::parse(text).unwrap().transfers(7, None, &[]);
+    let transfer = &transfers.unwrap()[0];
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Dataset::open(folder.path(), &recording(false)).unwrap();
+    open().add(transfer, &Outcome::default()).unwrap();
+    let path = folder.path().join("labels.csv");
+    let labels = fs::read_to_string(&path).unwrap();
+    let marked = format!("\u{feff}{labels}");
+    for saved in [
+        labels.replace('\n', "\r").into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
+        fs::write(&path, &saved).unwrap();
+        assert!(open().contains(transfer));
+        assert_eq!(fs::read(&path).unwrap(), saved);
+    }
+}
+
+#[test]
 fn a_folder_in_other_use_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let refusal = |truth| {
