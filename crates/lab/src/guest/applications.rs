@@ -17,11 +17,10 @@ use socket2::{Domain, Socket, Type};
 
 use super::network::{Host, Network};
 use super::sockets::{discard, set_option};
-use crate::scenario::Conditions;
+use crate::scenario::{Conditions, REQUEST_BYTES};
 
 const ZEROS_BYTES: u64 = 4 << 20;
-/// Stands for an HTTP request, and fits the smallest segment.
-const REQUEST: [u8; 40] = [0; 40];
+const REQUEST: &[u8] = &[0; REQUEST_BYTES as usize];
 
 pub(super) fn seconds(seconds: f64) -> Duration {
     Duration::from_secs_f64(seconds.max(0.0))
@@ -46,8 +45,8 @@ impl Zeros {
     }
 }
 
-/// Copies the payload into the socket. `sendfile` keeps adding to a packet that is not yet full,
-/// for which Linux does not check the send buffer.
+/// Copies the payload into the socket, for a transfer with a fixed send buffer. `sendfile` would
+/// overfill the buffer, as Linux does not check it when adding to a packet that is not yet full.
 fn write_zeros(mut socket: &Socket, mut bytes: u64) -> io::Result<()> {
     static BLOCK: [u8; 1 << 17] = [0; 1 << 17];
     while bytes > 0 {
@@ -117,7 +116,7 @@ impl Connection {
         let (sender, receiver) = (socket(Host::Sender)?, socket(Host::Receiver)?);
         set_algorithm(&sender, algorithm)?;
         if algorithm == "dctcp" {
-            // It needs the receiver to echo each mark.
+            // DCTCP needs the receiver to echo each mark.
             set_algorithm(&receiver, algorithm)?;
         }
         sender.set_tcp_nodelay(!c.nagle)?;
@@ -129,7 +128,7 @@ impl Connection {
         // Data queued far ahead of the window would be work thrown away.
         set_option(&sender, SOL_TCP, libc::TCP_NOTSENT_LOWAT, 400 * c.mss)?;
         if let Some(bytes) = c.send_buffer() {
-            // The kernel doubles it.
+            // The kernel doubles the size that it is given (socket(7)).
             set_option(&sender, SOL_SOCKET, libc::SO_SNDBUFFORCE, bytes / 2)?;
         }
         if let Some(bytes) = c.receive_window() {
@@ -137,7 +136,7 @@ impl Connection {
             set_option(&receiver, SOL_TCP, libc::TCP_WINDOW_CLAMP, bytes)?;
         }
         if c.segments_per_ack > 0 {
-            // The guest kernel reads the mark this way; see `kernel::STRETCH_ACKS`.
+            // The guest kernel reads the mark this way; see `STRETCH_ACKS` in kernel/edits.rs.
             receiver.set_mark(c.ack_delay_ms << 24 | ((c.segments_per_ack - 1) * c.mss))?;
         }
 
@@ -152,7 +151,7 @@ impl Connection {
             .connect(&listener.local_addr()?)
             .context("cannot connect")?;
         // The request also completes a handshake whose last ACK was lost.
-        client.send(&REQUEST)?;
+        client.send(REQUEST)?;
         let (accepted, _) = listener.accept()?;
         await_bytes(&accepted, REQUEST.len() as u64)?;
         let (sender, receiver) = if c.upload {
@@ -227,7 +226,7 @@ impl Connection {
             if c.credit_bdp == 0.0 {
                 sleep(seconds(c.pause_s * (0.5 + rng.f64())));
             }
-            self.receiver.send(&REQUEST)?;
+            self.receiver.send(REQUEST)?;
         }
     }
 

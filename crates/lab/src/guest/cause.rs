@@ -1,5 +1,5 @@
-//! What really held a transfer down, from the sender's `TCP_INFO` and the conditions. No packet
-//! is looked at, so this is a truth to score the analysis of captures against.
+//! What held a transfer's rate down, from the sender's `TCP_INFO` and the conditions. No packet is
+//! looked at, so the analysis of captures can be scored against this label.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use super::sockets::TcpInfo;
 use crate::scenario::{Bottleneck, Conditions};
 
 /// A transfer that reaches this share of a writer's, a reader's or a pacing cap's rate is held by it.
-const AT_CEILING: f64 = 0.8;
+const CEILING_SHARE: f64 = 0.8;
 /// A link that is busy for this share of a period is full.
-const FULL: f64 = 0.9;
-/// The kernel's clocks for the receive window and the send buffer run only while the sender is
-/// stopped, which a paced sender is for a small part of each round trip.
-const STOPPED: f64 = 0.1;
+const FULL_SHARE: f64 = 0.9;
+/// The receive window or the send buffer is the limit if it stopped the sender for this share of a
+/// period. The share is small, as a paced sender is stopped for only a part of each round trip.
+const STOPPED_SHARE: f64 = 0.1;
 /// `TCP_INFINITE_SSTHRESH`: the sender has not left its first slow start.
 const NO_SSTHRESH: u32 = 0x7fff_ffff;
 
@@ -22,7 +22,7 @@ pub(super) struct CauseTally<'a> {
     last: TcpInfo,
     last_s: f64,
     /// Whether the link has been full, or has dropped or marked a packet.
-    met_the_network: bool,
+    met_congestion: bool,
     seconds: BTreeMap<&'static str, f64>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> CauseTally<'a> {
             conditions,
             last: TcpInfo::default(),
             last_s: 0.0,
-            met_the_network: false,
+            met_congestion: false,
             seconds: BTreeMap::new(),
         }
     }
@@ -64,8 +64,8 @@ impl<'a> CauseTally<'a> {
                 let acked = (info.bytes_acked - self.last.bytes_acked) as f64;
                 delivered = delivered.min(acked / f64::from(c.mss));
             }
-            let full = delivered > FULL * link_rate * period_s;
-            self.met_the_network |= full || info.total_retrans > 0 || info.delivered_ce > 0;
+            let full = delivered > FULL_SHARE * link_rate * period_s;
+            self.met_congestion |= full || info.total_retrans > 0 || info.delivered_ce > 0;
             let cause = self.cause_while_busy(&info, period_s, full);
             *self.seconds.entry(cause).or_default() += busy_s;
             *self.seconds.entry("application").or_default() += period_s - busy_s;
@@ -75,8 +75,9 @@ impl<'a> CauseTally<'a> {
 
     fn cause_while_busy(&self, info: &TcpInfo, period_s: f64, full: bool) -> &'static str {
         let (c, last) = (self.conditions, &self.last);
-        let stopped =
-            |now_us: u64, before_us: u64| (now_us - before_us) as f64 > STOPPED * period_s * 1e6;
+        let stopped = |now_us: u64, before_us: u64| {
+            (now_us - before_us) as f64 > STOPPED_SHARE * period_s * 1e6
+        };
         // A window that tunes itself runs just ahead of slow start.
         let window_grows = info.snd_wnd > last.snd_wnd + last.snd_wnd / 8;
         // Nagle's algorithm keeps back less than a segment, which stops the kernel's clock.
@@ -84,7 +85,7 @@ impl<'a> CauseTally<'a> {
         let out_of_credit = c
             .credit_bytes()
             .is_some_and(|credit| drained || info.snd_cwnd * c.mss >= credit);
-        // A buffer that others keep filled delays this flow too.
+        // A buffer that rivals keep filled delays this flow too.
         let queue_s = f64::from(info.rtt_us) / 1e6 - (c.rtt_ms + c.jitter_ms) / 1e3;
         let filled_by_rivals = c.rivals > 0 && queue_s * c.packets_per_second() > 4.0;
         if full {
@@ -101,11 +102,10 @@ impl<'a> CauseTally<'a> {
             "send_buffer"
         } else if out_of_credit {
             "application_window"
-        } else if drained
-            && (c.bytes_per_write() > 0.0 || c.chunk_kb > 0.0 && !self.met_the_network)
+        } else if drained && (c.bytes_per_write() > 0.0 || c.chunk_kb > 0.0 && !self.met_congestion)
         {
             "application"
-        } else if !self.met_the_network && (c.rivals == 0 || info.snd_ssthresh == NO_SSTHRESH) {
+        } else if !self.met_congestion && (c.rivals == 0 || info.snd_ssthresh == NO_SSTHRESH) {
             "slow_start"
         } else if c.bottleneck == Bottleneck::Policer {
             "policer"
@@ -120,7 +120,7 @@ impl<'a> CauseTally<'a> {
     pub(super) fn longest(&self) -> &'static str {
         let c = self.conditions;
         let rate = self.last.bytes_acked as f64 / self.last_s;
-        // These three set the mean rate, whatever holds each burst.
+        // A writer, a reader or a pacing cap sets the mean rate, whatever holds each burst.
         let ceilings = [
             (
                 "application",
@@ -131,7 +131,7 @@ impl<'a> CauseTally<'a> {
         ];
         let reached = ceilings
             .into_iter()
-            .filter(|&(_, ceiling)| ceiling > 0.0 && rate >= AT_CEILING * ceiling)
+            .filter(|&(_, ceiling)| ceiling > 0.0 && rate >= CEILING_SHARE * ceiling)
             .min_by(|a, b| a.1.total_cmp(&b.1));
         let by_time = self.seconds.iter().max_by(|a, b| a.1.total_cmp(b.1));
         match (reached, by_time) {

@@ -9,6 +9,7 @@ mod network;
 mod queues;
 mod sockets;
 mod taps;
+mod testbed;
 mod transfer;
 
 use std::fs;
@@ -23,11 +24,12 @@ use crate::stack::{Job, Report};
 /// Where the guest looks for the host's `ip` and `tc`.
 pub(crate) const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// This file appears once the guest's network stands.
+/// This file appears once the guest has built its network.
 pub(crate) fn ready_path(job: &Path) -> PathBuf {
     job.with_extension("ready")
 }
 
+/// This file appears once transfer number `index` of the job has ended.
 pub(crate) fn report_path(job: &Path, index: usize) -> PathBuf {
     job.with_extension(index.to_string())
 }
@@ -74,10 +76,10 @@ fn work(job_path: &Path) -> Result<()> {
         Some(folder),
     )
     .context("cannot mount the dataset's folder")?;
-    let mut bench = transfer::Bench::new(&job)?;
+    let mut testbed = testbed::Testbed::new(&job)?;
     fs::write(ready_path(job_path), "")?;
     for (index, transfer) in job.transfers.iter().enumerate() {
-        let report: Report = bench
+        let report: Report = testbed
             .run(transfer, index)
             .map_err(|error| format!("{error:#}"));
         let unfinished = job_path.with_extension("part");

@@ -23,8 +23,11 @@ use crate::scenario::{Bottleneck, Conditions};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Host {
     Sender,
+    /// The router that delays data before the bottleneck.
     Near,
+    /// The router with the bottleneck and the middle tap.
     Narrow,
+    /// The router that adds loss and jitter to data, and delays ACKs.
     Far,
     Receiver,
 }
@@ -45,12 +48,12 @@ impl Host {
 }
 
 /// A running `ip` or `tc` that takes commands as they come.
-struct Tool {
+struct BatchCommand {
     commands: ChildStdin,
     answers: BufReader<PipeReader>,
 }
 
-impl Tool {
+impl BatchCommand {
     fn start(program: &str) -> Result<Self> {
         let (answers, output) = io::pipe()?;
         let mut child = Command::new(program)
@@ -71,23 +74,23 @@ impl Tool {
     fn run(&mut self, commands: &str) -> Result<()> {
         self.commands
             .write_all(format!("{commands}\nend-of-batch\n").as_bytes())?;
-        let mut said = String::new();
-        while !said.contains("end-of-batch") {
+        let mut output = String::new();
+        while !output.contains("end-of-batch") {
             ensure!(
-                self.answers.read_line(&mut said)? > 0,
-                "`{commands}` ended the tool: {said}"
+                self.answers.read_line(&mut output)? > 0,
+                "`{commands}` ended the tool: {output}"
             );
         }
-        if said.contains("Command failed") {
-            bail!("`{commands}` failed: {said}");
+        if output.contains("Command failed") {
+            bail!("`{commands}` failed: {output}");
         }
         self.answers.skip_until(b'\n')?;
         Ok(())
     }
 }
 
-/// Enough never to limit, and no more: Linux acknowledges every segment for as long as its window
-/// is growing towards the buffer's size, which in a huge buffer is the whole transfer.
+/// A receive buffer that never limits the transfer, and is no larger. Linux acknowledges every segment
+/// while its window grows towards the buffer's size, which with a huge buffer is the whole transfer.
 fn ample_receive_buffer(c: &Conditions) -> u32 {
     let delay_s = (c.rtt_ms + c.jitter_ms + c.batch_ms + c.ack_batch_ms) / 1e3;
     let mut packets =
@@ -101,7 +104,7 @@ fn ample_receive_buffer(c: &Conditions) -> u32 {
 
 pub(super) struct Network {
     namespaces: Vec<File>,
-    tools: HashMap<(Host, &'static str), Tool>,
+    tools: HashMap<(Host, &'static str), BatchCommand>,
     /// What each file under `/proc/sys` and `/sys` was last set to.
     settings: HashMap<(Host, String), String>,
     queues: Vec<queues::Queue>,
@@ -125,7 +128,7 @@ impl Network {
         // A whole window can arrive in one instant.
         net.sysctl(Receiver, "core/netdev_max_backlog", 100_000)?;
         for (place, host) in HOSTS.into_iter().enumerate() {
-            // With one address for all and no ARP, no packet ever waits for a neighbour.
+            // With one MAC address for all and no ARP, no packet ever waits for a neighbour.
             let link = "address 02:00:00:00:00:01 mtu 9200";
             let mut commands = Vec::new();
             for (device, end) in [("up", Sender), ("down", Receiver)] {
@@ -179,7 +182,8 @@ impl Network {
             return tool.run(commands);
         }
         self.enter(host)?;
-        self.tools.insert((host, program), Tool::start(program)?);
+        self.tools
+            .insert((host, program), BatchCommand::start(program)?);
         self.command(host, program, commands)
     }
 

@@ -8,9 +8,9 @@
 //! | far | the policer on arrival; loss, jitter, reordering, batches | the rest of the delay; loss, batches |
 //! | receiver | | thinning |
 //!
-//! Packets reveal only the delay of each loop, not of each direction, so each loop has one delay:
-//! that halves the timers. No delay shares a hop with the bottleneck, where it would add to the
-//! buffer.
+//! A capture shows only the round trip on each side of its tap, and not the delay of each direction.
+//! So each side has its whole delay in one direction, which halves the timers. No delay shares a
+//! hop with the bottleneck, where it would add to the buffer.
 
 use super::network::Host;
 use crate::scenario::{self, Bottleneck, Conditions};
@@ -18,6 +18,7 @@ use crate::scenario::{self, Bottleneck, Conditions};
 /// Far more packets than any path holds.
 const NO_LIMIT: u32 = 1_000_000;
 
+/// A queue discipline on one host, as the `tc` commands that add and remove it.
 pub(super) struct Queue {
     pub host: Host,
     pub add: String,

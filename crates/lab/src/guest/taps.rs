@@ -15,14 +15,15 @@ use super::network::{Host, Network};
 
 /// Ethernet, IPv6 and the longest TCP header.
 const SNAP_LENGTH: u32 = 14 + 40 + 60;
+/// How long a ring may hold a packet back, in virtual time.
 const LATENCY: Duration = Duration::from_secs(1);
 /// Within this time a ring hands over all that it holds.
-pub(super) const SETTLING: Duration = LATENCY.saturating_mul(3);
+pub(super) const FLUSH_TIME: Duration = LATENCY.saturating_mul(3);
 /// A ring takes this many packets, with room for bursts and their ACKs, between two drains.
 pub(super) const PACKETS_PER_DRAIN: f64 = 5000.0;
 
-/// A place to capture. Its memory is kept from one transfer to the next.
-pub(super) struct Probe {
+/// A tap's packet ring and compressor, whose memory is kept from one transfer to the next.
+pub(super) struct TapRing {
     ring: Ring,
     compressor: CCtx<'static>,
 }
@@ -33,9 +34,10 @@ pub(super) struct Capture<'a> {
     pcap: PcapWriter<BufWriter<Encoder<'a, File>>>,
 }
 
-impl Probe {
+impl TapRing {
     pub(super) fn open(network: &Network, host: Host, device: &str) -> Result<Self> {
         network.enter(host)?;
+        // No packet has port 0, so the ring stays empty until a capture starts.
         let filter = Filter::TcpPort(0);
         let options = Options {
             snap_length: SNAP_LENGTH,
@@ -91,7 +93,7 @@ impl Capture<'_> {
         self.ring.set_filter(Filter::TcpPort(0))
     }
 
-    /// Completes the file, [`SETTLING`] after [`Self::stop`].
+    /// Completes the file, [`FLUSH_TIME`] after [`Self::stop`].
     pub(super) fn finish(mut self) -> Result<()> {
         self.drain()?;
         let dropped = self.ring.counts()?.dropped;

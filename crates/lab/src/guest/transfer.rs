@@ -1,7 +1,6 @@
-//! One transfer from start to end: set up, run, watch, record.
+//! One transfer from start to end: its connections, its timed events and its outcome.
 
 use std::fmt::Write;
-use std::fs;
 use std::sync::OnceLock;
 use std::thread::{self, sleep};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
@@ -12,105 +11,65 @@ use fastrand::Rng;
 use super::applications::{Connection, Zeros, confirm_algorithm, seconds, set_algorithm};
 use super::cause::CauseTally;
 use super::network::{Host, Network};
+use super::queues;
 use super::sockets::TcpInfo;
-use super::taps::{self, Capture, Probe};
-use super::{Job, queues};
+use super::taps::{self, Capture};
 use crate::Transfer;
-use crate::dataset::{Outcome, Tap};
+use crate::dataset::Outcome;
 use crate::scenario::{Conditions, RIVAL_ALGORITHMS};
 
-/// Each transfer of a boot has the next port, so that no late packet reaches another's capture.
-const FIRST_PORT: u16 = 5000;
 const TRUTH_HEADER: &str = "time,cwnd,ssthresh,in_flight,mss,srtt_ms,ca_state\n";
 
-/// All that lasts from one transfer to the next.
-pub(super) struct Bench<'a> {
-    job: &'a Job,
-    network: Network,
-    zeros: Zeros,
-    /// Each tap, with the value of `tap_after_bottleneck` that it serves if that matters.
-    probes: Vec<(Tap, Option<bool>, Probe)>,
+/// Appends the sender's state as a row under [`TRUTH_HEADER`], and returns its smoothed RTT in ms.
+fn write_truth(truth: &mut String, info: &TcpInfo) -> Result<f64> {
+    let time = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
+    let srtt_ms = f64::from(info.rtt_us) / 1e3;
+    writeln!(
+        truth,
+        "{time:.6},{},{},{},{},{srtt_ms},{}",
+        info.snd_cwnd,
+        info.snd_ssthresh,
+        info.in_flight(),
+        info.snd_mss,
+        info.ca_state
+    )?;
+    Ok(srtt_ms)
 }
 
-impl<'a> Bench<'a> {
-    pub(super) fn new(job: &'a Job) -> Result<Self> {
-        let network = Network::build()?;
-        let mut probes = Vec::new();
-        for (tap, after, host, device) in [
-            (Tap::Sender, None, Host::Sender, "down"),
-            (Tap::Middle, Some(false), Host::Narrow, "up"),
-            (Tap::Middle, Some(true), Host::Narrow, "down"),
-            (Tap::Receiver, None, Host::Receiver, "up"),
-        ] {
-            if job.recording.taps.contains(&tap) {
-                probes.push((tap, after, Probe::open(&network, host, device)?));
-            }
-        }
-        Ok(Self {
-            job,
-            network,
-            zeros: Zeros::new()?,
-            probes,
-        })
-    }
-
-    pub(super) fn run(&mut self, transfer: &Transfer, index: usize) -> Result<Outcome> {
-        let c = &transfer.conditions;
-        let port = FIRST_PORT + index as u16;
-        self.network.configure(c)?;
-        let mut usual = Vec::new();
-        for (name, value) in &transfer.parameters {
-            let file = format!("/sys/module/{}", name.replace('.', "/parameters/"));
-            usual.push((
-                file.clone(),
-                fs::read(&file).with_context(|| format!("no parameter {name}"))?,
-            ));
-            fs::write(file, value.to_string()).with_context(|| format!("cannot set {name}"))?;
-        }
-        let mut captures = Vec::new();
-        for (tap, after, probe) in &mut self.probes {
-            if after.is_none_or(|after| after == c.tap_after_bottleneck) {
-                captures
-                    .push(probe.start(port, &self.job.folder.join(transfer.capture_file(*tap)))?);
-            }
-        }
-        let mut watch = Watch {
-            transfer,
-            network: &mut self.network,
-            captures,
-            truth: self.job.recording.truth.then(|| TRUTH_HEADER.into()),
-            rng: Rng::with_seed(transfer.seed),
-        };
-        let outcome = watch.run(port, &self.zeros)?;
-        sleep(taps::SETTLING);
-        watch.captures.into_iter().try_for_each(Capture::finish)?;
-        if let Some(truth) = watch.truth {
-            fs::write(self.job.folder.join(transfer.truth_file()), truth)?;
-        }
-        usual
-            .into_iter()
-            .try_for_each(|(file, value)| fs::write(file, value))?;
-        Ok(outcome)
-    }
-}
-
-/// The main thread's part in a transfer.
-struct Watch<'a> {
+/// The main thread's part in a transfer. Each end of each connection has a thread of its own.
+pub(super) struct Runner<'a> {
     transfer: &'a Transfer,
     network: &'a mut Network,
-    captures: Vec<Capture<'a>>,
-    truth: Option<String>,
+    pub captures: Vec<Capture<'a>>,
+    /// The text of the truth file, if one is recorded.
+    pub truth: Option<String>,
     rng: Rng,
 }
 
-impl Watch<'_> {
-    fn run(&mut self, port: u16, zeros: &Zeros) -> Result<Outcome> {
+impl<'a> Runner<'a> {
+    pub(super) fn new(
+        transfer: &'a Transfer,
+        network: &'a mut Network,
+        captures: Vec<Capture<'a>>,
+        records_truth: bool,
+    ) -> Self {
+        Self {
+            transfer,
+            network,
+            captures,
+            truth: records_truth.then(|| TRUTH_HEADER.into()),
+            rng: Rng::with_seed(transfer.seed),
+        }
+    }
+
+    /// Runs the rivals, and the measured connection on `port`.
+    pub(super) fn run(&mut self, port: u16, zeros: &Zeros) -> Result<Outcome> {
         let Transfer {
             conditions: c,
             algorithm,
             ..
         } = self.transfer;
-        let plain = Conditions {
+        let rival_conditions = Conditions {
             ipv6: c.ipv6,
             mss: c.mss,
             ..Conditions::default()
@@ -120,7 +79,7 @@ impl Watch<'_> {
             let algorithm = RIVAL_ALGORITHMS[self.rng.usize(..RIVAL_ALGORITHMS.len())];
             let start_s = c.rival_spread_s * (2.0 * self.rng.f64() - 1.0);
             rivals.push((
-                Connection::open(self.network, &plain, algorithm, 0)?,
+                Connection::open(self.network, &rival_conditions, algorithm, 0)?,
                 start_s,
             ));
         }
@@ -139,7 +98,7 @@ impl Watch<'_> {
                     rival.write_as_rival(c, zeros, rng)
                 });
             }
-            // Not the start of a tick, to which the end of the last transfer may be tied.
+            // Start at a random phase of the kernel's tick, whenever the last transfer ended.
             sleep(seconds(lead_s + 0.004 * self.rng.f64()));
             let start = Instant::now();
             let outcome =
@@ -152,7 +111,7 @@ impl Watch<'_> {
                         read.get_or_init(|| connection.read(c, rng));
                         main.unpark();
                     });
-                    self.follow(connection, start, read)
+                    self.supervise(connection, start, read)
                 });
             measured
                 .get()
@@ -163,8 +122,9 @@ impl Watch<'_> {
         })
     }
 
-    /// Does all that is due at set times, until the reader finishes or the time is up.
-    fn follow(
+    /// Switches the algorithm, varies the rate, samples the sender and drains the captures, each
+    /// when it is due, until the reader finishes or the time is up.
+    fn supervise(
         &mut self,
         connection: &Connection,
         start: Instant,
@@ -181,7 +141,7 @@ impl Watch<'_> {
         };
         let mut sample_at = if self.truth.is_some() { 0.0 } else { NEVER };
         let mut wander_at = if c.rate_swing > 1.0 { 0.0 } else { NEVER };
-        // The rate is `rate_swing` to this power.
+        // The rate is multiplied by `rate_swing` to this power.
         let mut level = 0.0_f64;
         let mut causes = CauseTally::new(c);
 
@@ -198,21 +158,7 @@ impl Watch<'_> {
                 wander_at = now + c.rate_step_ms / 1e3;
             }
             if let Some(truth) = self.truth.as_mut().filter(|_| now >= sample_at) {
-                let info = TcpInfo::of(&connection.sender)?;
-                let time = SystemTime::now().duration_since(UNIX_EPOCH)?;
-                let srtt_ms = f64::from(info.rtt_us) / 1e3;
-                let TcpInfo {
-                    snd_cwnd,
-                    snd_ssthresh,
-                    snd_mss,
-                    ca_state,
-                    ..
-                } = info;
-                let (time, in_flight) = (time.as_secs_f64(), info.in_flight());
-                writeln!(
-                    truth,
-                    "{time:.6},{snd_cwnd},{snd_ssthresh},{in_flight},{snd_mss},{srtt_ms},{ca_state}"
-                )?;
+                let srtt_ms = write_truth(truth, &TcpInfo::of(&connection.sender)?)?;
                 sample_at = now + (srtt_ms / 4e3).max(1e-3);
             }
             if now >= causes.due_s() {

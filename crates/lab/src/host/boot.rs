@@ -19,14 +19,15 @@ use crate::guest::{ready_path, report_path};
 use crate::stack::{Job, OnReport, Stack};
 use crate::{Transfer, kernel};
 
-/// A folder within the dataset that holds the guests' program, jobs and reports during a run.
-pub(super) struct Workshop<'a> {
+/// The stack `linux`, which boots a guest for each job.
+pub(super) struct Linux<'a> {
+    /// A folder within the dataset that holds the guests' program, jobs and reports during a run.
     path: PathBuf,
     run: &'a Run,
-    _listed: Temporary,
+    _removed_on_interrupt: Temporary,
 }
 
-/// A guest is a group of processes, which spin for ever if it gets stuck.
+/// A guest's group of processes. Dropping it kills them all, as a stuck guest spins for ever.
 struct Guest(Child);
 
 impl Drop for Guest {
@@ -38,7 +39,7 @@ impl Drop for Guest {
 }
 
 /// Real time after which a transfer counts as stuck: some fifty times what it should take.
-fn patience(transfer: &Transfer) -> Duration {
+fn time_limit(transfer: &Transfer) -> Duration {
     let c = &transfer.conditions;
     let mut packets = c.packets_per_second() * c.duration_s;
     if c.size_mb > 0.0 {
@@ -47,7 +48,8 @@ fn patience(transfer: &Transfer) -> Duration {
     Duration::from_secs_f64(60.0 + packets * 500e-6)
 }
 
-/// A guest's kernel and its processes take turns, which costs far less on one core than across two.
+/// The one core that a worker's guests run on. A guest's kernel and its processes take turns, which
+/// costs far less on one core than across two.
 fn core_of(worker: usize) -> Result<CpuSet> {
     let allowed = sched_getaffinity(Pid::from_raw(0))?;
     let cores: Vec<_> = (0..CpuSet::count())
@@ -58,7 +60,7 @@ fn core_of(worker: usize) -> Result<CpuSet> {
     Ok(one)
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> Linux<'a> {
     pub(super) fn create(dataset: &Path, run: &'a Run) -> Result<Self> {
         ensure!(
             dataset
@@ -72,14 +74,18 @@ impl<'a> Workshop<'a> {
             fs::remove_dir_all(&path)?;
         }
         fs::create_dir(&path)?;
-        let _listed = Temporary::register(&path);
+        let _removed_on_interrupt = Temporary::register(&path);
         // A copy, so that an upgrade or a rebuild cannot change the program under a run.
         fs::copy(&run.program, path.join("init")).context("cannot copy the guest's program")?;
-        Ok(Self { path, run, _listed })
+        Ok(Self {
+            path,
+            run,
+            _removed_on_interrupt,
+        })
     }
 }
 
-impl Stack for Workshop<'_> {
+impl Stack for Linux<'_> {
     /// The guest stops at the first failure, since its state is then unknown.
     fn run(&self, worker: usize, job: &Job, each: OnReport<'_>) -> Result<usize> {
         let scratch = tempfile::tempdir_in(&self.path)?;
@@ -92,7 +98,7 @@ impl Stack for Workshop<'_> {
         let mut guest = self.start(worker, &kernel, &job_path, File::create(&console)?)?;
 
         for (index, transfer) in job.transfers.iter().enumerate() {
-            let deadline = Instant::now() + patience(transfer);
+            let deadline = Instant::now() + time_limit(transfer);
             let report = loop {
                 let ended = guest.0.try_wait()?.is_some();
                 if let Ok(report) = fs::read(report_path(&job_path, index)) {
@@ -118,7 +124,7 @@ impl Stack for Workshop<'_> {
     }
 }
 
-impl Workshop<'_> {
+impl Linux<'_> {
     fn start(&self, worker: usize, kernel: &Path, job: &Path, console: File) -> Result<Guest> {
         let mut command = Command::new(kernel);
         command
@@ -149,7 +155,7 @@ impl Workshop<'_> {
         let core = core_of(worker)?;
         let confine = move || {
             sched_setaffinity(Pid::from_raw(0), &core)?;
-            // Its own process group keeps Ctrl-C from it, so it must die with this process.
+            // Ctrl-C does not reach the guest's process group, so the guest must die with this process.
             Ok(set_pdeathsig(Signal::SIGTERM)?)
         };
         #[allow(
@@ -166,7 +172,7 @@ impl Workshop<'_> {
     }
 }
 
-impl Drop for Workshop<'_> {
+impl Drop for Linux<'_> {
     fn drop(&mut self) {
         // What cannot be removed now, the next run removes.
         let _ = fs::remove_dir_all(&self.path);

@@ -24,17 +24,17 @@ pub struct Run {
     pub folder: PathBuf,
     /// What to record.
     pub recording: Recording,
-    /// How many guests run at once.
+    /// How many transfers run at once.
     pub jobs: usize,
     /// The source of kernels that are not cached yet; by default Debian's.
     pub kernel_source: Option<PathBuf>,
     /// The program that the guest starts with: this one, or another that calls [`guest::main`].
     pub program: PathBuf,
-    /// The arguments that make it do so. The job's path is added to them.
+    /// The arguments that make `program` call [`guest::main`]. The job's path is added to them.
     pub arguments: Vec<String>,
 }
 
-/// News of a run.
+/// What a run reports as it goes.
 pub enum Event<'a> {
     /// A kernel is about to be built.
     Building(&'a KernelName),
@@ -46,6 +46,7 @@ pub enum Event<'a> {
     Lost(&'a Transfer, &'a str),
 }
 
+/// What the workers share.
 struct Shared {
     waiting: VecDeque<Transfer>,
     dataset: Dataset,
@@ -54,7 +55,11 @@ struct Shared {
 
 impl Run {
     /// Runs those transfers that the dataset lacks, and returns how many were lost.
-    pub fn run(&self, transfers: Vec<Transfer>, tell: impl Fn(Event<'_>) + Sync) -> Result<usize> {
+    pub fn run(
+        &self,
+        transfers: Vec<Transfer>,
+        on_event: impl Fn(Event<'_>) + Sync,
+    ) -> Result<usize> {
         let dataset = Dataset::open(&self.folder, &self.recording)
             .and_then(|dataset| dataset.check(&transfers).map(|()| dataset))
             .with_context(|| format!("cannot use {} as the dataset", self.folder.display()))?;
@@ -71,16 +76,16 @@ impl Run {
         {
             check_guest_tools()?;
             kernel::cached(name, self.kernel_source.as_deref(), || {
-                tell(Event::Building(name))
+                on_event(Event::Building(name))
             })?;
         }
         let folder = self.folder.canonicalize()?;
         for suite in waiting.iter().map(|t| &t.suite).collect::<BTreeSet<_>>() {
             fs::create_dir_all(folder.join(suite))?;
         }
-        let workshop = boot::Workshop::create(&folder, self)?;
+        let linux = boot::Linux::create(&folder, self)?;
         let outside = Outside::beside(&self.program);
-        tell(Event::Starting(total - waiting.len()));
+        on_event(Event::Starting(total - waiting.len()));
 
         let shared = Mutex::new(Shared {
             waiting,
@@ -100,7 +105,7 @@ impl Run {
                     transfers,
                 };
                 let stack: &dyn Stack = match job.transfers[0].stack {
-                    StackName::Linux => &workshop,
+                    StackName::Linux => &linux,
                     StackName::Own => &Own,
                     StackName::Outside(_) => &outside,
                 };
@@ -109,11 +114,11 @@ impl Run {
                     match report {
                         Ok(outcome) => {
                             shared.dataset.add(transfer, &outcome)?;
-                            tell(Event::Done);
+                            on_event(Event::Done);
                         }
                         Err(reason) => {
                             shared.lost += 1;
-                            tell(Event::Lost(transfer, &reason));
+                            on_event(Event::Lost(transfer, &reason));
                         }
                     }
                     Ok(())
@@ -150,8 +155,8 @@ fn check_guest_tools() -> Result<()> {
     Ok(())
 }
 
-/// The earliest transfers that share the first one's stack and kernel. Batches shrink towards the end of a
-/// run, so that the guests finish together.
+/// Takes the earliest transfers that share the first one's stack and kernel. Batches shrink towards
+/// the end of a run, so that the guests finish together.
 fn take_batch(waiting: &mut VecDeque<Transfer>, jobs: usize) -> Vec<Transfer> {
     let size = waiting.len().div_ceil(jobs).clamp(8, TRANSFERS_PER_BOOT);
     let (mut batch, mut passed) = (Vec::<Transfer>::new(), Vec::new());

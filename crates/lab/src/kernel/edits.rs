@@ -12,9 +12,9 @@ pub(super) fn all<'a>() -> impl Iterator<Item = Edit<'a>> {
         .chain([SLOTS_ON_TICKS])
 }
 
-/// Linux acknowledges every second segment, and other stacks far
-/// fewer. With these edits a socket that has a mark waits until more bytes than the mark's low 24
-/// bits have come, or for as many milliseconds as its high 8. Only a receiver is ever marked.
+/// Linux acknowledges every second segment, and other stacks far fewer. With these edits, a socket
+/// with an `SO_MARK` delays each ACK. The mark's low 24 bits are the bytes that it lets pass without
+/// one, and the high 8 bits are the longest delay in milliseconds. Only a receiver is ever marked.
 const STRETCH_ACKS: [Edit; 5] = [
     [
         "net/ipv4/tcp_input.c",
@@ -77,8 +77,8 @@ const COUNT_ACKS: [Edit; 5] = [
     ],
 ];
 
-/// netem times a slot from the arrival of a packet. One that has a limit in bytes now opens at
-/// whole multiples of its length.
+/// netem times a slot from the arrival of a packet. With this edit, a slot that has a limit in bytes
+/// opens at whole multiples of its length.
 const SLOTS_ON_TICKS: Edit = [
     "net/sched/sch_netem.c",
     "q->slot.slot_next = now + next_delay;",

@@ -79,7 +79,7 @@ fn build(name: &KernelName, source: Option<&Path>) -> Result<()> {
     let cache = target.parent().context("the cache has no folder")?;
     fs::create_dir_all(cache).with_context(|| format!("cannot create {}", cache.display()))?;
     let scratch = tempfile::tempdir_in(cache)?;
-    let _listed = whichcca_table::Temporary::register(scratch.path());
+    let _removed_on_interrupt = whichcca_table::Temporary::register(scratch.path());
     let tree = scratch.path();
     let log_path = cache.join(format!("linux-{name}.log"));
     let log = File::create(&log_path)?;

@@ -38,6 +38,15 @@ pub(super) enum SlowStartExit {
     HyStartPlusPlus,
 }
 
+/// A pacing rate as a multiple of cwnd / RTT.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PacingGains {
+    /// While the window is below half of `ssthresh`.
+    pub slow_start: f64,
+    pub avoidance: f64,
+}
+
+/// One implementation of TCP.
 #[derive(Clone, Debug)]
 pub(super) struct Choices {
     /// The most segments that one ACK counts for in slow start (RFC 3465's L).
@@ -45,7 +54,7 @@ pub(super) struct Choices {
     /// Whether each ACK counts as one segment in congestion avoidance (RFC 5681, equation 3).
     pub counts_acks: bool,
     pub slow_start_exit: SlowStartExit,
-    /// Finite where the stack remembers it from an earlier connection (RFC 9040).
+    /// Finite where the stack remembers `ssthresh` from an earlier connection (RFC 9040).
     pub initial_ssthresh: f64,
     pub loss_detection: LossDetection,
     pub recovery: Recovery,
@@ -55,11 +64,11 @@ pub(super) struct Choices {
     pub cuts_from_flight: bool,
     /// Whether the first two duplicate ACKs each release a segment (RFC 3042).
     pub limited_transmit: bool,
-    /// Whether it ignores the SACKs that it negotiated, as small stacks do.
+    /// Whether the sender ignores the SACKs that it negotiated, as small stacks do.
     pub ignores_sack: bool,
     /// Without SACK, whether a partial ACK repairs the next hole (RFC 6582) and does not end recovery.
     pub new_reno: bool,
-    /// How far below `ssthresh` rate halving goes in a long recovery, as a share of it.
+    /// How far below `ssthresh` rate halving goes in a long recovery, as a share of `ssthresh`.
     pub halving_floor: f64,
     /// Whether recovery ends with the window just above the flight, to prevent a burst (RFC 6582).
     pub moderates_exit: bool,
@@ -69,23 +78,25 @@ pub(super) struct Choices {
     pub undoes: bool,
     /// Whether a timeout during fast recovery lowers `ssthresh` once more.
     pub cuts_twice: bool,
+    /// Whether the sender sends tail loss probes (RFC 8985, section 7).
     pub loss_probes: bool,
     pub min_rto: Nanos,
     /// The most segments sent for one ACK, by a sender that does not pace.
     pub max_burst: u32,
-    /// The pacing rate as a multiple of cwnd / RTT, in slow start and after it.
-    pub pacing_gains: Option<(f64, f64)>,
+    /// Present if the sender paces whatever its algorithm.
+    pub pacing_gains: Option<PacingGains>,
     /// The segments that leave before pacing begins.
     pub unpaced_segments: u64,
     /// A pacer sends this much time's data at once.
     pub pacing_quantum: Nanos,
     /// The most segments in one packet to the interface.
     pub offload_segments: u32,
-    /// Whether it waits for room for a larger packet.
-    pub defers: bool,
+    /// Whether the sender waits until the window has room for a larger offloaded packet.
+    pub defers_offload: bool,
+    /// The unit of TSval.
     pub timestamp_tick: Nanos,
-    /// A send buffer that tunes itself holds this many times the largest window so far. It then
-    /// starves a recovery of new data.
+    /// A send buffer that tunes itself holds this many times the largest window so far. A small
+    /// one starves a recovery of new data.
     pub send_buffer_windows: Option<f64>,
 }
 
@@ -166,7 +177,7 @@ impl Choices {
             min_rto: MILLISECOND * pick(rng, &[200, 200, 200, 230, 300, 1000]),
             max_burst: pick(rng, &[4, 10, u32::MAX, u32::MAX, u32::MAX, u32::MAX]),
             pacing_gains: paces.then(|| {
-                pick(
+                let (slow_start, avoidance) = pick(
                     rng,
                     &[
                         (2.0, 1.2),
@@ -175,7 +186,11 @@ impl Choices {
                         (1.25, 1.25),
                         (2.0, 1.0),
                     ],
-                )
+                );
+                PacingGains {
+                    slow_start,
+                    avoidance,
+                }
             }),
             unpaced_segments: pick(rng, &[0, 10, 10, c.initcwnd.into()]),
             pacing_quantum: pick(rng, &[0, 1, 1, 1, 2]) * MILLISECOND,
@@ -184,7 +199,7 @@ impl Choices {
             } else {
                 1
             },
-            defers: c.offload && rng.bool(),
+            defers_offload: c.offload && rng.bool(),
             send_buffer_windows: (rng.f64() < 0.45).then(|| log_uniform(rng, 1.3, 3.5)),
             timestamp_tick: MILLISECOND * pick(rng, &[1, 1, 1, 1, 4, 10, 100]),
         };

@@ -9,12 +9,12 @@ use super::choices::{Choices, LossDetection, Recovery, log_uniform, pick};
 use crate::sim::MILLISECOND;
 
 /// The chance that a sender keeps any one choice of its lineage.
-const FAITHFUL: f64 = 0.9;
+const KEEP_CHANCE: f64 = 0.9;
 
 /// Sets each field to its lineage's value, but for a few.
 macro_rules! inherit {
     ($choices:ident, $rng:ident; $($field:ident: $value:expr,)*) => {{
-        $(if $rng.f64() < FAITHFUL {
+        $(if $rng.f64() < KEEP_CHANCE {
             $choices.$field = $value;
         })*
     }};
@@ -45,7 +45,7 @@ fn old_linux(choices: &mut Choices, algorithm: &str, rng: &mut Rng) {
         cuts_twice: false,
         loss_detection: LossDetection::Fack,
         recovery: Recovery::RateHalving,
-        // Only its Reno gave a lower bound of its own.
+        // Of its algorithms, only Reno set a lower bound below `ssthresh`.
         halving_floor: if algorithm == "reno" { 0.5 } else { 1.0 },
         limited_transmit: true,
         ignores_sack: false,

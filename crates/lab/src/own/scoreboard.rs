@@ -9,27 +9,27 @@ use crate::sim::Nanos;
 /// RFC 5681's DupThresh.
 const DUP_THRESH: u64 = 3;
 
-/// How much had been delivered and lost, in segments, at some moment.
+/// How many segments had been delivered and lost at some moment, for BBR's samples of the rate.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Progress {
+pub(super) struct DeliveryState {
     pub delivered: u64,
     pub lost: u64,
-    /// When the last of those was delivered, and when it had been sent.
+    /// When the latest delivery was, and when its segment had been sent.
     pub delivered_at: Nanos,
     pub first_sent_at: Nanos,
-    /// The count of delivered segments up to which the sender is short of data.
+    /// Until this many segments are delivered, rate samples are limited by the application.
     pub app_limited_until: u64,
 }
 
-/// A segment's latest transmission. Positions are offsets into the stream.
+/// A segment's latest transmission. `start` and `end` are offsets into the stream.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sent {
     pub start: i64,
     pub end: i64,
     pub time: Nanos,
     pub resent: bool,
-    /// The progress and the flight when it left, for BBR's samples of the delivery rate.
-    pub before: Progress,
+    /// The counts and the flight when the segment left.
+    pub before: DeliveryState,
     pub flight: u64,
 }
 
@@ -37,7 +37,7 @@ pub(super) struct Sent {
 #[derive(Default)]
 pub(super) struct Delivery {
     pub segments: u64,
-    /// The one that was sent last.
+    /// The delivered segment that was sent last.
     pub newest: Option<Sent>,
 }
 
@@ -58,7 +58,7 @@ pub(super) struct Scoreboard {
     rack: (Nanos, u64),
     /// Without SACK, each duplicate ACK stands for one segment that has left the network.
     duplicate_acks: u64,
-    pub progress: Progress,
+    pub delivery_state: DeliveryState,
 }
 
 impl Scoreboard {
@@ -84,20 +84,23 @@ impl Scoreboard {
         &mut self.segments[(number - self.first) as usize]
     }
 
-    fn depart(&mut self, number: u64, now: Nanos) -> Sent {
+    fn record_sending(&mut self, number: u64, now: Nanos) -> Sent {
         if self.in_flight.is_empty() {
-            (self.progress.delivered_at, self.progress.first_sent_at) = (now, now);
+            (
+                self.delivery_state.delivered_at,
+                self.delivery_state.first_sent_at,
+            ) = (now, now);
         }
         self.in_flight.insert(number);
         self.history.push_back((number, now));
-        let (before, flight) = (self.progress, self.pipe());
+        let (before, flight) = (self.delivery_state, self.pipe());
         let sent = self.get(number);
         (sent.time, sent.before, sent.flight) = (now, before, flight);
         *sent
     }
 
     pub fn send_new(&mut self, now: Nanos, start: i64, end: i64) {
-        let before = Progress::default();
+        let before = DeliveryState::default();
         self.segments.push_back(Sent {
             start,
             end,
@@ -106,7 +109,7 @@ impl Scoreboard {
             before,
             flight: 0,
         });
-        self.depart(self.first + self.segments.len() as u64 - 1, now);
+        self.record_sending(self.first + self.segments.len() as u64 - 1, now);
     }
 
     /// Sends the first lost segment again, or as a `probe` the last one in flight.
@@ -117,7 +120,7 @@ impl Scoreboard {
             self.lost.pop_first()?
         };
         self.get(number).resent = true;
-        Some(self.depart(number, now))
+        Some(self.record_sending(number, now))
     }
 
     fn deliver(&mut self, number: u64, now: Nanos, rtt: &Rtt, delivery: &mut Delivery) {
@@ -174,9 +177,12 @@ impl Scoreboard {
                 }
             }
         }
-        self.progress.delivered += delivery.segments;
+        self.delivery_state.delivered += delivery.segments;
         if let Some(newest) = delivery.newest {
-            (self.progress.delivered_at, self.progress.first_sent_at) = (now, newest.time);
+            (
+                self.delivery_state.delivered_at,
+                self.delivery_state.first_sent_at,
+            ) = (now, newest.time);
         }
         delivery
     }
@@ -184,11 +190,11 @@ impl Scoreboard {
     fn mark_lost(&mut self, number: u64) {
         if self.in_flight.remove(&number) {
             self.lost.insert(number);
-            self.progress.lost += 1;
+            self.delivery_state.lost += 1;
         }
     }
 
-    /// Marks what the SACKs show to be lost. Gives when RACK wants to look again.
+    /// Marks what the SACKs show to be lost. Returns when RACK's timer is due, if it is set.
     pub fn find_losses(&mut self, now: Nanos, by: LossDetection, rtt: &Rtt) -> Option<Nanos> {
         while let Some(&(number, time)) = self.history.front() {
             if self.in_flight.contains(&number) && self.get(number).time == time {
@@ -233,14 +239,14 @@ impl Scoreboard {
     }
 
     /// After a timeout, everything in flight counts as lost.
-    pub fn lose_all(&mut self) {
-        self.progress.lost += self.in_flight.len() as u64;
+    pub fn mark_all_lost(&mut self) {
+        self.delivery_state.lost += self.in_flight.len() as u64;
         self.lost.append(&mut self.in_flight);
         self.duplicate_acks = 0;
     }
 
-    /// After a needless reduction, nothing does.
-    pub fn forgive(&mut self) {
+    /// After a spurious recovery, the segments that were taken as lost are in flight again.
+    pub fn unmark_lost(&mut self) {
         for number in std::mem::take(&mut self.lost) {
             self.in_flight.insert(number);
             let time = self.get(number).time;

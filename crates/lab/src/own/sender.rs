@@ -9,15 +9,17 @@ use super::rtt::Rtt;
 use super::scoreboard::Scoreboard;
 use super::window::{Flight, Window};
 use crate::scenario::Conditions;
-use crate::sim::packet::{from_seconds, position, to_seconds};
-use crate::sim::{Application, Ecn, Endpoint, MILLISECOND, Nanos, Packet, flags};
+use crate::sim::{
+    Application, Ecn, Endpoint, MILLISECOND, Nanos, Packet, flags, from_seconds, stream_offset,
+    to_seconds,
+};
 
-/// Our own window scale. The receiver sends next to nothing, so any will do.
+/// The sender's window scale. The receiver sends next to nothing, so any will do.
 const WINDOW_SCALE: u8 = 7;
 /// The segments that a self-tuning send buffer holds at first.
 const LEAST_SEND_BUFFER: f64 = 16.0;
 
-/// A TCP server that sends what its client asks for. Positions are offsets into its stream.
+/// A TCP server that sends what its client asks for. Each `i64` is an offset into its stream.
 pub(crate) struct Sender {
     c: Conditions,
     choices: Choices,
@@ -25,12 +27,13 @@ pub(crate) struct Sender {
     window: Window,
     scoreboard: Scoreboard,
     rtt: Rtt,
-    /// When the algorithm changes, from the first packet on, and to what.
+    /// How long after the SYN the algorithm changes, and to what.
     switch: Option<(Nanos, Box<dyn Algorithm>)>,
 
     /// The client's SYN, and when it came.
     syn: Option<(Packet, Nanos)>,
-    origin: u32,
+    /// The sequence number of the stream's first byte.
+    first_seq: u32,
     rcv_nxt: u32,
     ts_recent: Option<u32>,
     ip_id: u16,
@@ -38,28 +41,31 @@ pub(crate) struct Sender {
     snd_max: i64,
     /// The right edge of the receiver's window.
     window_end: i64,
-    /// The count of delivered segments whose successor's ACK begins the next round.
+    /// The next round begins with the ACK of a segment that was sent after this many were delivered.
     round_end: u64,
     /// The most segments in flight in this round and in the one before.
-    used: [f64; 2],
+    max_flights: [f64; 2],
     segments_sent: u64,
-    /// The TSval of a reduction's first retransmission, until an ACK shows whether it was needed.
-    first_resend: Option<u32>,
-    /// The retransmissions since that reduction began which no D-SACK has shown to be needless.
-    unrefuted: u32,
+    /// The TSval of a recovery's first retransmission, until an ACK shows whether it was spurious.
+    retrans_stamp: Option<u32>,
+    /// That recovery's retransmissions which no D-SACK has shown to be spurious.
+    undo_retrans: u32,
     /// Whether one segment may leave whatever the window says: a first retransmission or a probe.
-    forced: bool,
-    owes_cwr: bool,
+    may_exceed_cwnd: bool,
+    /// Whether the next new data carries CWR.
+    sends_cwr: bool,
     last_sent: Nanos,
+    /// The timeouts in a row, each of which doubles the next.
     backoff: u32,
     rto_at: Option<Nanos>,
+    /// The timers for a tail loss probe, and for RACK's reordering window.
     probe_at: Option<Nanos>,
     rack_at: Option<Nanos>,
     /// When the pacer lets the next packet go.
     release_at: Nanos,
     wake_at: Option<Nanos>,
-    /// The flags of a packet without data that is owed to the client.
-    owed: Option<u8>,
+    /// The flags, other than ACK, of a packet without data that is yet to be sent.
+    pending_flags: Option<u8>,
 }
 
 impl Sender {
@@ -81,7 +87,7 @@ impl Sender {
             rtt: Rtt::default(),
             switch,
             syn: None,
-            origin: rng.u32(..),
+            first_seq: rng.u32(..),
             rcv_nxt: 0,
             ts_recent: None,
             ip_id: rng.u16(..),
@@ -89,12 +95,12 @@ impl Sender {
             snd_max: 0,
             window_end: 0,
             round_end: 0,
-            used: [0.0; 2],
+            max_flights: [0.0; 2],
             segments_sent: 0,
-            first_resend: None,
-            unrefuted: 0,
-            forced: false,
-            owes_cwr: false,
+            retrans_stamp: None,
+            undo_retrans: 0,
+            may_exceed_cwnd: false,
+            sends_cwr: false,
             last_sent: 0,
             backoff: 0,
             rto_at: None,
@@ -102,7 +108,7 @@ impl Sender {
             rack_at: None,
             release_at: 0,
             wake_at: None,
-            owed: None,
+            pending_flags: None,
             c: c.clone(),
             choices,
         })
@@ -116,8 +122,8 @@ impl Sender {
         self.c.sack && !self.choices.ignores_sack
     }
 
-    fn used(&self) -> f64 {
-        self.used[0].max(self.used[1])
+    fn recent_max_flight(&self) -> f64 {
+        self.max_flights[0].max(self.max_flights[1])
     }
 
     fn arm_timers(&mut self, now: Nanos) {
@@ -130,18 +136,18 @@ impl Sender {
             .then_some(now + 2 * self.rtt.srtt + delayed_ack);
     }
 
-    fn signal(&mut self, signal: Signal, now: Nanos) {
+    fn on_signal(&mut self, signal: Signal, now: Nanos) {
         let earlier = self.window.reduction.map(|reduction| reduction.signal);
         if earlier < Some(signal) || signal == Signal::Timeout {
             let flight = Flight {
-                used: self.used(),
+                recent_max: self.recent_max_flight(),
                 outstanding: self.scoreboard.outstanding() as f64,
             };
             self.window.on_signal(signal, now, self.snd_max, flight);
-            self.owes_cwr = self.c.ecn;
-            self.forced = signal != Signal::Mark;
-            if self.forced && earlier.is_none() {
-                (self.first_resend, self.unrefuted) = (Some(self.tsval(now)), 0);
+            self.sends_cwr = self.c.ecn;
+            self.may_exceed_cwnd = signal != Signal::Mark;
+            if self.may_exceed_cwnd && earlier.is_none() {
+                (self.retrans_stamp, self.undo_retrans) = (Some(self.tsval(now)), 0);
             }
         }
     }
@@ -159,29 +165,29 @@ impl Sender {
             }
             let repairs = partial && self.choices.new_reno;
             self.scoreboard.find_loss_without_sack(repairs);
-            self.forced |= repairs;
+            self.may_exceed_cwnd |= repairs;
         }
         if self.scoreboard.has_lost() {
-            self.signal(Signal::Loss, now);
+            self.on_signal(Signal::Loss, now);
         }
     }
 
-    /// Whether this ACK shows that the latest reduction repaired nothing.
-    fn was_needless(&mut self, packet: &Packet, advanced: bool) -> bool {
+    /// Whether this ACK shows, by a D-SACK or its TSecr, that the latest recovery was spurious.
+    fn was_spurious(&mut self, packet: &Packet, advanced: bool) -> bool {
         let is_dsack =
             packet.sack[0].is_some_and(|(_, end)| packet.ack.wrapping_sub(end) as i32 >= 0);
-        let refutes_last = is_dsack && self.unrefuted == 1;
-        self.unrefuted = self.unrefuted.saturating_sub(is_dsack.into());
+        let refutes_last = is_dsack && self.undo_retrans == 1;
+        self.undo_retrans = self.undo_retrans.saturating_sub(is_dsack.into());
         let echoed = self
-            .first_resend
+            .retrans_stamp
             .take_if(|_| advanced)
             .zip(packet.timestamps);
         refutes_last || echoed.is_some_and(|(resent, (_, tsecr))| tsecr < resent)
     }
 
     fn on_ack(&mut self, now: Nanos, packet: &Packet, shift: u8) {
-        let (origin, snd_una) = (self.origin, self.snd_una);
-        let offset = |seq| position(seq, origin, snd_una);
+        let (first_seq, snd_una) = (self.first_seq, self.snd_una);
+        let offset = |seq| stream_offset(seq, first_seq, snd_una);
         let ack = offset(packet.ack).min(self.snd_max);
         if ack < snd_una {
             return;
@@ -191,13 +197,14 @@ impl Sender {
         let duplicate = duplicate && window_end == self.window_end;
         (self.snd_una, self.window_end) = (ack, window_end);
 
-        let (prior_flight, prior_lost) = (self.scoreboard.pipe(), self.scoreboard.progress.lost);
-        let believed = if self.uses_sack() {
+        let (prior_flight, prior_lost) =
+            (self.scoreboard.pipe(), self.scoreboard.delivery_state.lost);
+        let block_count = if self.uses_sack() {
             packet.sack.len()
         } else {
             0
         };
-        let blocks = packet.sack[..believed]
+        let blocks = packet.sack[..block_count]
             .iter()
             .flatten()
             .map(|&(from, to)| (offset(from), offset(to)));
@@ -209,29 +216,31 @@ impl Sender {
         if let Some(rtt) = rtt {
             self.rtt.sample(rtt);
         }
-        if self.was_needless(packet, advanced) && self.choices.undoes {
+        if self.was_spurious(packet, advanced) && self.choices.undoes {
             self.window.undo();
-            self.scoreboard.forgive();
+            self.scoreboard.unmark_lost();
         }
         self.find_losses(now, advanced);
         let marked = packet.has(flags::ECE);
-        if marked && self.window.algorithm.heeds_marks() {
-            self.signal(Signal::Mark, now);
+        if marked && self.window.algorithm.reacts_to_ecn() {
+            self.on_signal(Signal::Mark, now);
         }
-        let progress = self.scoreboard.progress;
+        let delivery_state = self.scoreboard.delivery_state;
         let round_begins = delivery
             .newest
             .is_some_and(|it| it.before.delivered >= self.round_end);
         if round_begins {
-            (self.round_end, self.used) = (progress.delivered, [0.0, self.used[0]]);
+            (self.round_end, self.max_flights) =
+                (delivery_state.delivered, [0.0, self.max_flights[0]]);
         }
         let cwnd = self.window.cwnd;
-        let is_used =
-            self.used() * if cwnd.size < cwnd.ssthresh { 2.0 } else { 1.0 } + 1.0 > cwnd.size;
-        let news = Ack {
+        let is_cwnd_limited =
+            self.recent_max_flight() * if cwnd.size < cwnd.ssthresh { 2.0 } else { 1.0 } + 1.0
+                > cwnd.size;
+        let summary = Ack {
             now,
             acked: delivery.segments as f64,
-            lost: (progress.lost - prior_lost) as f64,
+            lost: (delivery_state.lost - prior_lost) as f64,
             marked,
             rtt,
             min_rtt: self.rtt.min,
@@ -241,10 +250,10 @@ impl Sender {
             round_begins,
             recovering: self.window.reduction.is_some_and(|it| ack < it.until),
             paced: self.choices.pacing_gains.is_some(),
-            progress,
+            delivery_state,
             newest: delivery.newest,
         };
-        self.window.on_ack(&news, ack, is_used);
+        self.window.on_ack(&summary, ack, is_cwnd_limited);
         if advanced {
             self.backoff = 0;
             self.arm_timers(now);
@@ -262,22 +271,22 @@ impl Sender {
             self.find_losses(now, false);
         }
         if self.rto_at.take_if(is_due).is_some() {
-            self.scoreboard.lose_all();
-            self.signal(Signal::Timeout, now);
+            self.scoreboard.mark_all_lost();
+            self.on_signal(Signal::Timeout, now);
             self.backoff += 1;
             self.arm_timers(now);
         }
         if self.probe_at.take_if(is_due).is_some()
             && let Some(sent) = self.scoreboard.resend(now, true)
         {
-            out.push(self.data(now, sent.start, sent.end, true));
+            out.push(self.data_packet(now, sent.start, sent.end, true));
         }
     }
 
     fn header(&mut self, now: Nanos, start: i64, flags: u8) -> Packet {
         self.ip_id = self.ip_id.wrapping_add(1);
         Packet {
-            seq: self.origin.wrapping_add(start as u32),
+            seq: self.first_seq.wrapping_add(start as u32),
             ack: self.rcv_nxt,
             flags: flags::ACK | flags,
             window: 512,
@@ -287,9 +296,9 @@ impl Sender {
         }
     }
 
-    fn data(&mut self, now: Nanos, start: i64, end: i64, resent: bool) -> Packet {
-        self.unrefuted += u32::from(resent);
-        let cwr = !resent && std::mem::take(&mut self.owes_cwr);
+    fn data_packet(&mut self, now: Nanos, start: i64, end: i64, resent: bool) -> Packet {
+        self.undo_retrans += u32::from(resent);
+        let cwr = !resent && std::mem::take(&mut self.sends_cwr);
         let flags = (u8::from(cwr) * flags::CWR)
             | (u8::from(end == self.application.written) * flags::PSH)
             | (u8::from(end == self.application.total) * flags::FIN);
@@ -317,8 +326,8 @@ impl Sender {
         let end = self.application.written.min(start + allowed);
         if end <= start {
             if start == self.application.written {
-                let progress = self.scoreboard.progress.delivered + self.scoreboard.pipe();
-                self.scoreboard.progress.app_limited_until = progress + 1;
+                let sent = self.scoreboard.delivery_state.delivered + self.scoreboard.pipe();
+                self.scoreboard.delivery_state.app_limited_until = sent + 1;
             }
             return None;
         }
@@ -339,7 +348,7 @@ impl Sender {
             self.scoreboard.send_new(now, from, end.min(from + mss));
         }
         self.snd_max = end;
-        Some(self.data(now, start, end, false))
+        Some(self.data_packet(now, start, end, false))
     }
 
     /// The segments a second that the algorithm or the socket's cap allows, if either paces.
@@ -361,19 +370,17 @@ impl Sender {
                 self.scoreboard.pipe()
             } as i64;
             let rate = self.pacing_rate();
-            let room = (self.window.cwnd.size as i64 - pipe).max(self.forced.into());
+            let room = (self.window.cwnd.size as i64 - pipe).max(self.may_exceed_cwnd.into());
             let largest = i64::from(self.choices.offload_segments);
             let quantum = rate.map_or(largest, |rate| {
                 ((rate * to_seconds(self.choices.pacing_quantum)) as i64).max(largest.min(2))
             });
-            // Linux's tcp_tso_win_divisor: it waits for a third of the window at most.
+            // As with Linux's tcp_tso_win_divisor, a share of the window is enough: here an eighth.
             let wanted = quantum.min(largest).min(self.window.cwnd.size as i64 / 8);
-            let defers = self.choices.defers && is_open && room < wanted;
-            if room <= 0
-                || pipe > 0
-                    && (defers
-                        || rate.is_none() && burst >= self.choices.max_burst && self.snd_una > 0)
-            {
+            let defers_offload = self.choices.defers_offload && is_open && room < wanted;
+            let ends_burst = rate.is_none() && burst >= self.choices.max_burst && self.snd_una > 0;
+            // With nothing in flight, no ACK would come to end the wait.
+            if room <= 0 || pipe > 0 && (defers_offload || ends_burst) {
                 return;
             }
             if rate.is_some() && now < self.release_at {
@@ -381,16 +388,16 @@ impl Sender {
                 return;
             }
             let packet = match self.scoreboard.resend(now, false) {
-                Some(sent) => Some(self.data(now, sent.start, sent.end, true)),
+                Some(sent) => Some(self.data_packet(now, sent.start, sent.end, true)),
                 None => self.new_data(now, room.min(quantum).min(largest)),
             };
-            self.forced = false;
+            self.may_exceed_cwnd = false;
             let Some(packet) = packet else { return };
             let segments = packet.payload.div_ceil(self.c.mss);
             (0..segments).for_each(|_| self.window.on_sent());
             burst += segments;
             self.segments_sent += u64::from(segments);
-            self.used[0] = self.used[0].max(self.scoreboard.pipe() as f64);
+            self.max_flights[0] = self.max_flights[0].max(self.scoreboard.pipe() as f64);
             if let Some(rate) = rate {
                 // A pacer without offload catches up on one quantum in single packets.
                 let credit = if largest == 1 {
@@ -402,7 +409,7 @@ impl Sender {
                     self.release_at.max(now - credit) + from_seconds(f64::from(segments) / rate);
                 self.release_at = next;
             }
-            (self.last_sent, self.owed) = (now, None);
+            (self.last_sent, self.pending_flags) = (now, None);
             if self.rto_at.is_none() {
                 self.arm_timers(now);
             }
@@ -416,7 +423,7 @@ impl Endpoint for Sender {
         self.ts_recent = packet.timestamps.map(|(tsval, _)| tsval);
         if packet.has(flags::SYN) {
             self.syn = Some((*packet, now));
-            (self.rcv_nxt, self.owed) = (packet.seq.wrapping_add(1), Some(flags::SYN));
+            (self.rcv_nxt, self.pending_flags) = (packet.seq.wrapping_add(1), Some(flags::SYN));
             return;
         }
         let Some((syn, opened)) = self.syn else {
@@ -432,13 +439,17 @@ impl Endpoint for Sender {
         }
         if packet.payload > 0 || packet.has(flags::FIN) {
             let length = packet.payload + u32::from(packet.has(flags::FIN));
-            (self.rcv_nxt, self.owed) = (packet.seq.wrapping_add(length), Some(0));
+            (self.rcv_nxt, self.pending_flags) = (packet.seq.wrapping_add(length), Some(0));
         }
     }
 
     fn transmit(&mut self, now: Nanos, out: &mut Vec<Packet>) {
         self.wake_at = None;
-        if self.owed.take_if(|owed| *owed == flags::SYN).is_some() {
+        if self
+            .pending_flags
+            .take_if(|pending| *pending == flags::SYN)
+            .is_some()
+        {
             let ecn = u8::from(self.c.ecn) * flags::ECE;
             return out.push(Packet {
                 window: u16::MAX,
@@ -453,14 +464,14 @@ impl Endpoint for Sender {
         }
         self.run_timers(now, out);
         if let Some(windows) = self.choices.send_buffer_windows {
-            let segments =
-                (windows * self.window.cwnd.size.min(2.0 * self.used())).max(LEAST_SEND_BUFFER);
+            let segments = (windows * self.window.cwnd.size.min(2.0 * self.recent_max_flight()))
+                .max(LEAST_SEND_BUFFER);
             self.application
                 .tune_buffer(segments as i64 * i64::from(self.c.mss));
         }
         self.application.write(now, self.snd_una);
         self.send_data(now, out);
-        if self.owed.take().is_some() {
+        if self.pending_flags.take().is_some() {
             let closed = self.snd_max == self.application.total;
             out.push(self.header(now, self.snd_max + i64::from(closed), 0));
         }

@@ -1,3 +1,5 @@
+//! Drawn implementations use the link as their algorithms should.
+
 use fastrand::Rng;
 
 use super::Sender;

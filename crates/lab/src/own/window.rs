@@ -3,10 +3,9 @@
 use super::algorithms::{Ack, Algorithm, Cwnd, Signal};
 use super::choices::{Choices, Recovery};
 use super::slow_start::SlowStart;
-use crate::sim::Nanos;
-use crate::sim::packet::to_seconds;
+use crate::sim::{Nanos, to_seconds};
 
-/// A reduction that lasts until the ACK of `until`, a position in the stream.
+/// A recovery from a congestion signal. It lasts until the stream offset `until` is acknowledged.
 #[derive(Clone, Copy)]
 pub(super) struct Reduction {
     pub signal: Signal,
@@ -20,8 +19,8 @@ pub(super) struct Reduction {
 /// A sender's data in flight, in segments.
 #[derive(Clone, Copy)]
 pub(super) struct Flight {
-    /// The most of late.
-    pub used: f64,
+    /// The largest flight in this round and the last.
+    pub recent_max: f64,
     /// All that is not cumulatively acknowledged: RFC 5681's FlightSize.
     pub outstanding: f64,
 }
@@ -54,11 +53,11 @@ impl Window {
     /// Segments a second, if the sender paces.
     pub fn pacing_rate(&self, srtt: Nanos) -> Option<f64> {
         self.algorithm.pacing_rate().or_else(|| {
-            let (early, later) = self.choices.pacing_gains?;
+            let gains = self.choices.pacing_gains?;
             let gain = if self.cwnd.size < self.cwnd.ssthresh / 2.0 {
-                early
+                gains.slow_start
             } else {
-                later
+                gains.avoidance
             };
             Some(gain * self.cwnd.size.max(2.0) / to_seconds(srtt))
         })
@@ -89,7 +88,7 @@ impl Window {
                 Signal::Loss if self.choices.cuts_from_flight => {
                     flight.outstanding.min(1.3 * before.size + 2.0)
                 }
-                _ if self.choices.grows_unused => before.size.min(flight.used.max(2.0)),
+                _ if self.choices.grows_unused => before.size.min(flight.recent_max.max(2.0)),
                 _ => before.size,
             };
             let ssthresh = self.algorithm.ssthresh(size, signal, now).max(2.0);
@@ -106,7 +105,7 @@ impl Window {
             self.reduction = Some(Reduction {
                 signal,
                 until: snd_max,
-                flight: before.size.min(flight.used).max(1.0),
+                flight: before.size.min(flight.recent_max).max(1.0),
                 delivered: 0.0,
                 sent: 0.0,
             });
@@ -122,18 +121,19 @@ impl Window {
         self.cwnd.size = self.cwnd.size.min(self.cwnd.ssthresh);
     }
 
+    /// Takes back a reduction that was spurious.
     pub fn undo(&mut self) {
         if let Some(before) = self.before.take() {
             (self.cwnd, self.reduction) = (before, None);
         }
     }
 
-    /// Takes an ACK. `is_used` tells whether the sender has lately filled the window.
-    pub fn on_ack(&mut self, ack: &Ack, snd_una: i64, is_used: bool) {
+    /// Takes an ACK. `is_cwnd_limited` tells whether the sender has lately filled the window.
+    pub fn on_ack(&mut self, ack: &Ack, snd_una: i64, is_cwnd_limited: bool) {
         let ended = self
             .reduction
             .take_if(|reduction| snd_una >= reduction.until);
-        self.algorithm.observe(&mut self.cwnd, ack, is_used);
+        self.algorithm.on_ack(&mut self.cwnd, ack, is_cwnd_limited);
         if self.algorithm.pacing_rate().is_some() {
             // A model-based algorithm has set the window itself.
             return;
@@ -148,7 +148,9 @@ impl Window {
                 }
                 .min(self.cwnd.ssthresh);
             }
-            _ if ack.acked > 0.0 && (is_used || self.choices.grows_unused) => self.grow(ack),
+            _ if ack.acked > 0.0 && (is_cwnd_limited || self.choices.grows_unused) => {
+                self.grow(ack)
+            }
             _ => {}
         }
     }
@@ -164,7 +166,7 @@ impl Window {
             } else {
                 ack.acked
             };
-            self.algorithm.avoid(&mut self.cwnd, ack, counted);
+            self.algorithm.cong_avoid(&mut self.cwnd, ack, counted);
         }
     }
 

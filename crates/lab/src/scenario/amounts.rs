@@ -4,7 +4,10 @@ use fastrand::Rng;
 
 use super::Conditions;
 
-/// Stands for a transfer, a chunk or a read without end. It fits a signed number too.
+/// The size of a request for data, which stands for one in HTTP. It fits the smallest segment.
+pub const REQUEST_BYTES: u32 = 40;
+
+/// The size of a transfer, a chunk or a read without end. It fits a signed number too.
 const ENDLESS: u64 = i64::MAX as u64;
 
 fn or_endless(bytes: f64) -> u64 {
@@ -16,7 +19,52 @@ fn or_endless(bytes: f64) -> u64 {
 }
 
 impl Conditions {
-    /// A share of the bandwidth-delay product in payload bytes, or nothing for 0.
+    /// The bytes of TCP options in each data segment.
+    pub fn option_bytes(&self) -> u32 {
+        if self.timestamps { 12 } else { 0 }
+    }
+
+    /// The Ethernet, IP and TCP headers of a data segment or plain ACK.
+    pub fn header_bytes(&self) -> u32 {
+        14 + if self.ipv6 { 40 } else { 20 } + 20 + self.option_bytes()
+    }
+
+    /// A full data packet as the queues count it.
+    pub fn packet_bytes(&self) -> u32 {
+        self.header_bytes() + self.mss
+    }
+
+    /// Full packets a second at the bottleneck's rate.
+    pub fn packets_per_second(&self) -> f64 {
+        self.rate_mbps * 1e6 / 8.0 / f64::from(self.packet_bytes())
+    }
+
+    /// Payload bytes a second at the bottleneck's rate.
+    pub fn payload_per_second(&self) -> f64 {
+        self.packets_per_second() * f64::from(self.mss)
+    }
+
+    /// The mean size of a timed write, or 0 if the application writes as fast as it can.
+    pub fn bytes_per_write(&self) -> f64 {
+        if self.write_bytes > 0 {
+            self.write_bytes.into()
+        } else {
+            self.write_share * self.payload_per_second() * self.write_interval_ms / 1e3
+        }
+    }
+
+    /// The bottleneck's buffer in full packets.
+    pub fn buffer_packets(&self) -> u32 {
+        let packets = if self.buffer_kb > 0.0 {
+            self.buffer_kb * 1e3 / f64::from(self.packet_bytes())
+        } else {
+            self.buffer_bdp * self.bdp_segments
+        };
+        (packets.round() as u32).max(self.buffer_min_packets)
+    }
+
+    /// A share of the bandwidth-delay product in payload bytes, and four segments at least.
+    /// A share of 0 means off.
     fn share_of_path(&self, share: f64) -> Option<u32> {
         (share > 0.0).then(|| ((share * self.bdp_segments).max(4.0) * f64::from(self.mss)) as u32)
     }
@@ -84,7 +132,8 @@ impl Conditions {
         }
     }
 
-    /// The next power of `rate_swing` that the rate is multiplied by, from -1 to 1.
+    /// One step of a wandering rate, which is the usual rate times `rate_swing` to the power
+    /// `level`. Returns the next level, from -1 to 1.
     pub fn wander(level: f64, rng: &mut Rng) -> f64 {
         (0.9 * level + 0.9 * (rng.f64() - 0.5)).clamp(-1.0, 1.0)
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::KernelName;
 
-/// What holds the rate down.
+/// The kind of bottleneck.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bottleneck {
@@ -33,7 +33,7 @@ pub enum Queue {
     Red,
 }
 
-/// Ranges give fractions, and counts take the nearest whole number.
+/// Reads a count. A range draws fractions, which are rounded to the nearest whole number.
 fn whole<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
     let value = f64::deserialize(from)?;
     if value >= 0.0 {
@@ -43,6 +43,7 @@ fn whole<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
     }
 }
 
+/// Defines [`Conditions`] from lines of the form `name: type = default, least..=most;`.
 macro_rules! conditions {
     ($(#[doc = $doc:literal] $(#[serde($serde:meta)])? $name:ident: $type:ty = $default:expr $(, $min:literal..=$max:literal)?;)*) => {
         /// The drawn conditions of one transfer. Where 0 makes no sense as an amount, it means off.
@@ -227,14 +228,14 @@ conditions! {
     whole_packets: bool = false;
 }
 
-/// Keeps labels short, and exactly what the guest was given.
+/// Rounds to four significant digits, so that a label is short and yet is the exact value that ran.
 pub(super) fn four_digits(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
 }
 
 impl Conditions {
     /// Works out the conditions that follow from others, and checks the limits.
-    pub(super) fn settle(&mut self) -> Result<()> {
+    pub(super) fn resolve(&mut self) -> Result<()> {
         self.check_limits()?;
         let packet_megabits = f64::from(self.packet_bytes()) * 8e-6;
         if self.bdp_segments > 0.0 {
@@ -282,50 +283,6 @@ impl Conditions {
             "an active queue needs the link or shaper bottleneck"
         );
         self.check_limits()
-    }
-
-    /// The bytes of TCP options in each data segment.
-    pub fn option_bytes(&self) -> u32 {
-        if self.timestamps { 12 } else { 0 }
-    }
-
-    /// The Ethernet, IP and TCP headers of a data segment or plain ACK.
-    pub fn header_bytes(&self) -> u32 {
-        14 + if self.ipv6 { 40 } else { 20 } + 20 + self.option_bytes()
-    }
-
-    /// A full data packet as the queues count it.
-    pub fn packet_bytes(&self) -> u32 {
-        self.header_bytes() + self.mss
-    }
-
-    /// Full packets a second at the bottleneck's rate.
-    pub fn packets_per_second(&self) -> f64 {
-        self.rate_mbps * 1e6 / 8.0 / f64::from(self.packet_bytes())
-    }
-
-    /// Payload bytes a second at the bottleneck's rate.
-    pub fn payload_per_second(&self) -> f64 {
-        self.packets_per_second() * f64::from(self.mss)
-    }
-
-    /// The mean size of a timed write, or 0 if the application writes as fast as it can.
-    pub fn bytes_per_write(&self) -> f64 {
-        if self.write_bytes > 0 {
-            self.write_bytes.into()
-        } else {
-            self.write_share * self.payload_per_second() * self.write_interval_ms / 1e3
-        }
-    }
-
-    /// The bottleneck's buffer in full packets.
-    pub fn buffer_packets(&self) -> u32 {
-        let packets = if self.buffer_kb > 0.0 {
-            self.buffer_kb * 1e3 / f64::from(self.packet_bytes())
-        } else {
-            self.buffer_bdp * self.bdp_segments
-        };
-        (packets.round() as u32).max(self.buffer_min_packets)
     }
 }
 

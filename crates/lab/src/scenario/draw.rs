@@ -22,7 +22,7 @@ struct Draw {
 #[serde(deny_unknown_fields)]
 pub(super) struct Mix {
     chance: Option<f64>,
-    /// How many groups to take is one of these; one, if there are none.
+    /// The number of groups to take is drawn from this list. It is 1 if the list is empty.
     #[serde(default)]
     take: Vec<usize>,
     groups: Vec<Table>,
@@ -68,7 +68,7 @@ fn draw(written: &Value, rng: &mut Rng) -> Result<Option<Value>> {
     })
 }
 
-/// Draws each condition of `layer` over what `drawn` holds.
+/// Draws each condition of `layer` into `drawn`, where it replaces any earlier value.
 pub(super) fn apply(layer: &Table, drawn: &mut Table, rng: &mut Rng) -> Result<()> {
     // Sorted here, because a table's order depends on how the toml crate was built.
     let mut layer: Vec<_> = layer.iter().collect();

@@ -15,13 +15,16 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+pub use amounts::REQUEST_BYTES;
 pub use conditions::{Bottleneck, Conditions, Queue};
 pub use kernel_name::KernelName;
-pub use stack_name::{ALGORITHMS, QUIC_STACKS, StackName};
+pub use stack_name::{QUIC_STACKS, StackName};
 
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_TRANSFERS: usize = 1_000_000;
+/// How often conditions are drawn in search of a `switch_to` that differs from the first algorithm.
+const MAX_DRAWS: usize = 100;
 
 /// What a rival runs. An algorithm that is listed twice is twice as likely.
 pub(crate) const RIVAL_ALGORITHMS: [&str; 6] = ["cubic", "cubic", "cubic", "bbr", "bbr", "reno"];
@@ -50,6 +53,7 @@ struct Suite {
     like: Option<String>,
     stack: Option<StackName>,
     algorithms: Option<Vec<String>>,
+    /// The label in place of each algorithm's own. `like` does not pass it on.
     label: Option<String>,
     #[serde(default)]
     conditions: Table,
@@ -62,16 +66,16 @@ struct Suite {
 pub struct Transfer {
     /// `suite-seed-index`.
     pub name: String,
-    /// The suite that it belongs to.
+    /// The name of the transfer's suite.
     pub suite: String,
     /// The implementation that sends.
     #[serde(default, skip_serializing_if = "StackName::is_linux")]
     pub stack: StackName,
     /// The algorithm that the sender starts with.
     pub algorithm: String,
-    /// What the dataset calls it: the algorithm, unless the suite says otherwise.
+    /// The dataset's label: the algorithm, unless the suite says otherwise.
     pub label: String,
-    /// Seeds what the guest draws: rivals, pauses, the wandering rate.
+    /// Seeds what is drawn during the run: rivals, pauses, the wandering rate, a stack's choices.
     pub seed: u64,
     /// The path and the two ends.
     pub conditions: Conditions,
@@ -210,25 +214,25 @@ impl Scenario {
         let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         let mut rng = Rng::with_seed(name.bytes().fold(0xcbf2_9ce4_8422_2325, fnv));
 
-        let lineage: Vec<_> = std::iter::successors(Some(suite), |suite| {
+        let ancestors: Vec<_> = std::iter::successors(Some(suite), |suite| {
             self.suites
                 .iter()
                 .find(|other| Some(&other.name) == suite.like.as_ref())
         })
         .collect();
-        let algorithms = lineage.iter().find_map(|suite| suite.algorithms.as_ref());
+        let algorithms = ancestors.iter().find_map(|suite| suite.algorithms.as_ref());
         let algorithms = algorithms
             .filter(|list| !list.is_empty())
             .context("it lists no algorithms")?;
         let algorithm = &algorithms[index % algorithms.len()];
-        let stack = lineage.iter().find_map(|suite| suite.stack.clone());
+        let stack = ancestors.iter().find_map(|suite| suite.stack.clone());
         let stack = stack.unwrap_or_default();
         stack.check_algorithm(algorithm)?;
 
-        for _ in 0..100 {
+        for _ in 0..MAX_DRAWS {
             let mut drawn = Table::new();
             draw::apply(&self.defaults, &mut drawn, &mut rng)?;
-            for suite in lineage.iter().rev() {
+            for suite in ancestors.iter().rev() {
                 draw::apply(&suite.conditions, &mut drawn, &mut rng)?;
                 suite
                     .mix
@@ -239,7 +243,7 @@ impl Scenario {
                 .into_iter()
                 .partition(|(name, _)| name.starts_with("tcp_"));
             let mut conditions: Conditions = Table::from_iter(conditions).try_into()?;
-            conditions.settle()?;
+            conditions.resolve()?;
             stack.check_conditions(&conditions)?;
             if conditions.switch_to == *algorithm {
                 continue;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Conditions;
 
 /// The algorithms in the guest kernel.
-pub const ALGORITHMS: [&str; 17] = [
+const LINUX_ALGORITHMS: [&str; 17] = [
     "reno",
     "cubic",
     "vegas",
@@ -74,12 +74,12 @@ impl StackName {
         }
     }
 
-    /// Whether this is the default.
+    /// Whether the guest kernel sends.
     pub fn is_linux(&self) -> bool {
         *self == Self::Linux
     }
 
-    /// Whether it is one of [`QUIC_STACKS`].
+    /// Whether the stack is one of [`QUIC_STACKS`].
     pub fn is_quic(&self) -> bool {
         self.quic_algorithms().is_some()
     }
@@ -140,12 +140,13 @@ impl StackName {
         }
     }
 
-    /// An outside TCP stack refuses an algorithm that it lacks only when it runs.
+    /// Refuses an algorithm that the stack lacks. An outside TCP stack is held to Linux's names
+    /// here, and refuses those that it lacks when it runs.
     pub(super) fn check_algorithm(&self, name: &str) -> Result<()> {
         let known: &[_] = if *self == Self::Own {
             &OWN_ALGORITHMS
         } else {
-            self.quic_algorithms().unwrap_or(&ALGORITHMS)
+            self.quic_algorithms().unwrap_or(&LINUX_ALGORITHMS)
         };
         ensure!(
             known.contains(&name),

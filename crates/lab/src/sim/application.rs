@@ -1,23 +1,31 @@
 //! The sending application: how much it has written by when.
 
+use super::time::{Nanos, from_ms};
 use crate::scenario::Conditions;
-use crate::sim::Nanos;
-use crate::sim::packet::from_ms;
+
+/// The timed writes of an application that is slower than the path.
+#[derive(Clone, Copy)]
+struct TimedWrites {
+    bytes: i64,
+    interval: Nanos,
+}
 
 /// What the conditions make an application write. Positions are offsets into the stream.
 pub struct Application {
     /// The end of the whole transfer.
     pub total: i64,
+    /// The bytes that one request asks for.
     chunk: i64,
     /// The end of what the receiver has asked for.
     asked: i64,
-    /// The end of what it has written.
+    /// The end of what the application has written.
     pub written: i64,
-    /// A slow writer's bytes and interval, and the time of its next write.
-    pace: Option<(i64, Nanos)>,
+    timed_writes: Option<TimedWrites>,
     next_write: Nanos,
+    /// In bytes, if the send buffer is small enough to matter.
     send_buffer: Option<i64>,
-    is_tunable: bool,
+    /// Whether the conditions leave the send buffer's size to the stack.
+    is_buffer_tunable: bool,
     wake_share: f64,
 }
 
@@ -30,10 +38,13 @@ impl Application {
             chunk: c.chunk_bytes() as i64,
             asked: 0,
             written: 0,
-            pace: (bytes > 0).then(|| (bytes, from_ms(c.write_interval_ms))),
+            timed_writes: (bytes > 0).then(|| TimedWrites {
+                bytes,
+                interval: from_ms(c.write_interval_ms),
+            }),
             next_write: 0,
             send_buffer: c.send_buffer().map(i64::from),
-            is_tunable: c.send_buffer().is_none(),
+            is_buffer_tunable: c.send_buffer().is_none(),
             wake_share,
         }
     }
@@ -45,7 +56,7 @@ impl Application {
 
     /// Grows a send buffer that the conditions do not fix to at least `bytes`.
     pub(crate) fn tune_buffer(&mut self, bytes: i64) {
-        if self.is_tunable {
+        if self.is_buffer_tunable {
             self.send_buffer = self.send_buffer.max(Some(bytes));
         }
     }
@@ -59,7 +70,7 @@ impl Application {
             }
             end = end.min(snd_una + buffer);
         }
-        if let Some((bytes, interval)) = self.pace {
+        if let Some(TimedWrites { bytes, interval }) = self.timed_writes {
             if now < self.next_write {
                 return;
             }
@@ -68,7 +79,7 @@ impl Application {
         self.written = self.written.max(end);
     }
 
-    /// When it next writes by its own clock.
+    /// When the next timed write is due, if data waits for one.
     pub fn next_write(&self, now: Nanos) -> Option<Nanos> {
         (self.written < self.asked && self.next_write > now).then_some(self.next_write)
     }

@@ -1,28 +1,27 @@
 //! A UDP/IPv4 datagram of a QUIC connection, with its payload.
 
 use anyhow::Result;
-use etherparse::{IpEcn, IpNumber, Ipv4Header, UdpHeader};
+use etherparse::{IpNumber, UdpHeader};
 
-use super::packet::Ecn;
+use super::ip::{Address, Ecn, IpHeader};
 
-/// The port of a QUIC server. The addresses, and the client's port, are those of TCP.
-pub const QUIC_PORT: u16 = 443;
 /// The Ethernet, IPv4 and UDP headers.
 pub(super) const HEADER_BYTES: u32 = 14 + 20 + 8;
-/// Linux's limits on the datagrams that offload handles as one: their number, and their bytes.
+/// The most datagrams that Linux's GRO joins (`UDP_GRO_CNT_MAX`).
 const MAX_SEGMENTS: usize = 64;
+/// The most payload that offload joins, which leaves room for headers in an IP packet of 64 KiB.
 const MAX_BYTES: usize = 64_000;
 
 /// One datagram, or several that offload (GSO or GRO) handles as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Datagram {
-    /// The UDP payload of each, one after another.
+    /// The datagrams' payloads, one after another.
     payload: Vec<u8>,
-    /// The size of each but the last, which may be shorter.
+    /// The size of each datagram's payload. The last may be shorter.
     segment_size: usize,
     /// The ECN field.
     pub ecn: Ecn,
-    /// The IP identification of the first. It counts the datagrams that an end has sent.
+    /// The first datagram's IP identification. Each end numbers its datagrams in a row.
     pub ip_id: u16,
 }
 
@@ -53,7 +52,7 @@ impl Datagram {
         payloads.map(|(it, index)| Self::new(it.into(), self.ecn, self.ip_id.wrapping_add(index)))
     }
 
-    /// Appends the single datagram `next` if offload could, and tells whether it did.
+    /// Appends the single datagram `next` if offload could join it on. Returns whether it did.
     pub fn append(&mut self, next: &Self) -> bool {
         let fits = self.payload.len().is_multiple_of(self.segment_size)
             && next.payload.len() <= self.segment_size
@@ -67,7 +66,8 @@ impl Datagram {
         fits
     }
 
-    /// Whether it starts with a packet of the handshake (RFC 9000, section 17.2).
+    /// Whether the first QUIC packet has a long header, as those of the handshake do
+    /// (RFC 9000, section 17.2).
     pub fn has_long_header(&self) -> bool {
         self.payload.first().is_some_and(|first| first & 0x80 != 0)
     }
@@ -75,16 +75,20 @@ impl Datagram {
     /// Appends the IP and UDP headers, as sent from `src` to `dst`. The UDP checksum is 0.
     pub(super) fn write_headers(
         &self,
-        src: ([u8; 4], u16),
-        dst: ([u8; 4], u16),
+        src: Address,
+        dst: Address,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let udp = UdpHeader::without_ipv4_checksum(src.1, dst.1, self.payload.len())?;
-        let mut ip = Ipv4Header::new(udp.length, 64, IpNumber::UDP, src.0, dst.0)?;
-        ip.identification = self.ip_id;
-        ip.ecn = IpEcn::try_new(self.ecn as u8)?;
-        ip.header_checksum = ip.calc_header_checksum();
-        out.extend_from_slice(&ip.to_bytes());
+        let ip = IpHeader {
+            src,
+            dst,
+            protocol: IpNumber::UDP,
+            payload_bytes: udp.length,
+            id: self.ip_id,
+            ecn: self.ecn,
+        };
+        ip.write(out)?;
         out.extend_from_slice(&udp.to_bytes());
         Ok(())
     }

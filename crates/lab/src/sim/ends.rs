@@ -4,10 +4,18 @@ use anyhow::Result;
 
 use super::Endpoint;
 use super::frame::Frame;
-use super::packet::{Nanos, Packet};
+use super::packet::Packet;
 use super::receiver::Receiver;
-use super::tap::Side;
+use super::time::Nanos;
 
+/// One of a connection's two ends. The sender is the end that sends the data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Sender = 0,
+    Receiver = 1,
+}
+
+/// A sender and its receiver, as the event loop sees them.
 pub(super) trait Ends {
     /// See [`Endpoint::receive`].
     fn receive(&mut self, side: Side, now: Nanos, frame: &Frame);

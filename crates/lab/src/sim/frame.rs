@@ -1,7 +1,8 @@
 //! What the path carries: a TCP packet or a UDP datagram.
 
 use super::datagram::{self, Datagram};
-use super::packet::{Ecn, Packet, flags};
+use super::ip::Ecn;
+use super::packet::{Packet, flags};
 use crate::scenario::Conditions;
 
 /// The most TCP payload that a receiver's interface merges into one packet.
@@ -13,7 +14,7 @@ pub(super) enum Frame {
 }
 
 impl Frame {
-    /// Its size on the wire.
+    /// The frame's size on the wire.
     pub fn bytes(&self, c: &Conditions) -> u32 {
         match self {
             Self::Tcp(packet) => c.header_bytes() + packet.payload,
@@ -21,9 +22,9 @@ impl Frame {
         }
     }
 
-    /// The bytes of the bottleneck's buffer that it takes up. Nearly all TCP segments are full, and
-    /// count so. Some QUIC stacks send many short datagrams.
-    pub fn room(&self, c: &Conditions) -> u32 {
+    /// The bytes of the bottleneck's buffer that the frame takes up. A TCP segment counts as a full
+    /// one, as nearly all are. A datagram counts by its size, as some QUIC stacks send many short ones.
+    pub fn buffer_bytes(&self, c: &Conditions) -> u32 {
         match self {
             Self::Udp(_) if !c.buffer_counts_packets => self.bytes(c),
             _ => c.packet_bytes(),
@@ -37,7 +38,8 @@ impl Frame {
         }
     }
 
-    /// Whether the way back may lose it. The simulator's TCP receiver never repeats a request.
+    /// Whether the return path may drop the frame. Of TCP it drops only pure ACKs, because the
+    /// simulator's receiver never retransmits.
     pub fn may_be_lost(&self) -> bool {
         match self {
             Self::Tcp(packet) => packet.payload == 0 && !packet.has(flags::SYN | flags::FIN),
@@ -45,7 +47,7 @@ impl Frame {
         }
     }
 
-    /// Appends the frames that it becomes on the wire: more than one if it is offloaded.
+    /// Appends the frame as it goes on the wire: in several segments, if it is offloaded.
     pub fn split(self, out: &mut Vec<Self>) {
         match self {
             Self::Tcp(packet) => out.extend(packet.segments().map(Self::Tcp)),
@@ -56,7 +58,7 @@ impl Frame {
         }
     }
 
-    /// Generic receive offload: takes in `next` if it follows with equal headers, and tells
+    /// Generic receive offload: appends `next` if that follows on with equal headers. Returns
     /// whether it did.
     pub fn merge(&mut self, next: &Self) -> bool {
         match (self, next) {

@@ -1,23 +1,9 @@
 //! A TCP/IPv4 packet as its header fields and the length of its payload.
 
 use anyhow::Result;
-use etherparse::{IpEcn, IpNumber, Ipv4Header, TcpHeader, TcpOptionElement};
+use etherparse::{IpNumber, TcpHeader, TcpOptionElement};
 
-/// Nanoseconds since the simulation began.
-pub type Nanos = i64;
-/// One microsecond.
-pub const MICROSECOND: Nanos = 1_000;
-/// One millisecond.
-pub const MILLISECOND: Nanos = 1_000_000;
-/// One second.
-pub const SECOND: Nanos = 1_000_000_000;
-
-/// The address and port of the measured sender, which is the server.
-pub const SENDER: ([u8; 4], u16) = ([192, 0, 2, 1], 5000);
-/// The address and port of the measured receiver, which connects.
-pub const RECEIVER: ([u8; 4], u16) = ([192, 0, 2, 2], 40000);
-/// The bytes with which the receiver asks for the data, and for each further chunk.
-pub const REQUEST_BYTES: u32 = 40;
+use super::ip::{Address, Ecn, IpHeader};
 
 /// The bits of [`Packet::flags`], as in the TCP header.
 #[allow(missing_docs, reason = "these are RFC 9293's names")]
@@ -29,17 +15,6 @@ pub mod flags {
     pub const ACK: u8 = 0x10;
     pub const ECE: u8 = 0x40;
     pub const CWR: u8 = 0x80;
-}
-
-/// The ECN field of the IP header (RFC 3168, section 5).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs, reason = "these are RFC 3168's names")]
-pub enum Ecn {
-    #[default]
-    NotEct = 0,
-    Ect1 = 1,
-    Ect0 = 2,
-    Ce = 3,
 }
 
 /// One packet of a connection. Its direction gives its addresses and ports.
@@ -80,12 +55,7 @@ impl Packet {
     }
 
     /// Appends the IP and TCP headers, as sent from `src` to `dst`. The TCP checksum is 0.
-    pub fn write_headers(
-        &self,
-        src: ([u8; 4], u16),
-        dst: ([u8; 4], u16),
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
+    pub fn write_headers(&self, src: Address, dst: Address, out: &mut Vec<u8>) -> Result<()> {
         use TcpOptionElement::{
             MaximumSegmentSize, Noop, SelectiveAcknowledgement, SelectiveAcknowledgementPermitted,
             Timestamp, WindowScale,
@@ -112,12 +82,15 @@ impl Packet {
         [tcp.ack, tcp.ece, tcp.cwr] = [flags::ACK, flags::ECE, flags::CWR].map(|f| self.has(f));
         tcp.set_options(&options)?;
 
-        let length = u16::try_from(tcp.header_len() as u32 + self.payload)?;
-        let mut ip = Ipv4Header::new(length, 64, IpNumber::TCP, src.0, dst.0)?;
-        ip.identification = self.ip_id;
-        ip.ecn = IpEcn::try_new(self.ecn as u8)?;
-        ip.header_checksum = ip.calc_header_checksum();
-        out.extend_from_slice(&ip.to_bytes());
+        let ip = IpHeader {
+            src,
+            dst,
+            protocol: IpNumber::TCP,
+            payload_bytes: u16::try_from(tcp.header_len() as u32 + self.payload)?,
+            id: self.ip_id,
+            ecn: self.ecn,
+        };
+        ip.write(out)?;
         out.extend_from_slice(&tcp.to_bytes());
         Ok(())
     }
@@ -148,19 +121,8 @@ impl Packet {
     }
 }
 
-/// The stream position of `seq`, taken to be within 2^31 of `near`. `origin` is at position 0.
-pub(crate) fn position(seq: u32, origin: u32, near: i64) -> i64 {
-    near + i64::from(seq.wrapping_sub(origin.wrapping_add(near as u32)) as i32)
-}
-
-pub(crate) fn from_ms(milliseconds: f64) -> Nanos {
-    (milliseconds * 1e6) as Nanos
-}
-
-pub(crate) fn from_seconds(seconds: f64) -> Nanos {
-    (seconds * 1e9) as Nanos
-}
-
-pub(crate) fn to_seconds(time: Nanos) -> f64 {
-    time as f64 * 1e-9
+/// The offset of the sequence number `seq` in a stream whose first byte has `first_seq`. Sequence
+/// numbers wrap, so this is the offset within 2^31 bytes of the offset `near`.
+pub fn stream_offset(seq: u32, first_seq: u32, near: i64) -> i64 {
+    near + i64::from(seq.wrapping_sub(first_seq.wrapping_add(near as u32)) as i32)
 }

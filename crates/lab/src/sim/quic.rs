@@ -7,15 +7,16 @@ use anyhow::{Context, Result};
 use whichcca_table::AtomicFile;
 
 use super::Endpoint;
-use super::datagram::{Datagram, QUIC_PORT};
-use super::ends::Ends;
+use super::datagram::Datagram;
+use super::ends::{Ends, Side};
 use super::frame::Frame;
-use super::packet::{MILLISECOND, Nanos, SECOND, from_ms};
-use super::tap::{EPOCH, Side};
+use super::ip::QUIC_SENDER;
+use super::tap::EPOCH;
+use super::time::{MICROSECOND, MILLISECOND, Nanos, SECOND, from_ms};
 use crate::Transfer;
 use crate::dataset::Outcome;
 
-/// A QUIC sender's state, as its stack reports it.
+/// A QUIC sender's state, as its stack reports it. `stacks/shims/ngtcp2.c` fills in the same layout.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct QuicState {
@@ -33,7 +34,7 @@ pub struct QuicState {
 
 /// The end of a QUIC connection that sends the data.
 pub trait QuicServer: Endpoint<Datagram> {
-    /// Its state, from the first request until the connection closes.
+    /// The state of congestion control, from the first request until the connection closes.
     fn state(&mut self) -> Option<QuicState>;
     /// The connection's TLS secrets, in the `SSLKEYLOGFILE` format.
     fn keylog(&self) -> Vec<u8>;
@@ -51,6 +52,7 @@ pub(super) struct QuicEnds {
     /// When the client connects, until it has.
     connect_at: Option<Nanos>,
     outgoing: Vec<Datagram>,
+    /// The server's state, at most once in each `sample_interval`.
     samples: Vec<(Nanos, QuicState)>,
     sample_interval: Nanos,
 }
@@ -107,12 +109,12 @@ impl QuicEnds {
     }
 
     /// Adds what the server's stack reported to `outcome`.
-    pub fn complete(&self, outcome: Outcome) -> Outcome {
+    pub fn add_figures(&self, outcome: Outcome) -> Outcome {
         let last = self.samples.last().map(|it| it.1).unwrap_or_default();
         let mut srtts: Vec<_> = self.samples.iter().map(|it| it.1.srtt).collect();
         srtts.sort_unstable();
         Outcome {
-            sender_port: QUIC_PORT,
+            sender_port: QUIC_SENDER.1,
             kernel_min_rtt_ms: to_ms(last.min_rtt),
             kernel_retransmits: last.lost_packets as u32,
             median_srtt_ms: srtts.get(srtts.len() / 2).copied().map(to_ms),
@@ -121,9 +123,9 @@ impl QuicEnds {
     }
 }
 
-/// To the nearest microsecond below.
+/// Milliseconds, rounded down to whole microseconds.
 fn to_ms(time: Nanos) -> f64 {
-    (time / 1000) as f64 / 1e3
+    (time / MICROSECOND) as f64 / 1e3
 }
 
 impl Ends for QuicEnds {

@@ -5,102 +5,122 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::Endpoint;
-use super::packet::{
-    Ecn, MILLISECOND, Nanos, Packet, REQUEST_BYTES, SECOND, flags, from_ms, from_seconds, position,
-};
-use crate::scenario::Conditions;
+use super::ip::Ecn;
+use super::packet::{Packet, flags, stream_offset};
+use super::time::{MILLISECOND, Nanos, SECOND, from_ms, from_seconds};
+use crate::scenario::{Conditions, REQUEST_BYTES};
 
 /// The window of a receiver whose buffer is too large to matter.
-const AMPLE: i64 = 1 << 27;
+const AMPLE_WINDOW_BYTES: i64 = 1 << 27;
 
 /// A receive buffer that grows with the rate, as Linux's and Windows' do.
-struct Tuning {
-    /// It is set to this many times the data of one RTT, every so many RTTs, up to `largest`.
+struct Buffer {
+    bytes: i64,
+    max_bytes: i64,
+    /// The buffer grows to this many times the data that arrived in one RTT.
     factor: f64,
+    /// The RTTs between two adjustments.
     rounds: f64,
-    largest: i64,
-    /// When it is next set, and `rcv_nxt` when it last was.
-    due: Nanos,
-    from: i64,
+    adjust_at: Nanos,
+    /// `rcv_nxt` at the last adjustment.
+    adjusted_rcv_nxt: i64,
 }
 
-/// Positions are offsets into the sender's stream.
+impl Buffer {
+    fn autotune(&mut self, now: Nanos, rcv_nxt: i64, rtt_ms: f64) {
+        if now >= self.adjust_at {
+            let arrived = (rcv_nxt - self.adjusted_rcv_nxt) as f64;
+            let wanted = (self.factor * arrived / self.rounds) as i64;
+            self.bytes = self.bytes.max(wanted.min(self.max_bytes));
+            self.adjust_at = now + from_ms(self.rounds * rtt_ms);
+            self.adjusted_rcv_nxt = rcv_nxt;
+        }
+    }
+}
+
+/// A TCP client. Each `i64` that marks a place is an offset into the sender's stream.
 pub(super) struct Receiver {
     c: Conditions,
     rng: Rng,
     /// Whether each ACK echoes the marks of just its own data, as DCTCP needs (RFC 8257).
-    exact_echo: bool,
-    tick: Nanos,
+    echoes_each_mark: bool,
+    /// The unit of TSval.
+    timestamp_tick: Nanos,
     /// ACKs that are still to be sent without delay, as many stacks do while a connection is young.
     quick_acks: u32,
-    shift: u8,
-    sack: bool,
+    window_scale: u8,
+    sack_permitted: bool,
 
+    /// When the SYN is next sent, until the sender answers.
     syn_at: Option<Nanos>,
     /// The sequence number of the sender's first byte, once connected.
-    origin: Option<u32>,
+    first_seq: Option<u32>,
     snd_nxt: u32,
     ip_id: u16,
     ts_recent: Option<u32>,
     rcv_nxt: i64,
     /// The start and end of each run of data past a hole.
     out_of_order: BTreeMap<i64, i64>,
-    /// Positions in the runs that grew last, the newest first.
-    recent: [i64; 3],
+    /// An offset in each of the runs that grew last, the newest first: the SACK blocks to send.
+    recent_runs: [i64; 3],
+    /// The end of the stream, once a FIN has shown it.
     fin: Option<i64>,
-    echoing: bool,
-    /// The position that the last ACK acknowledged.
-    acked: i64,
+    /// Whether ACKs carry ECE.
+    sends_ece: bool,
+    /// RFC 7323's Last.ACK.sent.
+    last_ack_sent: i64,
+    /// When the delayed ACK is due.
     ack_at: Option<Nanos>,
-    buffer: i64,
-    tuning: Tuning,
+    buffer: Buffer,
+    /// How far a slow application has read, and when it next reads.
     read: i64,
     read_at: Option<Nanos>,
+    /// The end of what the application has asked for, and when it next asks.
     requested: i64,
     request_at: Option<Nanos>,
     outgoing: Vec<Packet>,
 }
 
 impl Receiver {
-    pub fn new(c: &Conditions, start: Nanos, exact_echo: bool, mut rng: Rng) -> Self {
+    pub fn new(c: &Conditions, start: Nanos, echoes_each_mark: bool, mut rng: Rng) -> Self {
         let fixed = c.receive_window().map(i64::from);
         let largest = fixed.unwrap_or(if c.autotune {
             rng.i64(2..=16) << 20
         } else {
-            AMPLE
+            AMPLE_WINDOW_BYTES
         });
         let least_shift = (0..14)
             .find(|shift| largest >> shift <= 0xffff)
             .unwrap_or(14);
         Self {
-            exact_echo,
-            tick: MILLISECOND * [1, 1, 1, 1, 4, 10, 10, 100][rng.usize(..8)],
+            echoes_each_mark,
+            timestamp_tick: MILLISECOND * [1, 1, 1, 1, 4, 10, 10, 100][rng.usize(..8)],
             quick_acks: [0, 0, 2, 8, 16, 16, 16, 50][rng.usize(..8)],
-            shift: least_shift,
-            sack: false,
+            window_scale: least_shift,
+            sack_permitted: false,
             syn_at: Some(start),
-            origin: None,
+            first_seq: None,
             snd_nxt: rng.u32(..),
             ip_id: rng.u16(..),
             ts_recent: None,
             rcv_nxt: 0,
             out_of_order: BTreeMap::new(),
-            recent: [0; 3],
+            recent_runs: [0; 3],
             fin: None,
-            echoing: false,
-            acked: 0,
+            sends_ece: false,
+            last_ack_sent: 0,
             ack_at: None,
-            buffer: if c.autotune {
-                largest.min(i64::from(c.mss) * [10, 20, 44, 44][rng.usize(..4)])
-            } else {
-                largest
-            },
-            tuning: Tuning {
+            buffer: Buffer {
+                bytes: if c.autotune {
+                    largest.min(i64::from(c.mss) * [10, 20, 44, 44][rng.usize(..4)])
+                } else {
+                    largest
+                },
+                max_bytes: largest,
                 factor: 2.0 + 4.0 * rng.f64(),
                 rounds: [1.0, 1.0, 2.0, 3.0][rng.usize(..4)],
-                largest,
-                due: 0,
-                from: 0,
+                adjust_at: 0,
+                adjusted_rcv_nxt: 0,
             },
             read: 0,
             read_at: (c.read_interval_ms > 0.0).then_some(start),
@@ -122,7 +142,7 @@ impl Receiver {
     }
 
     fn tsval(&self, now: Nanos) -> u32 {
-        (now / self.tick) as u32 + 1000
+        (now / self.timestamp_tick) as u32 + 1000
     }
 
     fn send(&mut self, packet: Packet) {
@@ -143,21 +163,24 @@ impl Receiver {
                 } else {
                     0
                 },
-            window: self.buffer.min(0xffff) as u16,
+            window: self.buffer.bytes.min(0xffff) as u16,
             timestamps: self.c.timestamps.then_some((self.tsval(now), 0)),
             mss: Some((self.c.mss + self.c.option_bytes()) as u16),
-            window_scale: self.c.window_scaling.then_some(self.shift),
+            window_scale: self.c.window_scaling.then_some(self.window_scale),
             sack_permitted: self.c.sack,
             ..Packet::default()
         });
     }
 
+    /// Sends an ACK with `payload` bytes of a request. `duplicate` is a range to report in a D-SACK.
     fn acknowledge(&mut self, now: Nanos, payload: u32, duplicate: Option<(i64, i64)>) {
-        let Some(origin) = self.origin else { return };
-        let seq = |position: i64| origin.wrapping_add(position as u32);
+        let Some(first_seq) = self.first_seq else {
+            return;
+        };
+        let seq = |offset: i64| first_seq.wrapping_add(offset as u32);
         let mut sack = [None; 3];
-        if self.sack && (duplicate.is_some() || !self.out_of_order.is_empty()) {
-            let runs = self.recent.iter().filter_map(|&at| {
+        if self.sack_permitted && (duplicate.is_some() || !self.out_of_order.is_empty()) {
+            let runs = self.recent_runs.iter().filter_map(|&at| {
                 let (&start, &end) = self.out_of_order.range(..=at).next_back()?;
                 (at < end).then_some((start, end))
             });
@@ -171,9 +194,9 @@ impl Receiver {
             0
         };
         // RFC 9293, section 3.8.6.2.2: less room than a segment is advertised as none.
-        let room = Some(self.buffer - unread).filter(|&room| room >= i64::from(self.c.mss));
+        let room = Some(self.buffer.bytes - unread).filter(|&room| room >= i64::from(self.c.mss));
         let bits = [
-            (self.echoing, flags::ECE),
+            (self.sends_ece, flags::ECE),
             (self.is_closed(), flags::FIN),
             (payload > 0, flags::PSH),
         ];
@@ -183,28 +206,29 @@ impl Receiver {
             flags: bits
                 .iter()
                 .fold(flags::ACK, |all, &(on, flag)| all | (u8::from(on) * flag)),
-            window: (room.unwrap_or(0) >> self.shift).min(0xffff) as u16,
+            window: (room.unwrap_or(0) >> self.window_scale).min(0xffff) as u16,
             payload,
             timestamps: self.ts_recent.map(|tsecr| (self.tsval(now), tsecr)),
             sack,
             ..Packet::default()
         });
         self.snd_nxt = self.snd_nxt.wrapping_add(payload);
-        (self.acked, self.ack_at) = (self.rcv_nxt, None);
+        (self.last_ack_sent, self.ack_at) = (self.rcv_nxt, None);
     }
 
     fn note_marks(&mut self, now: Nanos, packet: &Packet) {
         let marked = packet.ecn == Ecn::Ce;
-        if !self.exact_echo {
-            self.echoing = marked || self.echoing && !packet.has(flags::CWR);
-        } else if marked != self.echoing {
-            if self.acked < self.rcv_nxt {
+        if !self.echoes_each_mark {
+            self.sends_ece = marked || self.sends_ece && !packet.has(flags::CWR);
+        } else if marked != self.sends_ece {
+            if self.last_ack_sent < self.rcv_nxt {
                 self.acknowledge(now, 0, None);
             }
-            self.echoing = marked;
+            self.sends_ece = marked;
         }
     }
 
+    /// Adds data to what has arrived, joined with any run that it touches.
     fn store(&mut self, mut start: i64, mut end: i64) {
         while let Some((&from, &to)) = self.out_of_order.range(..=end).next_back()
             && to >= start
@@ -217,14 +241,17 @@ impl Receiver {
             return;
         }
         self.out_of_order.insert(start, end);
-        let same = self.recent.iter().position(|at| (start..end).contains(at));
-        self.recent[..=same.unwrap_or(2)].rotate_right(1);
-        self.recent[0] = start;
+        let same = self
+            .recent_runs
+            .iter()
+            .position(|at| (start..end).contains(at));
+        self.recent_runs[..=same.unwrap_or(2)].rotate_right(1);
+        self.recent_runs[0] = start;
     }
 
     fn on_data(&mut self, now: Nanos, packet: &Packet, start: i64) {
         let end = start + i64::from(packet.payload);
-        if start <= self.acked && self.ts_recent.is_some() {
+        if start <= self.last_ack_sent && self.ts_recent.is_some() {
             self.ts_recent = packet.timestamps.map(|(tsval, _)| tsval).or(self.ts_recent);
         }
         if packet.has(flags::FIN) {
@@ -236,19 +263,7 @@ impl Receiver {
         self.note_marks(now, packet);
         let in_order = start <= self.rcv_nxt && self.out_of_order.is_empty();
         self.store(start, end);
-        if let Tuning {
-            factor,
-            rounds,
-            largest,
-            due,
-            from,
-        } = &mut self.tuning
-            && now >= *due
-        {
-            let wanted = (*factor * (self.rcv_nxt - *from) as f64 / *rounds) as i64;
-            self.buffer = self.buffer.max(wanted.min(*largest));
-            (*due, *from) = (now + from_ms(*rounds * self.c.rtt_ms), self.rcv_nxt);
-        }
+        self.buffer.autotune(now, self.rcv_nxt, self.c.rtt_ms);
         if self.rcv_nxt >= self.requested && self.request_at.is_none() {
             self.request_at = Some(now + from_seconds(self.c.pause_s * (0.5 + self.rng.f64())));
         }
@@ -257,7 +272,7 @@ impl Receiver {
             0 => 2,
             segments => segments,
         };
-        let due = self.rcv_nxt - self.acked > i64::from((segments - 1) * self.c.mss);
+        let due = self.rcv_nxt - self.last_ack_sent > i64::from((segments - 1) * self.c.mss);
         if due || !in_order || self.is_closed() {
             self.quick_acks = self.quick_acks.saturating_sub(1);
             self.acknowledge(now, 0, None);
@@ -270,17 +285,17 @@ impl Receiver {
 
 impl Endpoint for Receiver {
     fn receive(&mut self, now: Nanos, packet: &Packet) {
-        match self.origin {
+        match self.first_seq {
             None if packet.has(flags::SYN) => {
-                (self.origin, self.syn_at) = (Some(packet.seq.wrapping_add(1)), None);
+                (self.first_seq, self.syn_at) = (Some(packet.seq.wrapping_add(1)), None);
                 self.ts_recent = packet.timestamps.map(|(tsval, _)| tsval);
-                self.sack = packet.sack_permitted;
-                self.shift = packet.window_scale.map_or(0, |_| self.shift);
+                self.sack_permitted = packet.sack_permitted;
+                self.window_scale = packet.window_scale.map_or(0, |_| self.window_scale);
                 self.acknowledge(now, 0, None);
                 self.request_at = Some(now);
             }
-            Some(origin) if !packet.has(flags::SYN) => {
-                let start = position(packet.seq, origin, self.rcv_nxt);
+            Some(first_seq) if !packet.has(flags::SYN) => {
+                let start = stream_offset(packet.seq, first_seq, self.rcv_nxt);
                 if packet.payload > 0 || packet.has(flags::FIN) || start < self.rcv_nxt {
                     self.on_data(now, packet, start);
                 }

@@ -1,59 +1,61 @@
 //! The event loop that carries packets between the ends of the measured connection and its rivals.
 //!
 //! ```text
-//! sender -- delay -- bottleneck -- faults -- receiver
-//!        -- delay ---------------- delay, faults --
+//! data:  sender --> near delay --> bottleneck --> impairments --> receiver
+//! ACKs:  sender <-- near delay <-- impairments <-- far delay <--- receiver
 //! ```
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use super::ends::Ends;
+use super::agenda::Agenda;
+use super::ends::{Ends, Side};
 use super::frame::Frame;
-use super::packet::{MICROSECOND, Nanos, from_ms, from_seconds};
-use super::path::{Faults, Link};
+use super::path::{Impairments, Link};
 use super::queue::Queued;
-use super::tap::{Capture, Side};
+use super::tap::Capture;
+use super::time::{MICROSECOND, Nanos, from_ms, from_seconds};
 use crate::dataset::Tap;
 use crate::scenario::Conditions;
 
 /// An endpoint that wakes this often without the clock moving has hung.
 const MAX_EVENTS_AT_ONCE: u32 = 10_000_000;
+/// The index of the measured connection. The others are its rivals.
+const MEASURED: usize = 0;
 
 enum Event {
     AtBottleneck(Frame),
     LinkFree,
     AtReceiver(Frame),
-    MergeEnds,
+    GroTimeout,
     AtSender(Frame),
     Wake(Side),
 }
 
-/// Two ends and the path between them. The measured one is the first.
+/// Two ends and the path between them.
 pub(super) struct Connection<'a> {
-    pub ends: &'a mut dyn Ends,
-    /// The one-way delay before the bottleneck, and the rest of the RTT.
-    delays: (Nanos, Nanos),
-    faults: Faults,
+    ends: &'a mut dyn Ends,
+    /// The delay between the sender and the bottleneck, which data and ACKs both meet.
+    near_delay: Nanos,
+    /// The rest of the RTT, which ACKs meet on their way to the bottleneck.
+    far_delay: Nanos,
+    impairments: Impairments,
     /// When each end's interface is free, and when each end is to be woken.
     interface_free: [Nanos; 2],
     wakes: [Option<Nanos>; 2],
-    /// The packet that the receiver's interface is merging into, and until when.
+    /// The packet that the receiver's GRO is merging into, and until when.
     merging: Option<(Frame, Nanos)>,
 }
 
 impl<'a> Connection<'a> {
     pub fn new(ends: &'a mut dyn Ends, rtt_ms: f64, c: &Conditions) -> Self {
-        let rtt = (from_ms(rtt_ms) - Faults::skipped(c)).max(0);
-        // ACKs cover the same stretch as the data before the bottleneck, so each takes half of it.
-        let before = (rtt as f64 * c.tap_position / 2.0) as Nanos;
+        let rtt = (from_ms(rtt_ms) - from_ms(c.reorder_skips_ms())).max(0);
+        let near_delay = (rtt as f64 * c.tap_position / 2.0) as Nanos;
         Self {
             ends,
-            delays: (before, rtt - 2 * before),
-            faults: Faults::default(),
+            near_delay,
+            far_delay: rtt - 2 * near_delay,
+            impairments: Impairments::default(),
             interface_free: [0; 2],
             wakes: [None; 2],
             merging: None,
@@ -64,24 +66,23 @@ impl<'a> Connection<'a> {
 pub(super) struct World<'a> {
     c: &'a Conditions,
     rng: Rng,
-    pub connections: Vec<Connection<'a>>,
-    pub captures: Vec<(Tap, Capture)>,
+    connections: Vec<Connection<'a>>,
+    captures: Vec<(Tap, Capture)>,
     link: Link<'a>,
     link_busy: bool,
-    /// How long a host takes to answer, and its interface's rate in bytes a second.
-    host: (Nanos, f64),
+    /// How long a host takes to answer a packet or a timer.
+    host_delay: Nanos,
+    interface_bytes_per_second: f64,
     pub now: Nanos,
-    /// The time, the order of scheduling, and the place in `events`.
-    agenda: BinaryHeap<Reverse<(Nanos, u64, usize)>>,
-    events: Vec<(usize, Event)>,
-    vacant: Vec<usize>,
-    scheduled: u64,
+    /// Each event, with the index of its connection.
+    agenda: Agenda<(usize, Event)>,
     /// Scratch space for what an end sends, and for the segments of one such frame.
     outgoing: Vec<Frame>,
     segments: Vec<Frame>,
 }
 
 impl<'a> World<'a> {
+    /// The first of `connections` is the measured one, which `captures` record.
     pub fn new(
         c: &'a Conditions,
         connections: Vec<Connection<'a>>,
@@ -89,22 +90,20 @@ impl<'a> World<'a> {
         mut rng: Rng,
     ) -> Result<Self> {
         let interface_mbps = [100.0, 1e3, 1e3, 1e4, 1e4][rng.usize(..5)];
-        let answer = rng.i64(2..40) * MICROSECOND;
+        let host_delay = rng.i64(2..40) * MICROSECOND;
         let mut world = Self {
             c,
             connections,
             captures,
             link: Link::new(c),
             link_busy: false,
-            host: (
-                answer.min(from_ms(c.rtt_ms) / 20),
-                (4.0 * c.rate_mbps * c.rate_swing).max(interface_mbps) * 1e6 / 8.0,
-            ),
+            // Neither a host nor its interface may be what limits the transfer.
+            host_delay: host_delay.min(from_ms(c.rtt_ms) / 20),
+            interface_bytes_per_second: (4.0 * c.rate_mbps * c.rate_swing).max(interface_mbps)
+                * 1e6
+                / 8.0,
             now: 0,
-            agenda: BinaryHeap::new(),
-            events: Vec::new(),
-            vacant: Vec::new(),
-            scheduled: 0,
+            agenda: Agenda::new(),
             outgoing: Vec::new(),
             segments: Vec::new(),
             rng,
@@ -116,22 +115,14 @@ impl<'a> World<'a> {
     }
 
     fn schedule(&mut self, time: Nanos, connection: usize, event: Event) {
-        let place = self.vacant.pop().unwrap_or(self.events.len());
-        match self.events.get_mut(place) {
-            Some(slot) => *slot = (connection, event),
-            None => self.events.push((connection, event)),
-        }
-        self.scheduled += 1;
-        self.agenda.push(Reverse((time, self.scheduled, place)));
+        self.agenda.push(time, (connection, event));
     }
 
     /// Runs until `end`, or until the measured receiver has `bytes`.
     pub fn run(&mut self, end: Nanos, bytes: u64) -> Result<()> {
         let mut at_once = 0;
-        while self.connections[0].ends.received() < bytes {
-            let Some(&Reverse((time, _, place))) =
-                self.agenda.peek().filter(|next| next.0.0 <= end)
-            else {
+        while self.connections[MEASURED].ends.received() < bytes {
+            let Some((time, (connection, event))) = self.agenda.pop_until(end) else {
                 self.now = end;
                 break;
             };
@@ -140,21 +131,24 @@ impl<'a> World<'a> {
                 at_once < MAX_EVENTS_AT_ONCE,
                 "the sender keeps the clock from moving"
             );
-            self.agenda.pop();
-            self.vacant.push(place);
             self.now = time;
-            let (connection, event) =
-                std::mem::replace(&mut self.events[place], (0, Event::LinkFree));
             self.handle(connection, event)?;
         }
         Ok(())
     }
 
+    /// Completes the captures.
+    pub fn finish(self) -> Result<()> {
+        let mut captures = self.captures.into_iter();
+        captures.try_for_each(|(_, capture)| capture.finish(self.now))
+    }
+
+    /// Records a frame if it belongs to the measured connection and there is a capture `at` that tap.
     fn tap(&mut self, index: usize, at: Tap, time: Nanos, from: Side, frame: &Frame) -> Result<()> {
         let capture = self
             .captures
             .iter_mut()
-            .find(|(tap, _)| index == 0 && *tap == at);
+            .find(|(tap, _)| index == MEASURED && *tap == at);
         capture.map_or(Ok(()), |(_, capture)| {
             capture.record(self.now, time, from, frame)
         })
@@ -169,10 +163,10 @@ impl<'a> World<'a> {
                 }
                 let queued = Queued {
                     connection: index,
-                    bytes: frame.bytes(self.c),
-                    room: frame.room(self.c),
+                    wire_bytes: frame.bytes(self.c),
+                    buffer_bytes: frame.buffer_bytes(self.c),
                     frame,
-                    since: now,
+                    enqueued_at: now,
                 };
                 self.link.queue.push(queued, &mut self.rng);
                 if !self.link_busy {
@@ -180,9 +174,11 @@ impl<'a> World<'a> {
                 }
             }
             Event::LinkFree => self.serve()?,
-            Event::AtReceiver(frame) if index == 0 && self.c.gro_us > 0 => self.merge(frame)?,
+            Event::AtReceiver(frame) if index == MEASURED && self.c.gro_us > 0 => {
+                self.merge(frame)?
+            }
             Event::AtReceiver(frame) => self.deliver(index, Side::Receiver, &frame)?,
-            Event::MergeEnds => {
+            Event::GroTimeout => {
                 let merging = &mut self.connections[index].merging;
                 if let Some((merged, _)) = merging.take_if(|(_, until)| *until <= now) {
                     self.deliver(index, Side::Receiver, &merged)?;
@@ -199,13 +195,14 @@ impl<'a> World<'a> {
         Ok(())
     }
 
+    /// Sends the next packet of the bottleneck's queue, if there is one.
     fn serve(&mut self) -> Result<()> {
         self.link_busy = !self.link.queue.is_empty();
         if !self.link_busy {
             return Ok(());
         }
-        let (left, queued) = self.link.serve(self.now, &mut self.rng);
-        self.schedule(left, 0, Event::LinkFree);
+        let (leaves_at, queued) = self.link.serve(self.now, &mut self.rng);
+        self.schedule(leaves_at, MEASURED, Event::LinkFree);
         let Some(Queued {
             connection: index,
             frame,
@@ -215,28 +212,30 @@ impl<'a> World<'a> {
             return Ok(());
         };
         if self.c.tap_after_bottleneck {
-            self.tap(index, Tap::Middle, left, Side::Sender, &frame)?;
+            self.tap(index, Tap::Middle, leaves_at, Side::Sender, &frame)?;
         }
-        if let Some(time) = self.connections[index]
-            .faults
-            .data(left, self.c, &mut self.rng)
+        if let Some(time) =
+            self.connections[index]
+                .impairments
+                .data_arrival(leaves_at, self.c, &mut self.rng)
         {
             self.schedule(time, index, Event::AtReceiver(frame));
         }
         Ok(())
     }
 
-    /// Holds a frame in the receiver's interface, which merges those that follow it into it.
+    /// Generic receive offload: merges the frame into the one that the receiver's interface holds,
+    /// or else delivers that one and holds the new frame.
     fn merge(&mut self, frame: Frame) -> Result<()> {
-        if let Some((merged, _)) = &mut self.connections[0].merging
+        if let Some((merged, _)) = &mut self.connections[MEASURED].merging
             && merged.merge(&frame)
         {
             return Ok(());
         }
         let until = self.now + Nanos::from(self.c.gro_us) * MICROSECOND;
-        self.schedule(until, 0, Event::MergeEnds);
-        match self.connections[0].merging.replace((frame, until)) {
-            Some((merged, _)) => self.deliver(0, Side::Receiver, &merged),
+        self.schedule(until, MEASURED, Event::GroTimeout);
+        match self.connections[MEASURED].merging.replace((frame, until)) {
+            Some((merged, _)) => self.deliver(MEASURED, Side::Receiver, &merged),
             None => Ok(()),
         }
     }
@@ -257,7 +256,7 @@ impl<'a> World<'a> {
             .ends
             .transmit(side, self.now, &mut outgoing);
         for frame in outgoing.drain(..) {
-            self.launch(index, side, frame)?;
+            self.send(index, side, frame)?;
         }
         self.outgoing = outgoing;
         let connection = &mut self.connections[index];
@@ -273,10 +272,11 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn launch(&mut self, index: usize, from: Side, frame: Frame) -> Result<()> {
+    /// Puts a frame on the wire, one segment after another at the interface's rate.
+    fn send(&mut self, index: usize, from: Side, frame: Frame) -> Result<()> {
         let connection = &self.connections[index];
-        let (before, rest) = connection.delays;
-        let mut time = connection.interface_free[from as usize].max(self.now + self.host.0);
+        let (near_delay, far_delay) = (connection.near_delay, connection.far_delay);
+        let mut time = connection.interface_free[from as usize].max(self.now + self.host_delay);
         let tap = if from == Side::Sender {
             Tap::Sender
         } else {
@@ -286,16 +286,19 @@ impl<'a> World<'a> {
         let mut segments = std::mem::take(&mut self.segments);
         frame.split(&mut segments);
         for segment in segments.drain(..) {
-            time += from_seconds(f64::from(segment.bytes(self.c)) / self.host.1);
+            time +=
+                from_seconds(f64::from(segment.bytes(self.c)) / self.interface_bytes_per_second);
             if from == Side::Sender {
-                self.schedule(time + before, index, Event::AtBottleneck(segment));
+                self.schedule(time + near_delay, index, Event::AtBottleneck(segment));
                 continue;
             }
             let droppable = segment.may_be_lost();
-            let faults = &mut self.connections[index].faults;
-            if let Some(passing) = faults.ack(time + rest, droppable, self.c, &mut self.rng) {
-                self.tap(index, Tap::Middle, passing, from, &segment)?;
-                self.schedule(passing + before, index, Event::AtSender(segment));
+            let impairments = &mut self.connections[index].impairments;
+            if let Some(at_middle) =
+                impairments.ack_arrival(time + far_delay, droppable, self.c, &mut self.rng)
+            {
+                self.tap(index, Tap::Middle, at_middle, from, &segment)?;
+                self.schedule(at_middle + near_delay, index, Event::AtSender(segment));
             }
         }
         self.segments = segments;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Outcome, Recording};
 use crate::{Transfer, own, sim};
 
-/// Transfers for one stack, and for Linux one kernel, to run in a row.
+/// Transfers to run in a row. They share a stack, and if that is Linux, a kernel.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
     pub folder: PathBuf,
@@ -19,14 +19,14 @@ pub(crate) struct Job {
     pub transfers: Vec<Transfer>,
 }
 
-/// How a transfer went.
+/// A transfer's outcome, or why it failed.
 pub(crate) type Report = Result<Outcome, String>;
 
 /// Takes each transfer's report, once its captures are in place.
 pub(crate) type OnReport<'a> = &'a mut dyn FnMut(&Transfer, Report) -> Result<()>;
 
 pub(crate) trait Stack: Sync {
-    /// Runs the job's transfers in order on the core numbered `worker`, and returns how many it
+    /// Runs the job's transfers in order on the core numbered `worker`, and returns how many were
     /// tried, which is at least one. An error means that the stack cannot work at all.
     fn run(&self, worker: usize, job: &Job, each: OnReport<'_>) -> Result<usize>;
 }

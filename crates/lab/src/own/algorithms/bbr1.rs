@@ -56,7 +56,7 @@ impl Algorithm for Bbr1 {
         self.model.open(now, rtt, HIGH_GAIN);
     }
 
-    fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
+    fn on_ack(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
         self.last_ack = ack.now;
         let sample = self.model.sample(ack, HIGH_GAIN);
         if ack.round_begins && !sample.app_limited && sample.rate > 0.0 {
@@ -110,7 +110,7 @@ impl Algorithm for Bbr1 {
         self.model.on_idle(self.last_ack);
     }
 
-    fn heeds_marks(&self) -> bool {
+    fn reacts_to_ecn(&self) -> bool {
         false
     }
 

@@ -19,8 +19,9 @@ const RENO_ROUNDS: f64 = 63.0;
 /// The constants in which the two versions differ.
 #[derive(Clone, Copy)]
 struct Version {
-    startup_gains: (f64, f64),
-    down_gain: f64,
+    startup_pacing_gain: f64,
+    startup_cwnd_gain: f64,
+    down_pacing_gain: f64,
     up_cwnd_gain: f64,
     /// The ACKs with a loss, in one round, that end start-up.
     startup_losses: u32,
@@ -29,15 +30,17 @@ struct Version {
 }
 
 const VERSION_2: Version = Version {
-    startup_gains: (2.885, 2.885),
-    down_gain: 0.75,
+    startup_pacing_gain: 2.885,
+    startup_cwnd_gain: 2.885,
+    down_pacing_gain: 0.75,
     up_cwnd_gain: 2.0,
     startup_losses: 8,
     probes_to_plateau: false,
 };
 const VERSION_3: Version = Version {
-    startup_gains: (2.77, 2.0),
-    down_gain: 0.91,
+    startup_pacing_gain: 2.77,
+    startup_cwnd_gain: 2.0,
+    down_pacing_gain: 0.91,
     up_cwnd_gain: 2.25,
     startup_losses: 6,
     probes_to_plateau: true,
@@ -57,14 +60,14 @@ pub(super) struct Bbr3 {
     version: Version,
     model: Model,
     state: State,
-    /// When the state was entered, and the rounds since.
-    entered: (Nanos, u32),
+    entered_at: Nanos,
+    rounds_in_state: u32,
     plateau: Plateau,
     /// When the next probe is due, and the rounds since the last.
     probe_at: Nanos,
     rounds_since_probe: f64,
-    /// Whether ACKs still tell of the last probe.
-    hears_probe: bool,
+    /// Whether ACKs are still for data that the last probe sent.
+    awaits_probe_acks: bool,
     /// The long-term bound on the flight, and the short-term ones on the rate and the flight.
     inflight_hi: f64,
     bw_lo: f64,
@@ -86,11 +89,12 @@ impl Bbr3 {
             },
             model: Model::draw(c, rng),
             state: State::Startup,
-            entered: (0, 0),
+            entered_at: 0,
+            rounds_in_state: 0,
             plateau: Plateau::default(),
             probe_at: 0,
             rounds_since_probe: 0.0,
-            hears_probe: false,
+            awaits_probe_acks: false,
             inflight_hi: f64::INFINITY,
             bw_lo: f64::INFINITY,
             inflight_lo: f64::INFINITY,
@@ -105,33 +109,34 @@ impl Bbr3 {
         self.model.max_bw.get().min(self.bw_lo)
     }
 
-    fn with_headroom(&self) -> f64 {
+    fn inflight_with_headroom(&self) -> f64 {
         (self.inflight_hi * (1.0 - HEADROOM)).max(MIN_CWND)
     }
 
     fn enter(&mut self, state: State, now: Nanos) {
-        (self.state, self.entered) = (state, (now, 0));
+        (self.state, self.entered_at, self.rounds_in_state) = (state, now, 0);
         match state {
             State::Down => {
                 self.probe_at = now + 2 * SECOND + self.rng.i64(0..SECOND);
                 self.rounds_since_probe = self.rng.u8(..2).into();
             }
             State::Refill => (self.bw_lo, self.inflight_lo) = (f64::INFINITY, f64::INFINITY),
-            State::Up => (self.plateau, self.hears_probe) = (Plateau::default(), true),
+            State::Up => (self.plateau, self.awaits_probe_acks) = (Plateau::default(), true),
             _ => {}
         }
     }
 
-    /// The flight at which the data of this ACK was sent, if over 2 % of that was lost.
-    fn too_high(ack: &Ack) -> Option<f64> {
+    /// The flight when this ACK's data was sent, if more than [`LOSS_THRESH`] of it has been lost.
+    fn inflight_too_high(ack: &Ack) -> Option<f64> {
         let sent = ack.newest?;
-        let lost = (ack.progress.lost - sent.before.lost) as f64;
+        let lost = (ack.delivery_state.lost - sent.before.lost) as f64;
         (lost > LOSS_THRESH * sent.flight as f64).then_some(sent.flight as f64)
     }
 
     fn end_round(&mut self, cwnd: f64, ack: &Ack) {
         let bdp = self.model.inflight(self.bw(), 1.0);
-        let lossy = self.losses >= self.version.startup_losses && Self::too_high(ack).is_some();
+        let lossy =
+            self.losses >= self.version.startup_losses && Self::inflight_too_high(ack).is_some();
         match self.state {
             State::Startup if lossy => {
                 (self.model.pipe_full, self.inflight_hi) = (true, bdp.max(self.latest.delivered));
@@ -142,17 +147,20 @@ impl Bbr3 {
             }
             _ => {}
         }
-        if self.state != State::Up && self.entered.1 > 0 && std::mem::take(&mut self.hears_probe) {
+        if self.state != State::Up
+            && self.rounds_in_state > 0
+            && std::mem::take(&mut self.awaits_probe_acks)
+        {
             self.model.max_bw.advance(2);
         }
         (self.latest, self.losses) = (Sample::default(), 0);
-        self.entered.1 += 1;
+        self.rounds_in_state += 1;
         self.rounds_since_probe += 1.0;
     }
 
     fn adapt_upper_bound(&mut self, cwnd: f64, ack: &Ack, sample: Sample) {
-        match Self::too_high(ack) {
-            Some(flight) if self.hears_probe && !sample.app_limited => {
+        match Self::inflight_too_high(ack) {
+            Some(flight) if self.awaits_probe_acks && !sample.app_limited => {
                 self.inflight_hi = flight.max(BETA * self.model.inflight(self.bw(), 1.0).min(cwnd));
                 if self.state == State::Up {
                     self.enter(State::Down, ack.now);
@@ -160,7 +168,8 @@ impl Bbr3 {
             }
             // The bound grows by 1, 2, 4, ... segments a round while the probe presses on it.
             None if self.state == State::Up && ack.prior_flight + 1.0 >= self.inflight_hi => {
-                self.inflight_hi += ack.acked * (f64::from(self.entered.1).exp2() / cwnd).min(1.0);
+                self.inflight_hi +=
+                    ack.acked * (f64::from(self.rounds_in_state).exp2() / cwnd).min(1.0);
                 self.plateau = Plateau::default();
             }
             _ => {}
@@ -179,14 +188,14 @@ impl Bbr3 {
             State::Up if self.version.probes_to_plateau && has_levelled() => State::Down,
             State::Up
                 if !self.version.probes_to_plateau
-                    && ack.now - self.entered.0 > self.model.min_rtt
+                    && ack.now - self.entered_at > self.model.min_rtt
                     && ack.prior_flight >= 1.25 * bdp =>
             {
                 State::Down
             }
             State::Down | State::Cruise if probe_is_due => State::Refill,
-            State::Down if ack.flight <= bdp.min(self.with_headroom()) => State::Cruise,
-            State::Refill if self.entered.1 > 0 => State::Up,
+            State::Down if ack.flight <= bdp.min(self.inflight_with_headroom()) => State::Cruise,
+            State::Refill if self.rounds_in_state > 0 => State::Up,
             state => state,
         }
     }
@@ -194,12 +203,12 @@ impl Bbr3 {
 
 impl Algorithm for Bbr3 {
     fn on_open(&mut self, now: Nanos, rtt: Nanos) {
-        self.model.open(now, rtt, self.version.startup_gains.0);
+        self.model.open(now, rtt, self.version.startup_pacing_gain);
     }
 
-    fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
+    fn on_ack(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
         self.last_ack = ack.now;
-        let sample = self.model.sample(ack, self.version.startup_gains.0);
+        let sample = self.model.sample(ack, self.version.startup_pacing_gain);
         self.latest.rate = self.latest.rate.max(sample.rate);
         self.latest.delivered = self.latest.delivered.max(sample.delivered);
         self.losses += u32::from(ack.lost > 0.0);
@@ -219,17 +228,18 @@ impl Algorithm for Bbr3 {
             self.enter(State::Cruise, ack.now);
         }
         let Version {
-            startup_gains,
-            down_gain,
+            startup_pacing_gain,
+            startup_cwnd_gain,
+            down_pacing_gain,
             up_cwnd_gain,
             ..
         } = self.version;
         let (pacing_gain, cwnd_gain, cap) = match self.state {
-            _ if self.model.is_probing_rtt() => (1.0, 1.0, half.min(self.with_headroom())),
-            State::Startup => (startup_gains.0, startup_gains.1, f64::INFINITY),
-            State::Drain => (0.35, startup_gains.1, f64::INFINITY),
-            State::Down => (down_gain, 2.0, self.inflight_hi),
-            State::Cruise => (1.0, 2.0, self.with_headroom()),
+            _ if self.model.is_probing_rtt() => (1.0, 1.0, half.min(self.inflight_with_headroom())),
+            State::Startup => (startup_pacing_gain, startup_cwnd_gain, f64::INFINITY),
+            State::Drain => (0.35, startup_cwnd_gain, f64::INFINITY),
+            State::Down => (down_pacing_gain, 2.0, self.inflight_hi),
+            State::Cruise => (1.0, 2.0, self.inflight_with_headroom()),
             State::Refill => (1.0, 2.0, self.inflight_hi),
             State::Up => (1.25, up_cwnd_gain, self.inflight_hi),
         };
@@ -247,7 +257,7 @@ impl Algorithm for Bbr3 {
         self.model.on_idle(self.last_ack);
     }
 
-    fn heeds_marks(&self) -> bool {
+    fn reacts_to_ecn(&self) -> bool {
         false
     }
 

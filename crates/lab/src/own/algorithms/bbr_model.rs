@@ -9,8 +9,7 @@ use fastrand::Rng;
 use super::{Ack, Cwnd};
 use crate::own::choices::pick;
 use crate::scenario::Conditions;
-use crate::sim::packet::to_seconds;
-use crate::sim::{MILLISECOND, Nanos};
+use crate::sim::{MILLISECOND, Nanos, to_seconds};
 
 pub(super) const MIN_CWND: f64 = 4.0;
 const PROBE_RTT_TIME: Nanos = 200 * MILLISECOND;
@@ -40,7 +39,7 @@ impl MaxFilter {
     }
 }
 
-/// Tells when the rate has grown by under a quarter for three rounds.
+/// BBR's test for a full pipe: the rate has grown by under a quarter for three rounds.
 #[derive(Default)]
 pub(super) struct Plateau {
     rate: f64,
@@ -66,21 +65,33 @@ pub(super) struct Sample {
     pub app_limited: bool,
 }
 
+/// Where a sender is in BBR's ProbeRTT state.
+#[derive(Clone, Copy, PartialEq)]
+enum ProbeRtt {
+    Off,
+    /// The flight has yet to fall to the small window.
+    Draining,
+    HoldingUntil(Nanos),
+}
+
+/// BBR's model of the path: its rate, its least RTT, and how ACKs bunch up on it.
 pub(super) struct Model {
     initial_cwnd: f64,
     pub max_bw: MaxFilter,
     pub min_rtt: Nanos,
     /// When the RTT was last at its lowest.
     min_rtt_at: Nanos,
-    /// In ProbeRTT: once the flight is down, when it may end.
-    probe_rtt: Option<Option<Nanos>>,
+    probe_rtt: ProbeRtt,
+    /// Whether start-up is over.
     pub pipe_full: bool,
     pub pacing_rate: f64,
     /// How far ACKs have lately run ahead of the rate, if this implementation allows for that.
     extra_acked: Option<MaxFilter>,
-    ack_epoch: (Nanos, f64),
+    /// When ACKs last began to run ahead of the rate, and the segments acknowledged since.
+    ack_epoch_start: Nanos,
+    ack_epoch_acked: f64,
     /// The segments added to the window to keep offloading hosts busy.
-    budget: f64,
+    offload_budget: f64,
     /// The window before recovery or ProbeRTT, while either lasts.
     saved_cwnd: Option<f64>,
 }
@@ -92,12 +103,13 @@ impl Model {
             max_bw: MaxFilter::default(),
             min_rtt: 0,
             min_rtt_at: 0,
-            probe_rtt: None,
+            probe_rtt: ProbeRtt::Off,
             pipe_full: false,
             pacing_rate: 0.0,
             extra_acked: (rng.f64() < 0.8).then(MaxFilter::default),
-            ack_epoch: (0, 0.0),
-            budget: pick(rng, &[0.0, 3.0, 6.0, 6.0]),
+            ack_epoch_start: 0,
+            ack_epoch_acked: 0.0,
+            offload_budget: pick(rng, &[0.0, 3.0, 6.0, 6.0]),
             saved_cwnd: None,
         }
     }
@@ -118,7 +130,7 @@ impl Model {
         };
         let interval =
             (sent.time - sent.before.first_sent_at).max(ack.now - sent.before.delivered_at);
-        let delivered = (ack.progress.delivered - sent.before.delivered) as f64;
+        let delivered = (ack.delivery_state.delivered - sent.before.delivered) as f64;
         let sample = Sample {
             rate: if interval >= ack.min_rtt {
                 delivered / to_seconds(interval)
@@ -127,48 +139,48 @@ impl Model {
             },
             delivered,
             app_limited: sent.before.app_limited_until > sent.before.delivered
-                || self.probe_rtt.is_some(),
+                || self.is_probing_rtt(),
         };
         if !sample.app_limited || sample.rate > self.max_bw.get() {
             self.max_bw.offer(sample.rate);
         }
-        let mut expected = self.max_bw.get() * to_seconds(ack.now - self.ack_epoch.0);
-        if self.ack_epoch.1 <= expected {
-            (self.ack_epoch, expected) = ((ack.now, 0.0), 0.0);
+        let mut expected = self.max_bw.get() * to_seconds(ack.now - self.ack_epoch_start);
+        if self.ack_epoch_acked <= expected {
+            (self.ack_epoch_start, self.ack_epoch_acked, expected) = (ack.now, 0.0, 0.0);
         }
-        self.ack_epoch.1 += ack.acked;
+        self.ack_epoch_acked += ack.acked;
         if let Some(extra) = &mut self.extra_acked {
             if ack.round_begins {
                 extra.advance(8);
             }
-            extra.offer(self.ack_epoch.1 - expected);
+            extra.offer(self.ack_epoch_acked - expected);
         }
         sample
     }
 
     /// The flight that `gain` times the bandwidth-delay product at the rate `bw` comes to.
     pub fn inflight(&self, bw: f64, gain: f64) -> f64 {
-        (gain * bw * to_seconds(self.min_rtt)).ceil() + self.budget
+        (gain * bw * to_seconds(self.min_rtt)).ceil() + self.offload_budget
     }
 
     pub fn is_probing_rtt(&self) -> bool {
-        self.probe_rtt.is_some()
+        self.probe_rtt != ProbeRtt::Off
     }
 
-    /// Holds the flight at `cwnd` for 200 ms when the lowest RTT is `interval` old. Tells whether
-    /// that has just ended.
+    /// Holds the flight at `cwnd` for 200 ms when the lowest RTT is `interval` old. Returns whether
+    /// ProbeRTT has just ended.
     pub fn probe_rtt(&mut self, ack: &Ack, interval: Nanos, cwnd: f64) -> bool {
         let expired = ack.now > self.min_rtt_at + interval;
         if let Some(rtt) = ack.rtt.filter(|&rtt| rtt < self.min_rtt || expired) {
             (self.min_rtt, self.min_rtt_at) = (rtt, ack.now);
         }
         match self.probe_rtt {
-            None if expired => self.probe_rtt = Some(None),
-            Some(None) if ack.flight <= cwnd => {
-                self.probe_rtt = Some(Some(ack.now + PROBE_RTT_TIME.max(self.min_rtt)));
+            ProbeRtt::Off if expired => self.probe_rtt = ProbeRtt::Draining,
+            ProbeRtt::Draining if ack.flight <= cwnd => {
+                self.probe_rtt = ProbeRtt::HoldingUntil(ack.now + PROBE_RTT_TIME.max(self.min_rtt));
             }
-            Some(Some(end)) if ack.now >= end => {
-                (self.probe_rtt, self.min_rtt_at) = (None, ack.now);
+            ProbeRtt::HoldingUntil(end) if ack.now >= end => {
+                (self.probe_rtt, self.min_rtt_at) = (ProbeRtt::Off, ack.now);
                 return true;
             }
             _ => {}
@@ -207,7 +219,7 @@ impl Model {
         let target = target + extra.map_or(0.0, |extra| extra.get().min(0.1 * self.max_bw.get()));
         if self.pipe_full {
             cwnd.size = (cwnd.size + ack.acked).min(target);
-        } else if cwnd.size < target || (ack.progress.delivered as f64) < self.initial_cwnd {
+        } else if cwnd.size < target || (ack.delivery_state.delivered as f64) < self.initial_cwnd {
             cwnd.size += ack.acked;
         }
         cwnd.size = cwnd.size.min(cap).max(MIN_CWND);

@@ -4,12 +4,11 @@ use fastrand::Rng;
 
 use super::{Ack, Algorithm, Cwnd, Signal};
 use crate::own::choices::{log_uniform, pick, uniform};
-use crate::sim::Nanos;
-use crate::sim::packet::to_seconds;
+use crate::sim::{Nanos, to_seconds};
 
 /// How the window that Reno would have is estimated. Cubic never stays below it.
 #[derive(Clone, Copy, PartialEq)]
-enum Friendly {
+enum RenoFriendly {
     /// Not at all.
     Off,
     /// From the time since the cut (RFC 8312, equation 4).
@@ -20,13 +19,16 @@ enum Friendly {
     ByAcksThenReno,
 }
 
+/// The stretch of congestion avoidance since the last cut.
 #[derive(Clone, Copy)]
 struct Epoch {
     start: Nanos,
-    /// K in seconds, and the window at the plateau.
+    /// K: the seconds until the curve reaches its plateau.
     k: f64,
+    /// The window at the plateau, and at `start`.
     plateau: f64,
     first_cwnd: f64,
+    /// The window that Reno would have.
     w_est: f64,
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Cubic {
     /// Segments a round in the Reno-friendly region.
     alpha: f64,
     fast_convergence: bool,
-    friendly: Friendly,
+    reno_friendly: RenoFriendly,
     /// Whether time counts from the loss and not from the end of recovery, as in FreeBSD.
     starts_at_loss: bool,
     /// Whether the window is set to the curve at each ACK, and not led towards it over a round.
@@ -50,7 +52,7 @@ pub(super) struct Cubic {
 impl Cubic {
     /// Cubic kept 0.8 of its window before RFC 8312, and did so in FreeBSD and macOS for years.
     pub fn draw(rng: &mut Rng) -> Self {
-        use Friendly::{ByAcks, ByAcksThenReno, ByTime, Off};
+        use RenoFriendly::{ByAcks, ByAcksThenReno, ByTime, Off};
         let beta = if rng.f64() < 0.06 { 0.8 } else { 0.7 };
         Self {
             c: 0.4,
@@ -58,7 +60,7 @@ impl Cubic {
             // RFC 9438, section 4.3.
             alpha: 3.0 * (1.0 - beta) / (1.0 + beta),
             fast_convergence: rng.f64() < 0.8,
-            friendly: pick(rng, &[Off, ByTime, ByTime, ByAcks, ByAcks, ByAcksThenReno]),
+            reno_friendly: pick(rng, &[Off, ByTime, ByTime, ByAcks, ByAcks, ByAcksThenReno]),
             starts_at_loss: rng.f64() < 0.3,
             jumps: rng.f64() < 0.3,
             w_max: 0.0,
@@ -89,7 +91,7 @@ impl Cubic {
 }
 
 impl Algorithm for Cubic {
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
         let cut_at = self.cut_at.take().filter(|_| self.starts_at_loss);
         let epoch = self.epoch.get_or_insert_with(|| Epoch {
             start: cut_at.unwrap_or(ack.now),
@@ -99,13 +101,13 @@ impl Algorithm for Cubic {
             w_est: cwnd.size,
         });
         let (t, rtt) = (to_seconds(ack.now - epoch.start), to_seconds(ack.srtt));
-        let alpha = match self.friendly {
-            Friendly::ByAcksThenReno if epoch.w_est >= self.cwnd_prior => 1.0,
+        let alpha = match self.reno_friendly {
+            RenoFriendly::ByAcksThenReno if epoch.w_est >= self.cwnd_prior => 1.0,
             _ => self.alpha,
         };
-        epoch.w_est = match self.friendly {
-            Friendly::Off => 0.0,
-            Friendly::ByTime => epoch.first_cwnd + alpha * t / rtt,
+        epoch.w_est = match self.reno_friendly {
+            RenoFriendly::Off => 0.0,
+            RenoFriendly::ByTime => epoch.first_cwnd + alpha * t / rtt,
             _ => epoch.w_est + alpha * segments / cwnd.size,
         };
         let curve = self.c * (t + to_seconds(ack.min_rtt) - epoch.k).powi(3) + epoch.plateau;

@@ -31,7 +31,7 @@ impl Dctcp {
 }
 
 impl Algorithm for Dctcp {
-    fn observe(&mut self, _: &mut Cwnd, ack: &Ack, _: bool) {
+    fn on_ack(&mut self, _: &mut Cwnd, ack: &Ack, _: bool) {
         self.delivered += ack.acked;
         self.marked += if ack.marked { ack.acked } else { 0.0 };
         if ack.round_begins && self.delivered > 0.0 {
@@ -40,7 +40,7 @@ impl Algorithm for Dctcp {
         }
     }
 
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
         let share = (ack.srtt as f64 / VIRTUAL_RTT as f64).min(1.0);
         cwnd.size += segments / cwnd.size * if self.is_prague { share * share } else { 1.0 };
     }

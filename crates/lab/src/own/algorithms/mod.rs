@@ -12,7 +12,7 @@ mod vegas;
 use anyhow::{Result, bail};
 use fastrand::Rng;
 
-use super::scoreboard::{Progress, Sent};
+use super::scoreboard::{DeliveryState, Sent};
 use crate::scenario::Conditions;
 use crate::sim::Nanos;
 
@@ -37,20 +37,21 @@ pub(super) struct Ack {
     /// Newly acknowledged or SACKed, and newly found lost.
     pub acked: f64,
     pub lost: f64,
-    /// Whether it echoed a congestion mark.
+    /// Whether the ACK carried ECE.
     pub marked: bool,
+    /// The ACK's RTT sample. Retransmitted data gives none.
     pub rtt: Option<Nanos>,
     pub min_rtt: Nanos,
     pub srtt: Nanos,
-    /// The flight after and before it.
+    /// The flight after and before the ACK.
     pub flight: f64,
     pub prior_flight: f64,
-    /// Whether it is the first for data sent in the present round.
+    /// Whether this is the first ACK of data sent in the present round.
     pub round_begins: bool,
     pub recovering: bool,
     pub paced: bool,
-    pub progress: Progress,
-    /// The latest-sent of the segments that it delivered.
+    pub delivery_state: DeliveryState,
+    /// The latest-sent of the segments that the ACK delivered.
     pub newest: Option<Sent>,
 }
 
@@ -58,12 +59,13 @@ pub(super) trait Algorithm {
     /// Takes the handshake's RTT.
     fn on_open(&mut self, _now: Nanos, _rtt: Nanos) {}
 
-    /// Sees every ACK, in any state. `is_used` tells whether the window has lately been full.
-    fn observe(&mut self, _cwnd: &mut Cwnd, _ack: &Ack, _is_used: bool) {}
+    /// Sees every ACK, in any state. `is_cwnd_limited` tells whether the flight has filled the
+    /// window in this round or the last.
+    fn on_ack(&mut self, _cwnd: &mut Cwnd, _ack: &Ack, _is_used: bool) {}
 
     /// Grows the window in congestion avoidance, for an ACK that counts as `segments`.
     /// The default is Reno's one segment a round.
-    fn avoid(&mut self, cwnd: &mut Cwnd, _ack: &Ack, segments: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, _ack: &Ack, segments: f64) {
         cwnd.size += segments / cwnd.size;
     }
 
@@ -78,18 +80,18 @@ pub(super) trait Algorithm {
     }
 
     /// Whether an echoed mark is a signal.
-    fn heeds_marks(&self) -> bool {
+    fn reacts_to_ecn(&self) -> bool {
         true
     }
 
-    /// Segments a second. An algorithm that gives a rate also sets the window itself, in `observe`.
+    /// Segments a second. An algorithm that gives a rate also sets the window itself, in `on_ack`.
     fn pacing_rate(&self) -> Option<f64> {
         None
     }
 }
 
 impl Cwnd {
-    /// RFC 2861, section 3.
+    /// Restarts the window after a pause (RFC 2861, section 3).
     fn restart(&mut self, from: Option<f64>) {
         if let Some(from) = from {
             self.ssthresh = self.ssthresh.max(0.75 * self.size);

@@ -4,8 +4,7 @@ use fastrand::Rng;
 
 use super::{Ack, Algorithm, Cwnd, Signal};
 use crate::own::choices::{log_uniform, uniform};
-use crate::sim::Nanos;
-use crate::sim::packet::to_seconds;
+use crate::sim::{Nanos, to_seconds};
 
 /// How a stranger's growth depends on its state.
 #[derive(Clone, Copy)]
@@ -69,7 +68,7 @@ impl Aimd {
 }
 
 impl Algorithm for Aimd {
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: f64) {
         let since = to_seconds(ack.now - *self.cut_at.get_or_insert(ack.now));
         let scale = match self.growth {
             Growth::Window(power) => (cwnd.size / 30.0).powf(power),
@@ -104,13 +103,13 @@ impl Ledbat {
 }
 
 impl Algorithm for Ledbat {
-    fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
+    fn on_ack(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: bool) {
         if to_seconds(ack.srtt - ack.min_rtt) > 0.75 * self.target {
             cwnd.ssthresh = cwnd.ssthresh.min(cwnd.size);
         }
     }
 
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, _: f64) {
         let off_target = 1.0 - to_seconds(ack.srtt - ack.min_rtt) / self.target;
         cwnd.size = (cwnd.size + self.gain * off_target * ack.acked / cwnd.size).max(2.0);
         cwnd.ssthresh = cwnd.ssthresh.min(cwnd.size);
@@ -130,7 +129,7 @@ impl Compound {
 }
 
 impl Algorithm for Compound {
-    fn avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
+    fn cong_avoid(&mut self, cwnd: &mut Cwnd, ack: &Ack, segments: f64) {
         cwnd.size += segments / cwnd.size;
         if ack.round_begins && cwnd.size > Self::LOW_WINDOW {
             let queued = cwnd.size * (1.0 - ack.min_rtt as f64 / ack.srtt as f64);

@@ -60,7 +60,7 @@ impl Vegas {
 }
 
 impl Algorithm for Vegas {
-    fn observe(&mut self, cwnd: &mut Cwnd, ack: &Ack, is_used: bool) {
+    fn on_ack(&mut self, cwnd: &mut Cwnd, ack: &Ack, is_cwnd_limited: bool) {
         self.samples.extend(ack.rtt);
         let is_sampled = self.samples.len() > 2;
         let rtt = ack.round_begins.then(|| self.end_round()).flatten();
@@ -69,7 +69,7 @@ impl Algorithm for Vegas {
         };
         if !is_sampled && cwnd.size >= cwnd.ssthresh {
             // So few samples may all be of delayed ACKs, and Vegas then grows as Reno does.
-            cwnd.size += f64::from(u8::from(is_used));
+            cwnd.size += f64::from(u8::from(is_cwnd_limited));
             return;
         }
         let unqueued = cwnd.size * ack.min_rtt as f64 / rtt as f64;
@@ -82,13 +82,13 @@ impl Algorithm for Vegas {
             cwnd.size = unqueued.floor() + 1.0;
         } else if queued > self.beta {
             cwnd.size -= 1.0;
-        } else if queued < self.alpha && is_used {
+        } else if queued < self.alpha && is_cwnd_limited {
             cwnd.size += 1.0;
         }
         cwnd.size = cwnd.size.max(2.0);
         cwnd.ssthresh = cwnd.ssthresh.min(cwnd.size);
     }
 
-    /// The window moves once a round, in `observe`.
-    fn avoid(&mut self, _: &mut Cwnd, _: &Ack, _: f64) {}
+    /// The window moves once a round, in `on_ack`.
+    fn cong_avoid(&mut self, _: &mut Cwnd, _: &Ack, _: f64) {}
 }
