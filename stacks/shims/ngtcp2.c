@@ -23,6 +23,7 @@ static const uint8_t ZEROS[MAX_DATAGRAM_BYTES];
 
 typedef void emit_fn(void *out, const uint8_t *data, size_t length, bool is_ect);
 
+// The same as Options in src/quic/ngtcp2.rs.
 struct options {
     bool is_server, discovers_mtu, greases_quic_bit;
     uint32_t algorithm, cipher, datagram_bytes, packets_per_ack;
@@ -34,13 +35,14 @@ struct options {
     const void *keylog;
 };
 
+// The same as the lab's QuicState.
 struct state {
     uint64_t cwnd_bytes, in_flight_bytes, lost_packets;
     int64_t srtt, min_rtt;
 };
 
 struct end {
-    // First, so that the TLS session's pointer to it is one to the end too.
+    // The first field, so that the TLS session's pointer to it also points to this struct.
     ngtcp2_crypto_conn_ref conn_ref;
     struct options options;
     gnutls_certificate_credentials_t credentials;
@@ -48,6 +50,7 @@ struct end {
     ngtcp2_conn *conn;
     struct sockaddr_in address;
     ngtcp2_path path;
+    // Bytes of the stream: received but not yet read, and written but not yet sent.
     size_t unread, unsent;
     bool has_stream, has_data, is_closing, is_closed;
 };

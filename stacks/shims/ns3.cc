@@ -1,4 +1,4 @@
-// ns-3's TCP as a server that is stepped from outside. src/ns3.rs declares these functions.
+// ns-3's TCP as a server that is stepped from outside. src/tcp/ns3.rs declares these functions.
 //
 // Segments pass straight to and from TcpL4Protocol, as a device, ARP and routing would only cost time.
 

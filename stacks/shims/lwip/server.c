@@ -1,4 +1,4 @@
-/* lwIP's TCP as a server that is stepped from outside. src/lwip.rs declares these functions. */
+/* lwIP's TCP as a server that is stepped from outside. src/tcp/lwip.rs declares these functions. */
 
 #include <stdbool.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 
 typedef void (*emit_fn)(const uint8_t *headers, size_t length);
 
-/* The same as Options in src/lwip.rs. */
+/* The same as Options in src/tcp/lwip.rs. */
 struct options {
     uint32_t send_buffer_bytes;
     uint32_t initial_cwnd_bytes;

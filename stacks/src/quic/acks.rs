@@ -5,10 +5,11 @@ use whichcca_lab::sim::{MILLISECOND, Nanos};
 
 use super::stack::Setup;
 
-/// Chrome's ACK decimation: every second packet at first, then every tenth or after a quarter of
-/// the least RTT. It acknowledges each of the first few packets after a gap.
+/// Chrome's ACK decimation: it acknowledges every second packet at first, and then every tenth or
+/// after a quarter of the least RTT.
 const PACKETS_BEFORE_DECIMATION: u64 = 100;
 const DECIMATED_PACKETS_PER_ACK: u32 = 10;
+/// Chrome acknowledges each of this many packets after a gap at once.
 const PACKETS_AFTER_GAP: u32 = 4;
 
 pub struct AckPolicy {
@@ -17,15 +18,16 @@ pub struct AckPolicy {
     decimates: bool,
     received: u64,
     unacknowledged: u32,
-    /// The IP identification stands in for the packet number, which quiche does not show.
-    next_id: u16,
+    /// The IP identification that follows on without a gap. It stands in for the packet number,
+    /// which quiche does not show.
+    next_ip_id: u16,
     /// How many more packets are acknowledged at once, as they follow a gap.
-    urgent: u32,
+    immediate_acks: u32,
     due: Option<Nanos>,
 }
 
 impl AckPolicy {
-    /// Nothing if this end acknowledges each batch that it reads, as quiche's own programs do.
+    /// Returns `None` if this end acknowledges each batch that it reads, as quiche's own programs do.
     pub fn new(setup: &Setup<'_>) -> Option<Self> {
         let decimates = setup.c.ack_decimation && !setup.is_server();
         Some(Self {
@@ -34,17 +36,17 @@ impl AckPolicy {
             decimates,
             received: 0,
             unacknowledged: 0,
-            next_id: 0,
-            urgent: 0,
+            next_ip_id: 0,
+            immediate_acks: 0,
             due: None,
         })
     }
 
     pub fn on_packet(&mut self, now: Nanos, ip_id: u16, min_rtt: Nanos) {
-        if ip_id != self.next_id && self.received > 0 {
-            self.urgent = PACKETS_AFTER_GAP;
+        if ip_id != self.next_ip_id && self.received > 0 {
+            self.immediate_acks = PACKETS_AFTER_GAP;
         }
-        self.next_id = ip_id.wrapping_add(1);
+        self.next_ip_id = ip_id.wrapping_add(1);
         self.received += 1;
         self.unacknowledged += 1;
         let (packets, delay) = if self.decimates && self.received > PACKETS_BEFORE_DECIMATION {
@@ -52,11 +54,11 @@ impl AckPolicy {
         } else {
             (self.packets_per_ack, self.max_delay)
         };
-        if self.urgent > 0 || self.unacknowledged >= packets {
+        if self.immediate_acks > 0 || self.unacknowledged >= packets {
             self.due = Some(now);
         }
         self.due.get_or_insert(now + delay);
-        self.urgent = self.urgent.saturating_sub(1);
+        self.immediate_acks = self.immediate_acks.saturating_sub(1);
     }
 
     /// When the packets that wait are to be acknowledged.

@@ -2,21 +2,23 @@
 
 use anyhow::{Result, bail};
 use fastrand::Rng;
-use whichcca_lab::scenario::Conditions;
-use whichcca_lab::sim::{Datagram, Endpoint, Nanos, QuicClient, REQUEST_BYTES, SECOND};
+use whichcca_lab::scenario::{Conditions, REQUEST_BYTES};
+use whichcca_lab::sim::{Datagram, Endpoint, Nanos, QuicClient, from_seconds};
 
 use super::host::Host;
-use super::stack::{QuicStack, ZEROS};
+use super::stack::{QuicStack, zeros};
+use crate::stall_timer::StallTimer;
 
 /// A server has stalled if it owes data and sends nothing for this many seconds and this many
 /// RTTs with a full queue. Several probe timeouts in a row take less.
 const STALL_SECONDS: f64 = 3.0;
 const STALL_RTTS: f64 = 20.0;
 
-/// Positions are offsets into the server's stream.
+/// The client's application.
 struct Download {
     c: Conditions,
     rng: Rng,
+    /// The bytes of the server's stream that have been read, and that have been asked for.
     received: u64,
     requested: u64,
     request_at: Option<Nanos>,
@@ -38,29 +40,23 @@ impl Download {
             self.request_at = Some(now + from_seconds(self.c.pause_s * (0.5 + self.rng.f64())));
         }
         if self.request_at.take_if(|time| *time <= now).is_some() {
-            // Log-uniform, as most bursts of a page have few objects.
+            // The number of chunks is log-uniform, as most bursts of a page have few objects.
             let chunks = f64::from(self.c.chunks_at_once + 1).powf(self.rng.f64()) as u64;
             let bytes = self.c.chunk_bytes().saturating_mul(chunks);
             self.requested = self.requested.saturating_add(bytes).min(total);
             self.unwritten += chunks as usize * REQUEST_BYTES as usize;
         }
         if self.unwritten > 0 {
-            self.unwritten -= stack.write(&ZEROS[..self.unwritten.min(ZEROS.len())]);
+            self.unwritten -= stack.write(zeros(self.unwritten));
         }
     }
-}
-
-fn from_seconds(seconds: f64) -> Nanos {
-    (seconds * SECOND as f64) as Nanos
 }
 
 pub struct Client {
     host: Host,
     download: Download,
-    patience: Nanos,
-    /// Since when the server has owed data and sent nothing.
-    silent_since: Option<Nanos>,
-    stalled_at: Option<Nanos>,
+    /// Runs while the server owes data and sends nothing.
+    stall: StallTimer,
 }
 
 impl Client {
@@ -77,43 +73,32 @@ impl Client {
                 request_at: Some(0),
                 unwritten: 0,
             },
-            patience: from_seconds(STALL_SECONDS.max(rtts_s) + c.write_interval_ms / 1e3),
-            silent_since: None,
-            stalled_at: None,
+            stall: StallTimer::new(STALL_SECONDS.max(rtts_s) + c.write_interval_ms / 1e3),
         }
-    }
-
-    fn stall_deadline(&self) -> Option<Nanos> {
-        let since = self.silent_since.filter(|_| self.stalled_at.is_none())?;
-        Some(since + self.patience)
     }
 }
 
 impl Endpoint<Datagram> for Client {
     fn receive(&mut self, now: Nanos, datagram: &Datagram) {
-        self.silent_since = None;
+        self.stall.restart();
         self.host.receive(now, datagram);
     }
 
     fn transmit(&mut self, now: Nanos, out: &mut Vec<Datagram>) {
-        if self.stall_deadline().is_some_and(|time| time <= now) {
-            self.stalled_at = self.silent_since;
-        }
         self.host
             .turn(now, out, |stack| self.download.run(now, stack));
-        let since = self.silent_since.unwrap_or(now);
-        self.silent_since = self.download.is_waiting().then_some(since);
+        self.stall.observe(now, self.download.is_waiting());
     }
 
     fn next_wake(&self) -> Option<Nanos> {
-        let timers = [self.download.request_at, self.stall_deadline()];
+        let timers = [self.download.request_at, self.stall.deadline()];
         self.host.next_wake(timers.into_iter().flatten().min())
     }
 
     fn check(&self) -> Result<()> {
         self.host.check()?;
-        if let Some(time) = self.stalled_at {
-            bail!("nothing came after {:.1} s", time as f64 / SECOND as f64);
+        if let Some(time) = self.stall.stalled_at_s() {
+            bail!("nothing came after {time:.1} s");
         }
         Ok(())
     }

@@ -18,11 +18,12 @@ pub struct Host {
     read_at: Option<Nanos>,
     /// The datagrams that wait for their time to leave, as in the `fq` queue.
     paced: VecDeque<Outgoing>,
-    /// The most datagrams in one write with GSO.
+    /// The most datagrams in one write: more than one with GSO.
     max_segments: usize,
-    /// Without this, the network clears the ECN field.
+    /// Whether the path carries the ECN field. Otherwise the field is cleared.
     keeps_ecn: bool,
     ip_id: u16,
+    /// When the stack's own timer fires.
     wake: Option<Nanos>,
     failure: Option<Error>,
 }
@@ -91,6 +92,7 @@ impl Host {
         Ok(())
     }
 
+    /// Sends the datagrams whose time has come, joined as GSO would join them.
     fn release(&mut self, now: Nanos, out: &mut Vec<Datagram>) {
         while let Some(due) = self.paced.pop_front_if(|it| it.at <= now) {
             let ecn = if self.keeps_ecn { due.ecn } else { Ecn::NotEct };

@@ -107,7 +107,7 @@ fn check(code: c_int) -> Result<()> {
 /// Owns `end`, which is valid from `new` until `drop`.
 pub struct Ngtcp2 {
     end: NonNull<End>,
-    /// The shim points to it.
+    /// The shim holds a pointer to this log.
     _keylog: Box<Keylog>,
 }
 

@@ -14,17 +14,20 @@ use super::tls::{ALPN, SERVER_NAME};
 
 /// More bytes than any transfer has.
 const ENDLESS_CREDIT: u64 = 1 << 40;
-/// While the window is below the initial one, the pacer can stamp every packet with the same old
-/// time. The RTT then grows without end, and the window never grows again.
+/// A transfer fails if a packet's send time lies this far in the past. While the window is below
+/// the initial one, quiche's pacer can give every packet the same old time. The measured RTT then
+/// grows without end, and the window never grows again.
 const MAX_PACER_LAG: Duration = Duration::from_secs(1);
 
 pub struct Quiche {
     connection: Connection,
-    addresses: (SocketAddr, SocketAddr),
+    local: SocketAddr,
+    peer: SocketAddr,
     acks: Option<AckPolicy>,
     /// How far ahead of their time the application hands paced packets to the kernel, if it
-    /// limits that, and when it next does.
+    /// limits that.
     lookahead: Option<Nanos>,
+    /// When the application next hands packets over.
     resume_at: Option<Nanos>,
     buffer: Vec<u8>,
 }
@@ -58,8 +61,8 @@ fn config(setup: &mut Setup<'_>) -> Result<Config> {
     config.enable_hystart(setup.rng.f64() < 0.75);
     // Reno and Cubic pace only on a path that keeps them clear of the fault at `MAX_PACER_LAG`.
     let c = setup.c;
-    let share = (c.bdp_segments + f64::from(c.buffer_packets())) / f64::from(c.rivals + 1);
-    let may_pace = setup.is_bbr() || share > 3.0 * f64::from(c.initcwnd);
+    let share_packets = (c.bdp_segments + f64::from(c.buffer_packets())) / f64::from(c.rivals + 1);
+    let may_pace = setup.is_bbr() || share_packets > 3.0 * f64::from(c.initcwnd);
     if !(setup.is_server() && may_pace && setup.draw_pacing()) {
         // `enable_pacing(false)` would leave the pacer stamping packets with old times.
         config.set_max_pacing_rate(0);
@@ -79,13 +82,15 @@ impl Quiche {
         if setup.is_server() {
             connection.set_keylog(Box::new(setup.tls.keylog.clone()));
         }
-        // The BBR that comes from Google's QUIC expects a limit, which quiche's older server lacks.
-        let is_limited = setup.algorithm == "bbr2-gcongestion" || setup.rng.bool();
+        // The BBR that comes from Google's QUIC expects a limit on the lookahead. quiche's older
+        // server has none.
+        let limits_lookahead = setup.algorithm == "bbr2-gcongestion" || setup.rng.bool();
         Ok(Self {
             connection,
-            addresses: (local, peer),
+            local,
+            peer,
             acks: AckPolicy::new(setup),
-            lookahead: is_limited.then_some(MILLISECOND),
+            lookahead: limits_lookahead.then_some(MILLISECOND),
             resume_at: None,
             buffer: vec![0; 1 << 16],
         })
@@ -106,7 +111,7 @@ impl Quiche {
 
 impl QuicStack for Quiche {
     fn input(&mut self, datagram: &Datagram) -> Result<()> {
-        let (to, from) = self.addresses;
+        let (to, from) = (self.local, self.peer);
         match self
             .connection
             .recv(&mut datagram.payload().to_vec(), RecvInfo { from, to })

@@ -2,23 +2,17 @@
 
 use anyhow::Result;
 use whichcca_lab::scenario::Conditions;
-use whichcca_lab::sim::{
-    Application, Datagram, Endpoint, Nanos, QuicServer, QuicState, REQUEST_BYTES,
-};
+use whichcca_lab::sim::{Datagram, Endpoint, Nanos, QuicServer, QuicState};
 
 use super::host::Host;
-use super::stack::ZEROS;
+use super::stack::zeros;
 use super::tls::Tls;
+use crate::writer::Writer;
 
 pub struct Server {
     host: Host,
     tls: Tls,
-    application: Application,
-    /// How much of what the application wrote the stack has taken.
-    taken: i64,
-    /// The bytes of all requests so far.
-    request_bytes: usize,
-    now: Nanos,
+    writer: Writer,
 }
 
 impl Server {
@@ -26,10 +20,7 @@ impl Server {
         Self {
             host,
             tls,
-            application: Application::new(c, 0.0),
-            taken: 0,
-            request_bytes: 0,
-            now: 0,
+            writer: Writer::new(c),
         }
     }
 }
@@ -40,27 +31,15 @@ impl Endpoint<Datagram> for Server {
     }
 
     fn transmit(&mut self, now: Nanos, out: &mut Vec<Datagram>) {
-        self.now = now;
         self.host.turn(now, out, |stack| {
-            let answered = self.request_bytes / REQUEST_BYTES as usize;
-            self.request_bytes += stack.read();
-            for _ in answered..self.request_bytes / REQUEST_BYTES as usize {
-                self.application.on_request();
-            }
+            self.writer.on_read(stack.read());
             // What is acknowledged matters only with `sndbuf_bdp`, which QUIC refuses.
-            self.application.write(now, 0);
-            while self.taken < self.application.written {
-                let left = (self.application.written - self.taken) as usize;
-                match stack.write(&ZEROS[..left.min(ZEROS.len())]) {
-                    0 => break,
-                    bytes => self.taken += bytes as i64,
-                }
-            }
+            self.writer.write(now, 0, |bytes| stack.write(zeros(bytes)));
         });
     }
 
     fn next_wake(&self) -> Option<Nanos> {
-        self.host.next_wake(self.application.next_write(self.now))
+        self.host.next_wake(self.writer.next_write())
     }
 
     fn check(&self) -> Result<()> {
@@ -70,7 +49,10 @@ impl Endpoint<Datagram> for Server {
 
 impl QuicServer for Server {
     fn state(&mut self) -> Option<QuicState> {
-        self.host.stack.state().filter(|_| self.request_bytes > 0)
+        self.host
+            .stack
+            .state()
+            .filter(|_| self.writer.has_request())
     }
 
     fn keylog(&self) -> Vec<u8> {

@@ -6,21 +6,25 @@ use anyhow::Result;
 use fastrand::Rng;
 use whichcca_lab::Transfer;
 use whichcca_lab::scenario::Conditions;
-use whichcca_lab::sim::{Datagram, Ecn, Nanos, QUIC_PORT, QuicState, RECEIVER, SENDER};
+use whichcca_lab::sim::{Datagram, Ecn, Nanos, QUIC_SENDER, QuicState, RECEIVER};
 
 use super::tls::Tls;
-use crate::stack::send_buffer_bytes;
+use crate::writer::send_buffer_bytes;
 
 /// Room for any datagram that a stack writes.
 pub const MAX_DATAGRAM_BYTES: usize = 1500;
 /// The one stream: the client's first bidirectional one (RFC 9000, section 2.1).
 pub const STREAM_ID: u64 = 0;
-/// What the applications send.
-pub static ZEROS: [u8; 1 << 14] = [0; 1 << 14];
+
+/// The data of one write: `bytes` zeros, and 16 KiB at most.
+pub fn zeros(bytes: usize) -> &'static [u8] {
+    static ZEROS: [u8; 1 << 14] = [0; 1 << 14];
+    &ZEROS[..bytes.min(ZEROS.len())]
+}
 
 /// A datagram that a stack wants sent.
 pub struct Outgoing {
-    /// When it is to leave. Only a stack that leaves pacing to the kernel names a later time.
+    /// When the datagram is to leave. Only a stack that leaves pacing to the kernel names a later time.
     pub at: Nanos,
     pub ecn: Ecn,
     pub payload: Vec<u8>,
@@ -39,7 +43,7 @@ pub trait QuicStack {
     /// Reads what has arrived on the stream, and returns the number of bytes.
     fn read(&mut self) -> usize;
     /// Writes the start of `data` to the stream, and returns how many bytes the stack took. A
-    /// client's takes none before its handshake is complete.
+    /// client's stack takes none before its handshake is complete.
     fn write(&mut self, data: &'static [u8]) -> usize;
     /// Closes the connection.
     fn close(&mut self);
@@ -56,7 +60,7 @@ pub enum Role {
 impl Role {
     /// The address of this end, and that of the other.
     pub fn addresses(self) -> (SocketAddr, SocketAddr) {
-        let (server, client) = ((SENDER.0, QUIC_PORT).into(), RECEIVER.into());
+        let (server, client) = (QUIC_SENDER.into(), RECEIVER.into());
         match self {
             Self::Server => (server, client),
             Self::Client => (client, server),
@@ -64,18 +68,18 @@ impl Role {
     }
 }
 
-/// The choices that all stacks share. Each draws its own further ones from `rng`.
+/// The settings of one end that all stacks share. A stack draws its further choices from `rng`.
 pub struct Setup<'a> {
     pub role: Role,
     pub c: &'a Conditions,
-    /// The server's algorithm. A client's is Cubic.
+    /// This end's algorithm: the transfer's for a server, and Cubic for a client.
     pub algorithm: &'a str,
     pub tls: &'a Tls,
     /// The length of the connection ids that this end gives out.
     pub cid_bytes: usize,
-    /// Whether it starts with datagrams of 1,200 bytes and probes for larger ones (RFC 8899).
+    /// Whether this end starts with datagrams of 1,200 bytes and probes for larger ones (RFC 8899).
     pub discovers_mtu: bool,
-    /// Its flow-control window, for the stream and for the connection.
+    /// This end's flow-control window, for the stream and for the connection.
     pub window_bytes: u64,
     pub rng: Rng,
 }

@@ -23,7 +23,8 @@ const MAX_UNSENT_BYTES: u64 = 1 << 20;
 pub struct Tquic {
     endpoint: Endpoint,
     role: Role,
-    is_to_connect: bool,
+    must_connect: bool,
+    /// The bytes that the stream has taken.
     written: u64,
     socket: Rc<Socket>,
     buffer: Vec<u8>,
@@ -44,7 +45,7 @@ impl PacketSendHandler for Socket {
     }
 }
 
-/// Has a server log its secrets. The applications poll the stream, and need no other event.
+/// Makes a server log its secrets. The applications poll the stream, and need no other event.
 struct Events(Keylog);
 
 impl TransportHandler for Events {
@@ -92,7 +93,7 @@ impl Tquic {
         Ok(Self {
             endpoint: Endpoint::new(config, setup.is_server(), events, socket.clone()),
             role: setup.role,
-            is_to_connect: !setup.is_server(),
+            must_connect: !setup.is_server(),
             written: 0,
             socket,
             buffer: vec![0; 1 << 16],
@@ -115,7 +116,7 @@ impl QuicStack for Tquic {
     }
 
     fn output(&mut self, out: &mut Vec<Outgoing>) -> Result<()> {
-        if std::mem::take(&mut self.is_to_connect) {
+        if std::mem::take(&mut self.must_connect) {
             let (local, peer) = self.role.addresses();
             self.endpoint
                 .connect(local, peer, Some(SERVER_NAME), None, None, None)?;

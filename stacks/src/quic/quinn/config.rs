@@ -16,7 +16,7 @@ use rustls::pki_types::PrivateKeyDer;
 use super::flight::Flight;
 use crate::quic::stack::Setup;
 use crate::quic::tls::{ALPN, Cipher, Tls};
-use crate::stack::send_buffer_bytes;
+use crate::writer::send_buffer_bytes;
 
 pub fn endpoint(setup: &mut Setup<'_>) -> EndpointConfig {
     let (mut config, cid_bytes) = (EndpointConfig::default(), setup.cid_bytes);
@@ -81,7 +81,7 @@ pub fn server(tls: &Tls, transport: TransportConfig) -> Result<ServerConfig> {
 pub fn client(tls: &Tls, transport: TransportConfig) -> Result<ClientConfig> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(tls.identity.cert.der().clone())?;
-    // Initial packets always use AES-128, so it comes last in place of not at all.
+    // Initial packets always use AES-128, so it stays in the list, as the last choice.
     let aes_128 = cipher_suite::TLS13_AES_128_GCM_SHA256;
     let cipher_suites = match tls.cipher {
         Cipher::Aes128Gcm => vec![aes_128],

@@ -22,16 +22,6 @@ pub trait TcpStack {
     fn close(&mut self);
 }
 
-/// A send buffer that never limits the window. The application keeps to a smaller one if asked.
-pub fn send_buffer_bytes(conditions: &Conditions) -> usize {
-    const MAX_BYTES: usize = 1 << 28;
-    let bucket = conditions.burst_bytes() / conditions.packet_bytes();
-    let path_segments = conditions.bdp_segments * conditions.rate_swing
-        + f64::from(conditions.buffer_packets() + bucket);
-    // Slow start overshoots the path twofold, and each round of recovery adds up to a window.
-    (8 * path_segments as usize * conditions.mss as usize).min(MAX_BYTES)
-}
-
 /// The size of a full data packet from its IPv4 header on.
 pub fn mtu(conditions: &Conditions) -> u16 {
     (20 + 20 + conditions.option_bytes() + conditions.mss) as u16

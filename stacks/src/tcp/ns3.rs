@@ -7,8 +7,9 @@ use fastrand::Rng;
 use whichcca_lab::Transfer;
 use whichcca_lab::sim::{Nanos, SENDER};
 
-use crate::native::{self, Emit, Exclusive};
-use crate::stack::{TcpStack, send_buffer_bytes};
+use super::native::{self, Emit, Exclusive};
+use super::stack::TcpStack;
+use crate::writer::send_buffer_bytes;
 
 // Only the holder of `Exclusive` calls these, which makes those without pointers safe.
 unsafe extern "C" {
@@ -158,7 +159,7 @@ impl TcpStack for Ns3 {
     }
 
     fn write(&mut self, bytes: usize) -> usize {
-        // ns-3 cuts whole segments from whole segments without copying.
+        // With writes of whole segments, ns-3 need not copy data to cut a segment from them.
         let taken = bytes.min(ns3_room() / self.mss * self.mss);
         if taken > 0 && ns3_write(taken) {
             taken

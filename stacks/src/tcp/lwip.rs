@@ -5,8 +5,9 @@ use fastrand::Rng;
 use whichcca_lab::Transfer;
 use whichcca_lab::sim::{MILLISECOND, Nanos, SENDER};
 
-use crate::native::{self, Emit, Exclusive};
-use crate::stack::{TcpStack, mtu, send_buffer_bytes};
+use super::native::{self, Emit, Exclusive};
+use super::stack::{TcpStack, mtu};
+use crate::writer::send_buffer_bytes;
 
 /// The same as `struct options` in the shim.
 #[repr(C)]

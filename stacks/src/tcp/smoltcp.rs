@@ -11,7 +11,8 @@ use smoltcp::wire::{HardwareAddress, IpCidr, Ipv4Address};
 use whichcca_lab::Transfer;
 use whichcca_lab::sim::{MICROSECOND, Nanos, SENDER};
 
-use crate::stack::{TcpStack, mtu, send_buffer_bytes};
+use super::stack::{TcpStack, mtu};
+use crate::writer::send_buffer_bytes;
 
 thread_local! {
     /// smoltcp gets its TCP timestamps from a function without arguments.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use whichcca_lab::Scenario;
 use whichcca_lab::dataset::Recording;
-use whichcca_lab::sim::{MILLISECOND, Nanos, Packet, SECOND, flags};
+use whichcca_lab::sim::{self, MILLISECOND, Nanos, Packet, SECOND, flags};
 
 use super::*;
 

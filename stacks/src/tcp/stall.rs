@@ -3,10 +3,12 @@
 
 use anyhow::{Result, bail};
 use whichcca_lab::Transfer;
-use whichcca_lab::sim::{Nanos, SECOND};
+use whichcca_lab::sim::Nanos;
 
-/// A stall lasts this many seconds and this many RTTs. BBR's ProbeRTT and a restart after a
-/// timeout take a few RTTs.
+use crate::stall_timer::StallTimer;
+
+/// A stall lasts at least this many seconds and this many RTTs. BBR's ProbeRTT and a restart after
+/// a timeout take only a few RTTs.
 const MIN_SECONDS: f64 = 2.0;
 const MIN_RTTS: f64 = 20.0;
 
@@ -15,9 +17,7 @@ pub struct StallWatch {
     /// A flight of no more bytes than this is too small.
     floor_bytes: i64,
     mss: i64,
-    patience: Nanos,
-    small_since: Option<Nanos>,
-    stalled_at: Option<Nanos>,
+    timer: StallTimer,
 }
 
 impl StallWatch {
@@ -25,7 +25,7 @@ impl StallWatch {
         let c = &transfer.conditions;
         let fair_share = c.bdp_segments / c.rate_swing / f64::from(c.rivals + 1);
         // Loss or delay can hold other algorithms to any window, but BBR keeps the path full.
-        // That of ns-3 can lose its estimate of the rate in a timeout or in ProbeRTT, and never regain it.
+        // ns-3's BBR can lose its estimate of the rate in a timeout or in ProbeRTT, and never regain it.
         let floor_segments = if transfer.algorithm == "bbr" {
             (fair_share / 2.0).max(2.0)
         } else {
@@ -34,34 +34,25 @@ impl StallWatch {
         Self {
             floor_bytes: (floor_segments * f64::from(c.mss)) as i64,
             mss: c.mss.into(),
-            patience: (MIN_SECONDS.max(MIN_RTTS * c.rtt_ms / 1e3) * SECOND as f64) as Nanos,
-            small_since: None,
-            stalled_at: None,
+            timer: StallTimer::new(MIN_SECONDS.max(MIN_RTTS * c.rtt_ms / 1e3)),
         }
     }
 
     /// `flight` is the bytes sent and not acknowledged. `allowed` is the largest flight that the
     /// application's data and the receiver's window would permit.
     pub fn observe(&mut self, now: Nanos, flight: i64, allowed: i64) {
-        if self.deadline().is_some_and(|deadline| now >= deadline) {
-            self.stalled_at = self.small_since;
-        }
-        if flight <= self.floor_bytes && allowed >= self.floor_bytes + self.mss {
-            self.small_since.get_or_insert(now);
-        } else {
-            self.small_since = None;
-        }
+        let is_too_small = flight <= self.floor_bytes && allowed >= self.floor_bytes + self.mss;
+        self.timer.observe(now, is_too_small);
     }
 
     /// When [`Self::observe`] is to be called at the latest.
     pub fn deadline(&self) -> Option<Nanos> {
-        let since = self.small_since.filter(|_| self.stalled_at.is_none())?;
-        Some(since + self.patience)
+        self.timer.deadline()
     }
 
     pub fn check(&self) -> Result<()> {
-        match self.stalled_at {
-            Some(time) => bail!("the stack stalled at {:.1} s", time as f64 / SECOND as f64),
+        match self.timer.stalled_at_s() {
+            Some(time) => bail!("the stack stalled at {time:.1} s"),
             None => Ok(()),
         }
     }
@@ -70,6 +61,7 @@ impl StallWatch {
 #[cfg(test)]
 mod tests {
     use whichcca_lab::Scenario;
+    use whichcca_lab::sim::SECOND;
 
     use super::*;
 
