@@ -11,7 +11,7 @@ use crate::{Model, Output, Result};
 /// Working memory that inference reuses from call to call, with any model. It starts empty.
 #[derive(Default)]
 pub struct Scratch {
-    passes: Passes,
+    passes: PassPool,
     simd: Simd,
 }
 
@@ -25,11 +25,11 @@ impl Scratch {
     }
 }
 
-/// As many passes as have been in use at once.
+/// Idle working memory: one [`Pass`] for each thread that has needed one at the same time.
 #[derive(Default)]
-pub(crate) struct Passes(Mutex<Vec<Pass>>);
+pub(crate) struct PassPool(Mutex<Vec<Pass>>);
 
-impl Passes {
+impl PassPool {
     pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Pass) -> T) -> T {
         let idle = || self.0.lock().expect("pushing and popping do not panic");
         let mut pass = idle().pop().unwrap_or_default();
@@ -55,13 +55,13 @@ impl Model {
         scratch: &mut Scratch,
     ) -> Result<Vec<Output>> {
         /// About half a millisecond of one core.
-        const WORTHWHILE_PRODUCTS: u64 = 40_000_000;
+        const MIN_PARALLEL_MULTIPLICATIONS: u64 = 40_000_000;
         let steps =
             sequences.iter().map(|values| values.len()).sum::<usize>() / self.shape().inputs;
         self.run(
             sequences,
             scratch,
-            steps as u64 * self.shape().parameters() > WORTHWHILE_PRODUCTS,
+            steps as u64 * self.shape().parameters() > MIN_PARALLEL_MULTIPLICATIONS,
         )
     }
 

@@ -26,6 +26,7 @@ mod model;
 mod network;
 mod output;
 mod scaling;
+mod seed;
 mod train;
 
 pub use error::{Error, Result};

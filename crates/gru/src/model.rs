@@ -110,8 +110,8 @@ impl Model {
         Ok(model)
     }
 
-    /// A model to fine-tune on more features, which `scaling` scales. It reads its own first, with
-    /// their own scaling, and gives the new ones no weight, so that its answers stay the same.
+    /// A model to fine-tune on more features, which `scaling` scales. The new features come
+    /// after the old ones and get no weight, so the model's answers stay the same.
     pub fn with_more_features(&self, more: &[String], scaling: &Scaling) -> Result<Self> {
         let Shape {
             inputs,

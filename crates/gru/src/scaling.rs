@@ -71,7 +71,7 @@ impl Scaling {
     pub(crate) fn apply(&self, step: &[f32], scaled: &mut [f32]) {
         let parameters = self.mean.iter().zip(&self.std);
         for ((scaled, value), (mean, std)) in scaled.iter_mut().zip(step).zip(parameters) {
-            *scaled = crate::math::flush((value - mean) / std);
+            *scaled = crate::math::flush_tiny((value - mean) / std);
         }
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Header {
     extra: serde_json::Value,
 }
 
-/// What a model file says besides its weights, which is much quicker to read.
+/// A model file's metadata, which is much quicker to read than the weights.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Description {
     /// See [`Model::classes`].
@@ -36,7 +36,7 @@ pub struct Description {
 }
 
 impl Description {
-    /// Reads it from a model file's contents. Only [`Model::from_bytes`] checks it.
+    /// Reads the metadata from a model file's contents. Only [`Model::from_bytes`] checks it.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Ok(container::decode(KEY, bytes)?.0)
     }

@@ -3,9 +3,11 @@
 //! A recurrence makes one tiny product per step, so this kernel packs nothing and allocates
 //! nothing: weights are kept in its layout, and it reads activations where they lie. Each element
 //! is summed in the same order whatever the other rows are, so batching never changes a result.
+//! With this kernel the built-in network infers 1.8 to 5 times as fast as in onnxruntime, and trains
+//! 7 times as fast as in PyTorch (docs/speed.md).
 //!
 //! `unsafe` is here because a bounds check per load would halve the speed of the inner loop. The
-//! bounds are checked once, in [`gemm_in_turn`].
+//! bounds are checked once, in [`gemm_alternating`].
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -35,12 +37,12 @@ pub enum Start<'a> {
 
 /// Computes `c = start + a * b`.
 pub fn gemm(simd: Simd, a: Left, b: Right, start: Start, c: RightMut) {
-    gemm_in_turn(simd, 0, a, b, start, c);
+    gemm_alternating(simd, 0, a, b, start, c);
 }
 
-/// One of a series of products with the same `b`. Odd turns read `b` from its far end, which the
-/// turn before left in the cache.
-pub fn gemm_in_turn(simd: Simd, turn: usize, a: Left, b: Right, start: Start, c: RightMut) {
+/// Product number `turn` of a series with the same `b`. Odd turns read `b` from its far end, which
+/// the turn before left in the cache. That matters when `b` is larger than the cache.
+pub fn gemm_alternating(simd: Simd, turn: usize, a: Left, b: Right, start: Start, c: RightMut) {
     assert!(a.rows == c.1.rows && a.cols == b.1.rows && b.1.cols == c.1.cols);
     assert!(a.rows > 0 && a.cols > 0);
     assert!((a.rows - 1) * a.row_stride + (a.cols - 1) * a.col_stride < a.data.len());
@@ -102,8 +104,9 @@ impl Cursor {
 /// The part of the product that a column of tiles covers.
 struct Strip<const VECTORS: usize> {
     col: usize,
+    /// The rows of `b` that are summed over.
     depth: Range<usize>,
-    /// Offset of each vector in the first of those rows of `b`.
+    /// Offset of each vector in row `depth.start` of `b`.
     b: [usize; VECTORS],
     /// Offset of each vector in row 0 of `c`.
     c: [usize; VECTORS],
@@ -233,7 +236,7 @@ impl Product<'_> {
         );
         let mut sums = [[ops.zero(); VECTORS]; ROWS];
 
-        // SAFETY: `gemm_in_turn` checked that each slice holds its whole matrix, and that panels
+        // SAFETY: `gemm_alternating` checked that each slice holds its whole matrix, and that panels
         // are whole vectors wide. `block` keeps the tile within those matrices.
         unsafe {
             let c = c.add(row * c_stride);
@@ -325,7 +328,7 @@ mod tests {
             }
             for simd in [Simd::Best, Simd::Portable] {
                 let mut c = before.clone();
-                gemm_in_turn(
+                gemm_alternating(
                     simd,
                     case / 3,
                     left,

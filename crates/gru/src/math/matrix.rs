@@ -69,7 +69,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The layout of weights, which a product reads from first to last.
+    /// The layout of weights. A product reads each panel straight through.
     pub fn packed(rows: usize, cols: usize) -> Self {
         Self {
             rows,

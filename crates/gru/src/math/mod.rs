@@ -3,17 +3,17 @@
 mod gemm;
 mod matrix;
 
-pub use gemm::{Start, gemm, gemm_in_turn};
+pub use gemm::{Start, gemm, gemm_alternating};
 pub use matrix::{Buffer, LINE, Layout, Left, Matrix, Right, RightMut, transpose};
 use rten_simd::{Isa, SimdOp, isa::GenericIsa};
 
 /// Which instructions the kernels use.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Simd {
-    /// The widest that this processor has, found at run time.
+    /// The widest vector instructions that this processor has, found at run time.
     #[default]
     Best,
-    /// Those that every processor has.
+    /// Only the instructions that every processor has.
     Portable,
 }
 
@@ -47,6 +47,6 @@ pub const NEGLIGIBLE: f32 = 1e-17;
 
 /// Zero for a negligible value, otherwise the value.
 #[inline(always)]
-pub fn flush(value: f32) -> f32 {
+pub fn flush_tiny(value: f32) -> f32 {
     if value.abs() < NEGLIGIBLE { 0. } else { value }
 }

@@ -43,7 +43,7 @@ fn sigmoid<I: Isa>(isa: I, x: I::F32) -> I::F32 {
 }
 
 #[inline(always)]
-fn flush<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+fn flush_tiny<I: Isa>(isa: I, x: I::F32) -> I::F32 {
     let ops = isa.f32();
     ops.select(ops.zero(), x, ops.lt(ops.abs(x), ops.splat(NEGLIGIBLE)))
 }
@@ -90,7 +90,7 @@ impl SimdOp for Forward<'_> {
                 let n = ops.mul_add(two, sigmoid(isa, ops.mul(two, sum)), ops.splat(-1.));
                 let h = ops.mul_add(ops.load(&z[i..]), ops.sub(ops.load(&state[i..]), n), n);
                 ops.store(n, &mut x_n[i..]);
-                ops.store(flush(isa, h), &mut state[i..]);
+                ops.store(flush_tiny(isa, h), &mut state[i..]);
             }
         }
     }
@@ -107,7 +107,8 @@ pub struct Backward<'a> {
     pub previous: &'a Matrix,
     /// The gradient of `h'` from the layer above.
     pub d_output: &'a Matrix,
-    /// The gradient of `h'` from the next step. It becomes that of `h`, less the part through `y`.
+    /// The gradient of `h'` from the next step. It becomes the gradient of `h`, less the part
+    /// through `y`.
     pub d_state: &'a mut Matrix,
 }
 
@@ -130,18 +131,18 @@ impl SimdOp for Backward<'_> {
                     ops.load(&x[at_z..]),
                     ops.load(&x[at_n..]),
                 );
-                let d_h = flush(
+                let d_h = flush_tiny(
                     isa,
                     ops.add(ops.load(&d_state[i..]), ops.load(&d_output[i..])),
                 );
                 let d_new = ops.mul(d_h, ops.sub(one, z));
-                let d_n = flush(isa, ops.mul(d_new, ops.mul_sub_from(n, n, one)));
-                let d_z = flush(
+                let d_n = flush_tiny(isa, ops.mul(d_new, ops.mul_sub_from(n, n, one)));
+                let d_z = flush_tiny(
                     isa,
                     ops.mul(ops.mul(d_new, z), ops.sub(ops.load(&previous[i..]), n)),
                 );
-                let d_y_n = flush(isa, ops.mul(d_n, r));
-                let d_r = flush(
+                let d_y_n = flush_tiny(isa, ops.mul(d_n, r));
+                let d_r = flush_tiny(
                     isa,
                     ops.mul(ops.mul(d_y_n, ops.sub(one, r)), ops.load(&y[at_n..])),
                 );

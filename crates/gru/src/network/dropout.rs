@@ -1,10 +1,6 @@
 //! Dropout whose mask is a hash of the position, so that the backward pass need not store it.
 
-/// Derives an independent seed from a seed and a number.
-pub fn mix(seed: u64, number: u64) -> u64 {
-    let scrambled = fastrand::Rng::with_seed(seed).u64(..);
-    fastrand::Rng::with_seed(scrambled ^ number).u64(..)
-}
+use crate::seed::derive_seed;
 
 /// The masks of one pass.
 #[derive(Clone, Copy)]
@@ -21,7 +17,7 @@ impl Dropout {
         if self.rate == 0. {
             return;
         }
-        let key = mix(
+        let key = derive_seed(
             self.seed,
             (row as u64) << 8 | (2 * layer + direction) as u64,
         ) as u32;

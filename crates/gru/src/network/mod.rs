@@ -8,7 +8,7 @@ mod recurrence;
 mod tensors;
 mod weights;
 
-pub use dropout::{Dropout, mix};
+pub use dropout::Dropout;
 pub use packing::shards;
 pub use pass::{Mode, Pass};
 pub use tensors::Tensor;

@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use super::Shape;
 
-/// Splits a batch into groups that each make one pass: the sequences' indices, longest first.
+/// Splits a batch into shards, which each make one pass. A shard holds the indices of its sequences,
+/// longest first.
 ///
-/// A small network takes one tile's height at a time, which keeps its activations in the cache and
-/// gives the cores independent work. A large one takes more, to read its weights less often. The
-/// split never depends on the number of threads, so neither do the sums over it.
+/// A small network takes as many sequences as a tile of the product has rows, which keeps its
+/// activations in the cache and gives the cores independent work. A large network takes more, to
+/// read its weights less often. The split does not depend on the number of threads, so neither do
+/// the results.
 pub fn shards(shape: Shape, lengths: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
     let mut order: Vec<(usize, usize)> = lengths.enumerate().collect();
     order.sort_by_key(|&(_, length)| Reverse(length));

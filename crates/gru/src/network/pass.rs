@@ -3,7 +3,7 @@
 use super::packing::Packing;
 use super::recurrence::{Layer, Recurrence};
 use super::{Dropout, Network, Transposed};
-use crate::math::{Matrix, Simd, Start, flush, gemm};
+use crate::math::{Matrix, Simd, Start, flush_tiny, gemm};
 use crate::{Model, Output};
 
 /// How a pass runs.
@@ -35,7 +35,11 @@ pub struct Pass {
 }
 
 /// Runs `work` on the forward and the reverse direction.
-fn both<T: Send>(parallel: bool, [forward, reverse]: [T; 2], work: impl Fn(T, bool) + Sync) {
+fn in_both_directions<T: Send>(
+    parallel: bool,
+    [forward, reverse]: [T; 2],
+    work: impl Fn(T, bool) + Sync,
+) {
     if parallel {
         rayon::join(|| work(forward, false), || work(reverse, true));
     } else {
@@ -57,7 +61,7 @@ impl Pass {
         self.layers.resize_with(shape.layers, Activations::default);
         let (packing, rows) = (&self.packing, self.packing.rows());
 
-        // Made as large as it will be, so that its pages are fresh only once.
+        // Allocate the largest size first, so that no layer has to allocate again.
         self.top.reuse(rows, shape.inputs.max(2 * width));
         self.top.reuse(rows, shape.inputs);
         for (sequence, values) in sequences.iter().enumerate() {
@@ -82,7 +86,7 @@ impl Pass {
                 index,
                 input: if record { input } else { &self.top },
             };
-            both(mode.parallel, directions.each_mut(), |it, reverse| {
+            in_both_directions(mode.parallel, directions.each_mut(), |it, reverse| {
                 it.forward(layer, reverse, record)
             });
 
@@ -103,7 +107,7 @@ impl Pass {
             );
         }
 
-        let (weight, bias) = network.maps[network.output_map()].of(&network.weights);
+        let (weight, bias) = network.linears[network.output_linear()].of(&network.weights);
         self.result.reuse(rows, weight.1.cols);
         gemm(
             simd,
@@ -121,7 +125,7 @@ impl Pass {
         lengths.into_iter().enumerate().map(output).collect()
     }
 
-    /// Writes the weights' gradient, given that of each sequence's step logits and scores.
+    /// Writes the weights' gradient, given the gradient of each sequence's step logits and scores.
     pub fn backward(
         &mut self,
         network: &Network,
@@ -138,13 +142,13 @@ impl Pass {
                 logits
                     .iter_mut()
                     .zip(d_output.step(step))
-                    .for_each(|(to, &from)| *to = flush(from));
-                score[0] = flush(d_output.scores[step]);
+                    .for_each(|(to, &from)| *to = flush_tiny(from));
+                score[0] = flush_tiny(d_output.scores[step]);
             }
         }
-        let map = network.maps[network.output_map()];
+        let map = network.linears[network.output_linear()];
         map.gradient(simd, &self.top, &self.result, &mut gradient[map.offset..]);
-        let weight = transposed.of(network.output_map());
+        let weight = transposed.of(network.output_linear());
         gemm(
             simd,
             self.result.left(0..rows),
@@ -159,7 +163,7 @@ impl Pass {
                 input,
                 directions: [forward, reverse],
             } = &mut below[index];
-            let start = |reverse| network.maps[Network::input_map(index, reverse)].offset;
+            let start = |reverse| network.linears[Network::input_linear(index, reverse)].offset;
             let (first, second) = gradient.split_at_mut(start(true));
             let sides = [(forward, &mut first[start(false)..]), (reverse, second)];
             let layer = Layer {
@@ -173,7 +177,7 @@ impl Pass {
                 .first()
                 .map(|above| &above.directions)
                 .zip(mode.training);
-            both(mode.parallel, sides, |(it, gradient), reverse| {
+            in_both_directions(mode.parallel, sides, |(it, gradient), reverse| {
                 let side = usize::from(reverse);
                 let half = side * width..(side + 1) * width;
                 simd.vectorize(

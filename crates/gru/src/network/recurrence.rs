@@ -2,7 +2,7 @@
 
 use super::packing::Packing;
 use super::{Network, Transposed, cell};
-use crate::math::{Matrix, Simd, Start, gemm, gemm_in_turn};
+use crate::math::{Matrix, Simd, Start, gemm, gemm_alternating};
 
 /// What both directions of a layer read.
 #[derive(Clone, Copy)]
@@ -41,9 +41,9 @@ impl Recurrence {
             input,
             ..
         } = layer;
-        let map = Network::input_map(layer.index, reverse);
-        let (w_input, b_input) = network.maps[map].of(&network.weights);
-        let (w_state, b_state) = network.maps[map + 1].of(&network.weights);
+        let map = Network::input_linear(layer.index, reverse);
+        let (w_input, b_input) = network.linears[map].of(&network.weights);
+        let (w_state, b_state) = network.linears[map + 1].of(&network.weights);
         let (width, total) = (network.shape.width(), packing.rows());
         // `x` is computed for many steps at once, but few enough to be still in the cache when used.
         let block_rows = if network.shape.is_large() { 480 } else { 48 }.min(total);
@@ -77,7 +77,7 @@ impl Recurrence {
                 (rows.start - block.start, 0)
             };
             let y = self.recurrent.right_mut(y_row..y_row + count);
-            gemm_in_turn(simd, turn, self.state.left(0..count), w_state, b_state, y);
+            gemm_alternating(simd, turn, self.state.left(0..count), w_state, b_state, y);
             if record {
                 self.previous.copy_rows(rows.clone(), &self.state);
             }
@@ -106,7 +106,7 @@ impl Recurrence {
             input,
             ..
         } = layer;
-        let map = Network::input_map(layer.index, reverse);
+        let map = Network::input_linear(layer.index, reverse);
         let width = network.shape.width();
 
         self.state.reuse_zeroed(packing.sequences(), width);
@@ -120,7 +120,7 @@ impl Recurrence {
                 d_state: &mut self.state,
             });
             let d_state = self.state.right_mut(0..rows.len());
-            gemm_in_turn(
+            gemm_alternating(
                 simd,
                 turn,
                 self.recurrent.left(rows),
@@ -130,9 +130,9 @@ impl Recurrence {
             );
         }
 
-        let (of_input, of_state) = gradient.split_at_mut(network.maps[map].size());
-        network.maps[map + 1].gradient(simd, &self.previous, &self.recurrent, of_state);
-        network.maps[map].gradient(simd, input, &self.gates, of_input);
+        let (of_input, of_state) = gradient.split_at_mut(network.linears[map].size());
+        network.linears[map + 1].gradient(simd, &self.previous, &self.recurrent, of_state);
+        network.linears[map].gradient(simd, input, &self.gates, of_input);
         if layer.index > 0 {
             self.d_input.reuse(packing.rows(), 2 * width);
             let d_input = self.d_input.right_mut(input.rows());

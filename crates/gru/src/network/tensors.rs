@@ -74,7 +74,7 @@ impl Network {
         let mut slots = Vec::new();
         let mut add =
             |module: &str, suffix: &str, map: usize, outputs: &[usize], inputs: &[usize]| {
-                let map = self.maps[map];
+                let map = self.linears[map];
                 slots.push(Slot {
                     name: format!("{module}.weight{suffix}"),
                     shape: vec![outputs.len(), inputs.len()],
@@ -99,7 +99,7 @@ impl Network {
         for layer in 0..shape.layers {
             let inputs = if layer == 0 { &features } else { &both };
             for (reverse, suffix) in [(false, ""), (true, "_reverse")] {
-                let map = Self::input_map(layer, reverse);
+                let map = Self::input_linear(layer, reverse);
                 add("gru", &format!("_ih_l{layer}{suffix}"), map, &gates, inputs);
                 add(
                     "gru",
@@ -111,8 +111,14 @@ impl Network {
             }
         }
         let classes: Vec<usize> = (0..shape.classes).collect();
-        add("attention", "", self.output_map(), &[shape.classes], &both);
-        add("head", "", self.output_map(), &classes, &both);
+        add(
+            "attention",
+            "",
+            self.output_linear(),
+            &[shape.classes],
+            &both,
+        );
+        add("head", "", self.output_linear(), &classes, &both);
         slots
     }
 }

@@ -87,7 +87,7 @@ impl Linear {
         self.layout.size() + self.bias_layout().size()
     }
 
-    /// The matrix and the bias.
+    /// This map's matrix and bias within `weights`.
     pub fn of<'a>(&self, weights: &'a [f32]) -> (Right<'a>, Start<'a>) {
         let (matrix, bias) = weights[self.offset..].split_at(self.layout.size());
         ((matrix, self.layout), Start::Bias(bias))
@@ -121,14 +121,14 @@ pub struct Network {
     pub shape: Shape,
     /// For each layer and direction the input map then the recurrent map; last the output map,
     /// which gives the logits followed by the attention score.
-    pub maps: Vec<Linear>,
+    pub linears: Vec<Linear>,
     pub weights: Buffer,
 }
 
 impl Network {
     pub fn zeros(shape: Shape) -> Self {
         let width = shape.width();
-        let mut maps = Vec::new();
+        let mut linears = Vec::new();
         let mut offset = 0;
         let mut add = |inputs, outputs| {
             let map = Linear {
@@ -136,7 +136,7 @@ impl Network {
                 layout: Layout::packed(inputs, outputs),
             };
             offset += map.size();
-            maps.push(map);
+            linears.push(map);
         };
         for layer in 0..shape.layers {
             for _direction in 0..2 {
@@ -147,18 +147,18 @@ impl Network {
         add(2 * width, (shape.classes + 1).next_multiple_of(LINE));
         Self {
             shape,
-            maps,
+            linears,
             weights: Buffer::zeros(offset),
         }
     }
 
     /// The index of a direction's input map. Its recurrent map is the next.
-    pub fn input_map(layer: usize, reverse: bool) -> usize {
+    pub fn input_linear(layer: usize, reverse: bool) -> usize {
         4 * layer + 2 * usize::from(reverse)
     }
 
-    pub fn output_map(&self) -> usize {
-        self.maps.len() - 1
+    pub fn output_linear(&self) -> usize {
+        self.linears.len() - 1
     }
 }
 
@@ -168,13 +168,13 @@ pub struct Transposed(Vec<(Buffer, Layout)>);
 
 impl Transposed {
     pub fn update(&mut self, network: &Network) {
-        self.0.resize_with(network.maps.len(), || {
+        self.0.resize_with(network.linears.len(), || {
             (Buffer::default(), Layout::packed(0, 0))
         });
         let update = |(index, (data, layout)): (usize, &mut (Buffer, Layout))| {
             // Nothing needs the gradient of the network's own inputs.
-            if index != Network::input_map(0, false) && index != Network::input_map(0, true) {
-                let (matrix, _) = network.maps[index].of(&network.weights);
+            if index != Network::input_linear(0, false) && index != Network::input_linear(0, true) {
+                let (matrix, _) = network.linears[index].of(&network.weights);
                 *layout = Layout::packed(matrix.1.cols, matrix.1.rows);
                 data.reuse(layout.size());
                 transpose(matrix, (data, *layout));

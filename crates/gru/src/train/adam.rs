@@ -4,16 +4,18 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::math::{Buffer, LINE, Simd, flush};
+use crate::math::{Buffer, LINE, Simd, flush_tiny};
 
 const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
 const EPSILON: f32 = 1e-8;
 /// Weights in one thread's task. A small network is one task, and wakes no other thread.
-const TASK: usize = 1 << 18;
+const WEIGHTS_PER_TASK: usize = 1 << 18;
 
 pub(super) struct Adam {
     pub steps: u64,
+    /// The moving averages of the gradient and of its square. For the weights that Muon updates,
+    /// `mean` holds Muon's momentum.
     pub mean: Buffer,
     pub square: Buffer,
 }
@@ -42,11 +44,11 @@ impl Adam {
         let correction = (1. - BETA_2.powf(self.steps as f64)).sqrt().recip() as f32;
         let shrink = (1. - rate * decay) as f32;
         let moments = self.mean[range.clone()]
-            .par_chunks_mut(TASK)
-            .zip(self.square[range].par_chunks_mut(TASK));
+            .par_chunks_mut(WEIGHTS_PER_TASK)
+            .zip(self.square[range].par_chunks_mut(WEIGHTS_PER_TASK));
         let tasks = weights
-            .par_chunks_mut(TASK)
-            .zip(gradient.par_chunks(TASK))
+            .par_chunks_mut(WEIGHTS_PER_TASK)
+            .zip(gradient.par_chunks(WEIGHTS_PER_TASK))
             .zip(moments);
         tasks.for_each(|((weights, gradient), (mean, square))| {
             Simd::Best.vectorize(
@@ -56,8 +58,8 @@ impl Adam {
                     for ((weight, gradient), (mean, square)) in
                         weights.iter_mut().zip(gradient).zip(moments)
                     {
-                        let gradient = flush(gradient * scale);
-                        *mean = flush(*mean + (gradient - *mean) * (1. - BETA_1) as f32);
+                        let gradient = flush_tiny(gradient * scale);
+                        *mean = flush_tiny(*mean + (gradient - *mean) * (1. - BETA_1) as f32);
                         // The floor is far below `EPSILON` squared, and above the denormal numbers.
                         *square = (*square * BETA_2 as f32
                             + gradient * gradient * (1. - BETA_2) as f32)
@@ -78,12 +80,12 @@ pub(super) fn norm(gradient: &[f32]) -> f64 {
         for line in task.as_chunks::<LINE>().0 {
             sums.iter_mut()
                 .zip(line)
-                .for_each(|(sum, &value)| *sum += flush(value) * flush(value));
+                .for_each(|(sum, &value)| *sum += flush_tiny(value) * flush_tiny(value));
         }
         sums.into_iter().map(f64::from).sum()
     };
     gradient
-        .par_chunks(TASK)
+        .par_chunks(WEIGHTS_PER_TASK)
         .map(squares)
         .collect::<Vec<f64>>()
         .iter()

@@ -10,7 +10,7 @@ use super::data::draw;
 use crate::error::ensure;
 use crate::file::container;
 use crate::math::Buffer;
-use crate::network::mix;
+use crate::seed::derive_seed;
 use crate::{Dataset, Epoch, Error, FitOptions, Keep, Result, Shape, Tensor, Trainer};
 
 const KEY: &str = "whichcca-checkpoint";
@@ -38,9 +38,9 @@ pub(super) struct Checkpoint<'a> {
 }
 
 fn digest<'a>(seed: u64, values: impl IntoIterator<Item = &'a f32>) -> u64 {
-    values
-        .into_iter()
-        .fold(seed, |digest, value| mix(digest, value.to_bits().into()))
+    values.into_iter().fold(seed, |digest, value| {
+        derive_seed(digest, value.to_bits().into())
+    })
 }
 
 impl<'a> Checkpoint<'a> {
@@ -61,7 +61,7 @@ impl<'a> Checkpoint<'a> {
             let indices: Vec<usize> = (0..data.len()).step_by(data.len() / 32 + 1).collect();
             for example in draw(model, data, &indices, 0, options.seed)? {
                 samples = digest(
-                    mix(
+                    derive_seed(
                         samples,
                         example.class.map_or(u64::MAX, |class| class as u64),
                     ),

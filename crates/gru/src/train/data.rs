@@ -4,7 +4,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use crate::error::ensure;
-use crate::network::mix;
+use crate::seed::derive_seed;
 use crate::{Error, Model, Result};
 
 /// One labelled sequence.
@@ -110,7 +110,7 @@ pub(super) fn draw(
     seed: u64,
 ) -> Result<Vec<Example>> {
     let draw = |&index: &usize| {
-        let mut rng = Rng::with_seed(mix(mix(seed, epoch as u64), index as u64));
+        let mut rng = Rng::with_seed(derive_seed(derive_seed(seed, epoch as u64), index as u64));
         let mut example = Example::default();
         data.fill(index, epoch, &mut rng, &mut example);
         example

@@ -6,9 +6,9 @@ use fastrand::Rng;
 
 use super::checkpoint::{Checkpoint, Run};
 use super::data::draw;
-use super::loss::{Tally, differentiate};
+use super::loss::{Tally, loss_and_gradient};
 use crate::error::ensure;
-use crate::network::mix;
+use crate::seed::derive_seed;
 use crate::{Dataset, Epoch, Error, FitOptions, Keep, Model, Result, Score, Scratch, Trainer};
 
 /// Batches that are drawn at once, and among which lengths are sorted.
@@ -128,7 +128,7 @@ fn best_epoch(history: &[Epoch]) -> usize {
         .map_or(0, |epoch| epoch.number)
 }
 
-/// Returns nothing if the caller ended the run.
+/// Returns `None` if the caller ended the run.
 fn train_epoch(
     Run {
         trainer, history, ..
@@ -139,7 +139,10 @@ fn train_epoch(
 ) -> Result<Option<Epoch>> {
     let (epoch, total) = (history.len(), data.len().div_ceil(options.batch_size));
     let steps = (total as u64).saturating_mul(options.epochs as u64);
-    let mut rng = Rng::with_seed(mix(mix(options.seed, ORDER_STREAM), epoch as u64));
+    let mut rng = Rng::with_seed(derive_seed(
+        derive_seed(options.seed, ORDER_STREAM),
+        epoch as u64,
+    ));
     let mut order: Vec<usize> = (0..data.len()).collect();
     rng.shuffle(&mut order);
 
@@ -190,7 +193,7 @@ pub fn evaluate(model: &Model, data: &dyn Dataset, options: &FitOptions) -> Resu
             .iter_mut()
             .zip(&examples)
         {
-            tally.add(differentiate(output, example, options, 1.));
+            tally.add(loss_and_gradient(output, example, options, 1.));
         }
     }
     Ok(tally.score())

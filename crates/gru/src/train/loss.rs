@@ -10,11 +10,11 @@ use crate::{Example, FitOptions, Output, softmax};
 pub struct Score {
     /// The weighted mean loss.
     pub loss: f64,
-    /// The share, unweighted, of the examples with a class that got it. 0 if none has a class.
+    /// The unweighted share of right answers among the examples that have a class, or 0 if none has.
     pub accuracy: f64,
 }
 
-/// The sums behind a [`Score`].
+/// The running sums that give a [`Score`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
     loss: f64,
@@ -52,7 +52,7 @@ fn cross_entropy(logits: &mut [f32], class: usize, smoothing: f32, scale: f32) -
 }
 
 /// Scores one example, and replaces `output` by `scale` times the gradient of its loss.
-pub(super) fn differentiate(
+pub(super) fn loss_and_gradient(
     output: &mut Output,
     example: &Example,
     options: &FitOptions,

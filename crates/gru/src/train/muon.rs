@@ -3,7 +3,7 @@
 //! A gradient is dominated by the few directions that the common classes need. Muon moves as far
 //! in the directions that tell the rare ones apart.
 
-use crate::math::{LINE, Layout, Matrix, Simd, Start, flush, gemm, transpose};
+use crate::math::{LINE, Layout, Matrix, Simd, Start, flush_tiny, gemm, transpose};
 
 const MOMENTUM: f32 = 0.95;
 /// Each Newton-Schulz iteration maps a singular value `s` to `A s + B s^3 + C s^5`.
@@ -47,8 +47,8 @@ impl Muon {
             for (at, update) in lines(row).zip(self.update.row_mut(row).chunks_mut(LINE)) {
                 let state = block.momentum[at..].iter_mut().zip(&block.gradient[at..]);
                 for (update, (momentum, gradient)) in update.iter_mut().zip(state) {
-                    let gradient = flush(gradient * scale);
-                    *momentum = flush(MOMENTUM * *momentum + (1. - MOMENTUM) * gradient);
+                    let gradient = flush_tiny(gradient * scale);
+                    *momentum = flush_tiny(MOMENTUM * *momentum + (1. - MOMENTUM) * gradient);
                     // Nesterov's look ahead.
                     *update = MOMENTUM * *momentum + (1. - MOMENTUM) * gradient;
                 }
@@ -74,7 +74,7 @@ impl Muon {
         let norm = rows.clone().flat_map(squares).sum::<f64>().sqrt() as f32;
         for row in rows.clone() {
             let values = self.update.row_mut(row).iter_mut();
-            values.for_each(|value| *value = flush(*value / (norm + 1e-12)));
+            values.for_each(|value| *value = flush_tiny(*value / (norm + 1e-12)));
         }
         self.next.reuse(size, cols);
         self.transposed.reuse(cols, size);
@@ -91,7 +91,7 @@ impl Muon {
             for row in rows.clone() {
                 let factor = self.factor.row_mut(row);
                 for (square, gram) in factor.iter_mut().zip(self.gram.row(row)) {
-                    *square = flush(B * gram + C * *square);
+                    *square = flush_tiny(B * gram + C * *square);
                 }
                 factor[row] += A;
             }

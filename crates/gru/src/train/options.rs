@@ -10,9 +10,9 @@ use crate::{Result, Schedule};
 /// Which epoch's weights a run returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Keep {
-    /// Those with the lowest validation loss, or training loss if there is no validation data.
+    /// The weights with the lowest validation loss, or training loss if there is no validation data.
     Best,
-    /// The final ones.
+    /// The final weights.
     Last,
 }
 
@@ -39,7 +39,7 @@ pub struct FitOptions {
     pub epochs: usize,
     /// Examples in a step, at most 4,096. Default 32.
     pub batch_size: usize,
-    /// Default Adam, which a checkpoint does not name.
+    /// Default Adam. A checkpoint leaves that default out.
     #[serde(default, skip_serializing_if = "Optimizer::is_adam")]
     pub optimizer: Optimizer,
     /// The first or highest rate. Default 0.001.
@@ -50,7 +50,7 @@ pub struct FitOptions {
     pub weight_decay: f64,
     /// The largest norm of the whole gradient. Default none.
     pub clip_norm: Option<f64>,
-    /// The share of each layer's outputs but the last's that is dropped. Default 0.
+    /// The share of outputs that is dropped between layers. Default 0.
     pub dropout: f32,
     /// The factor on the mean cross-entropy of the steps, added to the pooled one. Default 0.
     pub step_loss: f32,

@@ -8,7 +8,7 @@ use crate::error::ensure;
 /// How the learning rate changes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Schedule {
-    /// It does not.
+    /// The rate stays the same.
     Constant,
     /// PyTorch's `ReduceLROnPlateau` on the validation loss, with its other settings at their defaults.
     Plateau {

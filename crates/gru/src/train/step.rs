@@ -5,12 +5,13 @@ use std::iter;
 use rayon::prelude::*;
 
 use super::adam::{Adam, norm};
-use super::loss::{Tally, differentiate};
+use super::loss::{Tally, loss_and_gradient};
 use super::muon::{Block, Muon};
 use crate::error::ensure;
-use crate::infer::Passes;
+use crate::infer::PassPool;
 use crate::math::{Buffer, Simd};
-use crate::network::{Dropout, Mode, Network, Transposed, mix, shards};
+use crate::network::{Dropout, Mode, Network, Transposed, shards};
+use crate::seed::derive_seed;
 use crate::{Error, Example, FitOptions, Model, Optimizer, Result, Score, Tensor};
 
 /// Keeps the dropout's random numbers apart from the data's.
@@ -24,8 +25,8 @@ pub struct Trainer {
     muons: Vec<Muon>,
     options: FitOptions,
     transposed: Transposed,
-    passes: Passes,
-    /// One for each shard. The first ends up with their sum.
+    passes: PassPool,
+    /// One for each shard. The first ends up holding the sum of all.
     gradients: Vec<Buffer>,
 }
 
@@ -35,7 +36,7 @@ impl Trainer {
         options.check()?;
         let matrices = match options.optimizer {
             Optimizer::Adam => 0,
-            Optimizer::Muon => model.network.output_map(),
+            Optimizer::Muon => model.network.output_linear(),
         };
         Ok(Self {
             muons: (0..matrices).map(|_| Muon::default()).collect(),
@@ -43,7 +44,7 @@ impl Trainer {
             model,
             options: options.clone(),
             transposed: Transposed::default(),
-            passes: Passes::default(),
+            passes: PassPool::default(),
             gradients: Vec::new(),
         })
     }
@@ -88,15 +89,18 @@ impl Trainer {
         if !(tally.score().loss + scale).is_finite() {
             return Err(Error::Diverged(self.adam.steps + 1));
         }
-        self.descend(scale as f32, rate);
+        self.apply_gradient(scale as f32, rate);
         Ok(tally)
     }
 
-    /// Muon moves the matrices that it has, and Adam all other weights.
-    fn descend(&mut self, scale: f32, rate: f64) {
+    /// Updates the weights. If Muon is chosen, it takes the recurrent layers' matrices. Adam takes
+    /// all the rest.
+    fn apply_gradient(&mut self, scale: f32, rate: f64) {
         let (gradient, decay) = (&self.gradients[0], self.options.weight_decay);
-        let Network { maps, weights, .. } = &mut self.model.network;
-        let (by_muon, by_adam) = maps.split_at(self.muons.len());
+        let Network {
+            linears, weights, ..
+        } = &mut self.model.network;
+        let (by_muon, by_adam) = linears.split_at(self.muons.len());
         self.adam.steps += 1;
         let biases = by_muon
             .iter()
@@ -133,13 +137,13 @@ impl Trainer {
             .map(|example| example.weight)
             .sum::<f32>()
             .max(f32::MIN_POSITIVE);
-        let seed = mix(mix(options.seed, DROPOUT_STREAM), self.adam.steps);
+        let seed = derive_seed(derive_seed(options.seed, DROPOUT_STREAM), self.adam.steps);
         let parallel = shards.len() == 1 || network.shape.is_large();
 
         let run = |(number, (shard, gradient)): (usize, (&Vec<usize>, &mut Buffer))| {
             let dropout = Dropout {
                 rate: options.dropout,
-                seed: mix(seed, number as u64),
+                seed: derive_seed(seed, number as u64),
             };
             let mode = Mode {
                 simd: Simd::Best,
@@ -152,7 +156,7 @@ impl Trainer {
                 let mut outputs = pass.forward(model, &sequences, mode);
                 for (output, &index) in outputs.iter_mut().zip(shard) {
                     let example = &batch[index];
-                    tally.add(differentiate(
+                    tally.add(loss_and_gradient(
                         output,
                         example,
                         options,
@@ -163,7 +167,7 @@ impl Trainer {
             });
             (number, tally)
         };
-        // The bridge hands out the longest shards first, so the threads finish together.
+        // `par_bridge` hands out the longest shards first, so the threads finish together.
         let mut tallies: Vec<_> = shards
             .iter()
             .zip(&mut self.gradients)
