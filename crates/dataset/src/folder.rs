@@ -9,7 +9,7 @@ use crate::{Error, Label, Result, algorithm, read};
 /// Labelled captures.
 #[derive(Debug, Default)]
 pub struct Dataset {
-    /// In the order of the labels, or of the file names.
+    /// One label for each capture, in the order of the table or of the file names.
     pub items: Vec<Label>,
     /// The names of the label table's columns, but for `file`, `cca`, `sender_port` and `transfer`.
     pub conditions: Vec<String>,
@@ -36,14 +36,7 @@ impl Dataset {
             .collect();
         let mut dataset = match tables.as_slice() {
             [] => Self::by_file_names(folder),
-            [table] => {
-                let (conditions, items, problems) = read::table(table, folder)?;
-                Self {
-                    items,
-                    conditions,
-                    problems,
-                }
-            }
+            [table] => read::table(table, folder)?,
             _ => {
                 return Err(Error::dataset(
                     folder,
@@ -100,6 +93,7 @@ impl Dataset {
         self.problems.extend(other.problems);
     }
 
+    /// Labels each file by the algorithm in its name, or else in the nearest folder's name.
     fn by_file_names(folder: &Path) -> Self {
         let found = whichcca_capture::expand(folder);
         let mut dataset = Self::default();
@@ -109,7 +103,8 @@ impl Dataset {
                 .iter()
                 .map(|(path, cause)| Error::dataset(path, cause)),
         );
-        // Tables beside captures were most likely made from them, and would put one transfer on both sides of a split.
+        // Tables of features count only in a folder without captures. Beside captures they were most
+        // likely made from them, and would put one transfer on both sides of a split.
         let files = if found.files.is_empty() {
             found
                 .left_out

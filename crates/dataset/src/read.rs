@@ -4,7 +4,7 @@ use std::path::Path;
 
 use whichcca_table::{Field, ReadError, Row, Sheet};
 
-use crate::{Error, Label, Result, Switch, algorithm};
+use crate::{Dataset, Label, Result, Switch, algorithm};
 
 struct Fields {
     file: Field,
@@ -20,8 +20,8 @@ struct Fields {
     conditions: Vec<Field>,
 }
 
-/// The names of the conditions, the labels, and why any row was left out.
-pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Label>, Vec<Error>)> {
+/// Reads the labels in the file `table`, whose paths start from `folder`.
+pub(crate) fn table(table: &Path, folder: &Path) -> Result<Dataset> {
     let sheet = Sheet::open(table, &["file", "cca"])?;
     let mut fields = Fields {
         file: sheet.field("file")?,
@@ -38,7 +38,7 @@ pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Lab
         cause: sheet.optional_field("cause")?,
         conditions: Vec::new(),
     };
-    let (mut conditions, mut labels, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+    let mut dataset = Dataset::default();
     let taken = [
         Some(fields.file),
         Some(fields.cca),
@@ -50,18 +50,18 @@ pub(crate) fn table(table: &Path, folder: &Path) -> Result<(Vec<String>, Vec<Lab
         .filter(|&(field, _)| !taken.contains(&Some(field)))
     {
         fields.conditions.push(field);
-        conditions.push(name.to_owned());
+        dataset.conditions.push(name.to_owned());
     }
     for row in sheet.rows() {
         match label(row, &fields, folder) {
-            Ok(label) => labels.push(label),
-            Err(problem) => problems.push(problem.into()),
+            Ok(label) => dataset.items.push(label),
+            Err(problem) => dataset.problems.push(problem.into()),
         }
     }
-    Ok((conditions, labels, problems))
+    Ok(dataset)
 }
 
-/// A cell as written, but a number with a comma as programs write it, so that `2,5` is a number.
+/// A condition's cell as written. A number with a comma, such as `2,5`, is rewritten as `2.5`.
 fn condition(row: Row<'_>, field: Field) -> Box<str> {
     let text = row.text(field);
     let number = text.contains(',').then(|| row.number(field).ok().flatten());
@@ -74,7 +74,7 @@ fn label(row: Row<'_>, fields: &Fields, folder: &Path) -> std::result::Result<La
     let filled = |field: Field| Some(row.text(field)).filter(|text| !text.is_empty());
     let needed = |field: Field| filled(field).ok_or_else(|| row.error(field, "is empty"));
     let word = |field: Option<Field>| field.and_then(filled).map(str::to_lowercase);
-    // A table written on Windows sets off folders with backslashes.
+    // A table written on Windows has backslashes in its paths.
     let locate = |file: &str| folder.join(file.replace('\\', "/"));
     let file = needed(fields.file)?;
     let cca = algorithm::normalize(needed(fields.cca)?);

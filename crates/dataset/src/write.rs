@@ -59,7 +59,7 @@ impl LabelWriter {
         Ok(sheet.transpose()?)
     }
 
-    /// Removes the rows that `keep` refuses.
+    /// Removes the rows for which `keep` is false.
     pub fn retain(&mut self, keep: impl Fn(Row<'_>) -> bool) -> Result<()> {
         self.layout = Some(self.rewrite(Vec::new(), keep)?);
         Ok(())
@@ -145,7 +145,7 @@ impl LabelWriter {
     }
 }
 
-/// Each column's name and cell. A condition stands in for a field of the same name.
+/// A label's row, as each column's name and cell. A condition replaces a field of the same name.
 fn cells<'a>(label: &Label, conditions: &'a [String]) -> Vec<(&'a str, String)> {
     let switch = label.switch.as_ref();
     let first = [
@@ -166,13 +166,13 @@ fn cells<'a>(label: &Label, conditions: &'a [String]) -> Vec<(&'a str, String)> 
         ("variant", label.variant.clone()),
         ("cause", label.cause.clone()),
     ];
-    let own = |(name, cell): (&'a str, Option<String>)| {
+    let unless_replaced = |(name, cell): (&'a str, Option<String>)| {
         Some((name, cell?)).filter(|_| !conditions.iter().any(|it| it == name))
     };
     let given = conditions.iter().zip(&label.conditions);
-    let mut cells: Vec<_> = first.into_iter().filter_map(own).collect();
+    let mut cells: Vec<_> = first.into_iter().filter_map(unless_replaced).collect();
     cells.extend(given.map(|(name, cell)| (name.as_str(), cell.to_string())));
-    cells.extend(last.into_iter().filter_map(own));
+    cells.extend(last.into_iter().filter_map(unless_replaced));
     cells
 }
 
