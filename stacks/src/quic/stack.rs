@@ -24,7 +24,8 @@ pub fn zeros(bytes: usize) -> &'static [u8] {
 
 /// A datagram that a stack wants sent.
 pub struct Outgoing {
-    /// When the datagram is to leave. Only a stack that leaves pacing to the kernel names a later time.
+    /// When the datagram is to leave. Only a stack that leaves pacing to the kernel names a
+    /// later time than now.
     pub at: Nanos,
     pub ecn: Ecn,
     pub payload: Vec<u8>,

@@ -25,7 +25,7 @@ impl StallWatch {
         let c = &transfer.conditions;
         let fair_share = c.bdp_segments / c.rate_swing / f64::from(c.rivals + 1);
         // Loss or delay can hold other algorithms to any window, but BBR keeps the path full.
-        // ns-3's BBR can lose its estimate of the rate in a timeout or in ProbeRTT, and never regain it.
+        // ns-3's BBR can lose its estimate of the rate for good, in a timeout or in ProbeRTT.
         let floor_segments = if transfer.algorithm == "bbr" {
             (fair_share / 2.0).max(2.0)
         } else {

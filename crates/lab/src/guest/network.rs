@@ -89,8 +89,9 @@ impl BatchCommand {
     }
 }
 
-/// A receive buffer that never limits the transfer, and is no larger. Linux acknowledges every segment
-/// while its window grows towards the buffer's size, which with a huge buffer is the whole transfer.
+/// A receive buffer that is just large enough never to limit the transfer. Linux acknowledges
+/// every segment while its window grows towards the buffer's size, which with a huge buffer takes
+/// the whole transfer.
 fn ample_receive_buffer(c: &Conditions) -> u32 {
     let delay_s = (c.rtt_ms + c.jitter_ms + c.batch_ms + c.ack_batch_ms) / 1e3;
     let mut packets =

@@ -155,7 +155,7 @@ impl Linux<'_> {
         let core = core_of(worker)?;
         let confine = move || {
             sched_setaffinity(Pid::from_raw(0), &core)?;
-            // Ctrl-C does not reach the guest's process group, so the guest must die with this process.
+            // Ctrl-C does not reach the guest's process group, so it must die with its parent.
             Ok(set_pdeathsig(Signal::SIGTERM)?)
         };
         #[allow(

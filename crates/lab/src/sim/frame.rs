@@ -23,7 +23,8 @@ impl Frame {
     }
 
     /// The bytes of the bottleneck's buffer that the frame takes up. A TCP segment counts as a full
-    /// one, as nearly all are. A datagram counts by its size, as some QUIC stacks send many short ones.
+    /// one, as nearly all are. A datagram counts by its size, as some QUIC stacks send many
+    /// short datagrams.
     pub fn buffer_bytes(&self, c: &Conditions) -> u32 {
         match self {
             Self::Udp(_) if !c.buffer_counts_packets => self.bytes(c),
