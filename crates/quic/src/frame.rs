@@ -84,17 +84,24 @@ impl Ack<'_> {
 #[derive(Clone)]
 pub struct Frames<'a> {
     cursor: Cursor<'a>,
-    /// Bytes of frames that were not captured.
+    /// Bytes that were not captured, and belong to no frame read so far.
     cut: u64,
 }
 
 impl<'a> Frames<'a> {
     /// The frames in `captured`, which were `len` bytes long on the wire.
+    #[inline]
     pub fn new(captured: &'a [u8], len: usize) -> Self {
         Self {
             cursor: Cursor(captured),
             cut: len.saturating_sub(captured.len()) as u64,
         }
+    }
+
+    /// Whether the frames so far fill the packet, so that the snap length hid no other.
+    #[inline]
+    pub fn is_at_end(&self) -> bool {
+        self.cursor.0.is_empty() && self.cut == 0
     }
 
     /// Takes data that follows its length, or that runs to the end of the packet.
@@ -112,9 +119,12 @@ impl<'a> Frames<'a> {
         if len > room {
             return None;
         }
-        Some((len, self.cursor.up_to(len)))
+        let data = self.cursor.up_to(len);
+        self.cut -= len - data.len() as u64;
+        Some((len, data))
     }
 
+    #[inline]
     fn skip_varints(&mut self, count: u64) -> Option<()> {
         let (bytes, mut at) = (self.cursor.0, 0);
         for _ in 0..count {
@@ -149,7 +159,7 @@ impl<'a> Frames<'a> {
         Some(ack)
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame(&mut self) -> Option<Frame<'a>> {
         let kind = self.cursor.varint()?;
         Some(match kind {
@@ -221,7 +231,7 @@ impl<'a> Frames<'a> {
 impl<'a> Iterator for Frames<'a> {
     type Item = Frame<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Frame<'a>> {
         self.cursor.0.first()?;
         let frame = self.frame();

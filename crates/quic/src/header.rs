@@ -150,6 +150,22 @@ pub fn packets(captured: &[u8], mut len: usize) -> impl Iterator<Item = Packet<'
     })
 }
 
+/// What follows the long headers in a record of `len` bytes, as far as it was captured, and its
+/// length on the wire: a 1-RTT packet, or several that offload joined. `None` for the zeros with
+/// which some stacks pad a datagram of the handshake.
+#[inline]
+pub fn short_packets(captured: &[u8], len: usize) -> Option<(&[u8], usize)> {
+    let (captured, len) = match is_long(*captured.first()?) {
+        false => (&captured[..captured.len().min(len)], len),
+        true => match packets(captured, len).last()? {
+            Packet::Short { captured, len } => (captured, len),
+            Packet::Long(_) => return None,
+        },
+    };
+    let is_padding = captured.iter().all(|&byte| byte == 0);
+    (!is_padding).then_some((captured, len))
+}
+
 impl<'a> LongHeader<'a> {
     /// The first packet of a datagram of `len` bytes, if it has a long header.
     pub fn parse(captured: &'a [u8], len: usize) -> Option<Self> {

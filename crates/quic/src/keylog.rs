@@ -15,20 +15,20 @@ pub type ClientRandom = [u8; 32];
 /// The secrets of one connection. Each pair is indexed by the sender's [`Role`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ConnectionSecrets {
-    /// Of Handshake packets.
+    /// The secrets of Handshake packets.
     pub handshake: [Option<Secret>; 2],
-    /// Of 1-RTT packets, before any key update.
+    /// The secrets of 1-RTT packets, before any key update.
     pub application: [Option<Secret>; 2],
 }
 
 /// What the lines of some text were. Blank lines and comments are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct KeylogLines {
-    /// Those with a secret that QUIC uses.
+    /// Lines with a secret that QUIC uses.
     pub used: usize,
-    /// Those with another secret, such as one of TLS 1.2.
+    /// Lines with another secret, such as one of TLS 1.2.
     pub unused: usize,
-    /// The number of the first that is neither, from 1.
+    /// The number of the first line that is neither, from 1.
     pub first_malformed: Option<usize>,
 }
 

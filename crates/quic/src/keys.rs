@@ -8,11 +8,12 @@ use ring::aead::quic::HeaderProtectionKey;
 use ring::aead::{self, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hkdf;
 
-use crate::cursor::Cursor;
 use crate::{Frames, Protected, Version, is_long};
 
 /// The length of the authentication tag, and of the sample for header protection, in every cipher.
 const TAG_LEN: usize = 16;
+/// The length of an AES block.
+const BLOCK_LEN: usize = 16;
 /// The sample starts as if the packet number had its greatest length.
 const MAX_NUMBER_LEN: usize = 4;
 
@@ -125,15 +126,18 @@ pub struct Unmasked {
 
 impl Unmasked {
     /// A short header's key phase, which flips at each key update.
+    #[inline]
     pub fn key_phase(self) -> bool {
         self.first_byte & 0x04 != 0
     }
 
-    /// The numbers that lie this far apart look the same in the packet's header.
+    /// Packet numbers that lie this far apart look the same in the packet's header.
+    #[inline]
     pub fn number_window(self) -> u64 {
         1 << (8 * self.number_len())
     }
 
+    #[inline]
     fn number_len(self) -> usize {
         usize::from(self.first_byte & 3) + 1
     }
@@ -164,7 +168,8 @@ pub struct Keys {
     secret: Secret,
     header: Arc<HeaderProtectionKey>,
     packet: Arc<LessSafeKey>,
-    iv: [u8; NONCE_LEN],
+    /// The 12 bytes of the IV, as a number.
+    iv: u128,
 }
 
 impl Keys {
@@ -207,8 +212,11 @@ impl Keys {
         let (algorithm, _) = cipher.algorithms();
         let key = secret.expand(version, b"key", algorithm.key_len());
         let key = UnboundKey::new(algorithm, key.as_bytes());
-        let mut iv = [0; NONCE_LEN];
-        iv.copy_from_slice(secret.expand(version, b"iv", NONCE_LEN).as_bytes());
+        let iv = secret.expand(version, b"iv", NONCE_LEN);
+        let iv = iv
+            .as_bytes()
+            .iter()
+            .fold(0, |iv, &byte| iv << 8 | u128::from(byte));
         Self {
             version,
             cipher,
@@ -231,16 +239,13 @@ impl Keys {
             .split_first_chunk::<MAX_NUMBER_LEN>()?;
         let [first_mask, mask @ ..] = self.header.new_mask(sample.get(..TAG_LEN)?).ok()?;
         let first_byte = *packet.captured.first()?;
-        let (masked_bits, reserved_bits) = match is_long(first_byte) {
-            true => (0x0f, 0x0c),
-            false => (0x1f, 0x18),
-        };
+        let reserved_bits = if is_long(first_byte) { 0x0c } else { 0x18 };
         let mut header = Unmasked {
-            first_byte: first_byte ^ first_mask & masked_bits,
+            first_byte: first_byte ^ first_mask & protected_bits(first_byte),
             number: 0,
         };
-        let number = (u32::from_be_bytes(*number) ^ u32::from_be_bytes(mask)).to_be_bytes();
-        let truncated = Cursor(&number).integer(header.number_len() as u64)?;
+        let number = u32::from_be_bytes(*number) ^ u32::from_be_bytes(mask);
+        let truncated = u64::from(number >> (8 * (MAX_NUMBER_LEN - header.number_len())));
         let window = header.number_window();
         let lowest = (expected + 1).saturating_sub(window / 2);
         header.number = lowest + (truncated.wrapping_sub(lowest) & (window - 1));
@@ -258,23 +263,30 @@ impl Keys {
     ) -> Option<Frames<'p>> {
         let header_len = packet.number_at + header.number_len();
         let len = packet.len.checked_sub(header_len + TAG_LEN)?;
+        let (bytes, nonce) = (&mut plaintext.bytes, self.nonce(header.number));
         plaintext.frames = 0..0;
-        packet.captured.clone_into(&mut plaintext.bytes);
-        let (associated, body) = plaintext.bytes.split_at_mut_checked(header_len)?;
-        write_unmasked(associated, header);
-        let (nonce, associated) = (self.nonce(header.number), Aad::from(associated));
-        let captured = body.len().min(len);
         if packet.is_whole() {
-            self.packet.open_in_place(nonce, associated, body).ok()?;
+            packet.captured.clone_into(bytes);
+            let (associated, body) = bytes.split_at_mut(header_len);
+            write_unmasked(associated, header);
+            self.packet
+                .open_in_place(nonce, Aad::from(associated), body)
+                .ok()?;
+            plaintext.frames = header_len..header_len + len;
         } else {
-            // Each cipher adds a key stream to the text, so encrypting it again decrypts it.
-            let text = &mut body[..captured];
+            // Each cipher adds a key stream to the text, so encrypting it again decrypts it. The tag
+            // is of no use, and costs least with no header and whole blocks.
+            let body = packet.captured.get(header_len..)?;
+            let captured = body.len().min(len);
+            body[..captured].clone_into(bytes);
+            bytes.resize(captured.next_multiple_of(BLOCK_LEN), 0);
             let _unused_tag = self
                 .packet
-                .seal_in_place_separate_tag(nonce, associated, text)
+                .seal_in_place_separate_tag(nonce, Aad::empty(), bytes)
                 .ok()?;
+            plaintext.frames = 0..captured;
         }
-        (plaintext.frames, plaintext.len) = (header_len..header_len + captured, len);
+        plaintext.len = len;
         Some(plaintext.frames())
     }
 
@@ -295,7 +307,7 @@ impl Keys {
         packet.append(&mut body);
         let sample = &packet[header.len() + MAX_NUMBER_LEN..][..TAG_LEN];
         let [first_mask, mask @ ..] = self.header.new_mask(sample).expect("it is a whole sample");
-        packet[0] ^= first_mask & if is_long(header[0]) { 0x0f } else { 0x1f };
+        packet[0] ^= first_mask & protected_bits(header[0]);
         for (byte, mask) in packet[header.len()..][..unmasked.number_len()]
             .iter_mut()
             .zip(mask)
@@ -307,12 +319,15 @@ impl Keys {
 
     #[inline]
     fn nonce(&self, number: u64) -> Nonce {
-        let mut nonce = self.iv;
-        for (byte, number) in nonce.iter_mut().rev().zip(number.to_le_bytes()) {
-            *byte ^= number;
-        }
+        let [_, _, _, _, nonce @ ..] = (self.iv ^ u128::from(number)).to_be_bytes();
         Nonce::assume_unique_for_key(nonce)
     }
+}
+
+/// The bits of a packet's first byte that header protection covers (RFC 9001, section 5.4.1).
+#[inline]
+fn protected_bits(first_byte: u8) -> u8 {
+    if is_long(first_byte) { 0x0f } else { 0x1f }
 }
 
 /// Writes the first byte and the packet number into a header that ends with that number.

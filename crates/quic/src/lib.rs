@@ -27,7 +27,7 @@ pub use crypto_stream::{CryptoStream, MAX_CRYPTO_BYTES};
 pub use frame::{Ack, Frame, Frames};
 pub use header::{
     ConnectionId, LongHeader, LongKind, MIN_INITIAL_DATAGRAM, Packet, Protected, SPIN_BIT,
-    has_known_version, is_long, packets,
+    has_known_version, is_long, packets, short_packets,
 };
 pub use hello::ClientHello;
 pub use keylog::{ClientRandom, ConnectionSecrets, Keylog, KeylogLines, MAX_KEYLOG_CONNECTIONS};

@@ -27,7 +27,7 @@ impl TransportParameters {
     pub const DEFAULT_ACK_DELAY_EXPONENT: u8 = 3;
     const MAX_ACK_DELAY_EXPONENT: u64 = 20;
 
-    /// Those in a whole ClientHello or EncryptedExtensions message.
+    /// The parameters in a whole ClientHello or EncryptedExtensions message.
     pub fn of(message: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(message);
         let kind = cursor.integer(1)?;

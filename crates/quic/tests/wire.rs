@@ -2,7 +2,7 @@
 
 use whichcca_quic::{
     Cipher, ClientHello, Frame, Frames, Keylog, KeylogLines, Keys, LongHeader, MAX_CRYPTO_BYTES,
-    Plaintext, Protected, Role, Secret, Version,
+    Plaintext, Protected, Role, Secret, Version, short_packets,
 };
 
 const FIRST_ID: &[u8] = b"\x83\x94\xc8\xf0\x3e\x51\x57\x08";
@@ -102,6 +102,16 @@ fn initial(version: Version, keyed_by: &[u8], to: &[u8], pieces: &[(u16, &[u8])]
     .concat();
     let keys = Keys::initial(version, keyed_by, Role::Client).unwrap();
     keys.seal(&header, 0, &frames)
+}
+
+#[test]
+fn zeros_after_a_long_header_are_padding_and_no_packet() {
+    let first = initial(Version::V1, FIRST_ID, FIRST_ID, &[(0, &message())]);
+    for (rest, is_packet) in [([0x40; 100], true), ([0; 100], false)] {
+        let datagram = [&first[..], &rest].concat();
+        let expected = is_packet.then_some((&rest[..], rest.len()));
+        assert_eq!(short_packets(&datagram, datagram.len()), expected);
+    }
 }
 
 fn message() -> Vec<u8> {
