@@ -68,7 +68,7 @@ pub struct Direction {
     pub acks_seen: bool,
     /// The round-trip time.
     pub rtt: Option<Rtt>,
-    /// Whether only the lowest of those is known, as for QUIC whose capture hides the queue.
+    /// Whether only the lowest RTT is known, as for QUIC whose capture hides the queue.
     pub rtt_is_floor: bool,
     /// Retransmitted segments.
     pub retransmissions: u64,

@@ -33,13 +33,13 @@ pub struct Quic {
 /// and times of its datagrams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Decryption {
-    /// They were.
+    /// The frames were read.
     Decrypted,
     /// No secrets were given.
     NoSecrets,
     /// Secrets were given, but none for this connection.
     MissingSecrets,
-    /// Those given for this connection do not open its packets.
+    /// The secrets given for this connection do not open its packets.
     WrongSecrets,
     /// No 1-RTT packet was captured whole, so no secret could be proven.
     CutShort,

@@ -26,7 +26,7 @@ pub(super) struct Answer {
     pub time: Nanos,
     /// The position after the newest packet that has been acknowledged.
     pub acked: i64,
-    /// The time from that packet to this answer, less the receiver's own delay, if it measures that.
+    /// The time from that packet to this answer, less the receiver's ACK delay, if it is known.
     pub downstream: Option<Nanos>,
     /// What [`Sent::credit_used`] may reach; 0 if that is not known.
     pub credit: i64,
@@ -39,9 +39,9 @@ pub(super) struct Answer {
 /// The start of a loss event: the first sign that the sender repairs a window of data.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Loss {
-    /// It shows with the first [`Sent`] that ends beyond this position.
+    /// The event begins with the first [`Sent`] that ends beyond this position.
     pub at: i64,
-    /// The position of the first lost packet, and the time of its turn, if they are known.
+    /// The position of the first lost packet, and when it was sent, if they are known.
     pub lost: Option<(i64, Nanos)>,
     /// Whether the retransmission itself was seen, and not just taken to follow a hole.
     pub is_retransmission: bool,
@@ -49,7 +49,7 @@ pub(super) struct Loss {
 
 /// A measure of the upstream leg: data captured at `time` answered a packet captured `leg` earlier.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Echo {
+pub(super) struct UpstreamSample {
     pub time: Nanos,
     pub leg: Nanos,
 }
@@ -60,7 +60,7 @@ pub(super) struct Events {
     pub sent: Vec<Sent>,
     pub answers: Vec<Answer>,
     pub losses: Vec<Loss>,
-    pub echoes: Vec<Echo>,
+    pub upstream_samples: Vec<UpstreamSample>,
     /// Whether the answers had to be placed as if the path had no queue.
     pub hides_flight: bool,
 }
@@ -70,6 +70,6 @@ impl Events {
         self.sent.capacity() * size_of::<Sent>()
             + self.answers.capacity() * size_of::<Answer>()
             + self.losses.capacity() * size_of::<Loss>()
-            + self.echoes.capacity() * size_of::<Echo>()
+            + self.upstream_samples.capacity() * size_of::<UpstreamSample>()
     }
 }

@@ -15,12 +15,12 @@ const SLOW_KEY_EXCHANGE: Nanos = 10 * MILLISECOND;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Handshake {
-    /// That of the last long header of a known version.
+    /// The version in the last long header, of those that are known.
     pub version: Option<Version>,
     /// Whether an Initial packet was captured.
     pub is_seen: bool,
     /// For each side, when it sent the packet that the other side answered, or has yet to.
-    asked: [Option<Nanos>; 2],
+    awaits_answer_since: [Option<Nanos>; 2],
     /// For each side, the time from the capture point to it and back.
     legs: [Option<Nanos>; 2],
     server_id: Option<ConnectionId>,
@@ -36,22 +36,23 @@ impl Handshake {
         match (side, header.kind) {
             // The client starts again.
             (SERVER, LongKind::Retry | LongKind::VersionNegotiation) => {
-                (self.asked, self.legs) = Default::default();
+                (self.awaits_answer_since, self.legs) = Default::default();
             }
             (SERVER, _) => {
-                let leg = self.asked[CLIENT].map(|asked| time - asked);
+                let leg = self.awaits_answer_since[CLIENT].map(|sent| time - sent);
                 self.legs[SERVER] = self.legs[SERVER].or(leg);
-                if len >= MIN_SERVER_HELLO && self.asked[SERVER].is_none() {
-                    (self.asked[SERVER], self.server_id) = (Some(time), header.source);
+                if len >= MIN_SERVER_HELLO && self.awaits_answer_since[SERVER].is_none() {
+                    (self.awaits_answer_since[SERVER], self.server_id) =
+                        (Some(time), header.source);
                 }
             }
             (_, kind) => {
                 if kind == LongKind::Initial && self.legs[SERVER].is_none() {
-                    self.asked[CLIENT] = Some(time);
+                    self.awaits_answer_since[CLIENT] = Some(time);
                 }
                 // A repeated Initial that crossed the server's does not bear the server's id yet.
                 if kind == LongKind::Handshake || header.destination == self.server_id {
-                    let leg = self.asked[SERVER].map(|asked| time - asked);
+                    let leg = self.awaits_answer_since[SERVER].map(|sent| time - sent);
                     self.legs[CLIENT] = self.legs[CLIENT].or(leg);
                 }
             }

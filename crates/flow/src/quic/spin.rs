@@ -6,7 +6,7 @@
 
 use whichcca_capture::Nanos;
 
-use super::events::Echo;
+use super::events::UpstreamSample;
 
 /// Fewer flips in turn than this could be chance.
 const MIN_IN_TURN: u64 = 8;
@@ -34,8 +34,9 @@ pub(super) struct Spin {
     flipped: Option<(usize, Nanos)>,
     in_turn: u64,
     out_of_turn: u64,
-    /// Whether each side's last packet was a flip, and how often the next one was too.
+    /// Whether each side's last packet was a flip.
     has_just_flipped: [bool; 2],
+    /// Values that lasted for one packet.
     brief: u64,
     /// Each side's flips since the last block.
     flips: [Vec<Flip>; 2],
@@ -53,7 +54,6 @@ impl Spin {
             match self.flipped.replace((side, time)) {
                 Some((other, then)) if other != side => {
                     self.in_turn += 1;
-
                     let (leg, gap) = (time - then, time - previous);
                     self.flips[side].push(Flip { time, leg, gap });
                 }
@@ -66,8 +66,8 @@ impl Spin {
     /// Each side's flips since the last call; none unless the bit spins.
     pub fn take(&mut self) -> [Vec<Flip>; 2] {
         let flips = std::mem::take(&mut self.flips);
-        let doubts = self.out_of_turn * IN_TURN_PER_OUT_OF_TURN + self.brief * FLIPS_PER_BRIEF;
-        match self.in_turn >= MIN_IN_TURN.max(doubts) {
+        let needed = self.out_of_turn * IN_TURN_PER_OUT_OF_TURN + self.brief * FLIPS_PER_BRIEF;
+        match self.in_turn >= MIN_IN_TURN.max(needed) {
             true => flips,
             false => Default::default(),
         }
@@ -80,8 +80,8 @@ impl Spin {
 
 impl Flip {
     /// The flip as a measure of its sender's upstream leg, unless a pause can have been much of it.
-    pub fn echo(&self) -> Option<Echo> {
+    pub fn upstream_sample(&self) -> Option<UpstreamSample> {
         let (time, leg) = (self.time, self.leg - self.gap / 2);
-        (self.gap <= self.leg / 4).then_some(Echo { time, leg })
+        (self.gap <= self.leg / 4).then_some(UpstreamSample { time, leg })
     }
 }

@@ -215,7 +215,7 @@ impl StepBuilder {
         self.open.resent += i64::from(length);
     }
 
-    /// A loss event began, with the data at `offset`, whose first turn was at `lost_at`.
+    /// A loss event began, with the data at `offset`, which was first sent or skipped at `lost_at`.
     pub fn on_loss(&mut self, offset: i64, lost_at: Option<Nanos>) {
         (self.open.lost_byte, self.open.lost_at) = (offset, lost_at.unwrap_or(0));
         self.open.loss = true;

@@ -11,19 +11,19 @@ pub(crate) const MOSTLY: f32 = 0.75;
 const NEIGHBOURS: usize = 8;
 
 /// Sets [`Step::missing`] where [`Step::missed`] is too large a share.
-pub(crate) fn mark_thin_steps(steps: &mut [Step]) {
+pub(crate) fn mark_missing_steps(steps: &mut [Step]) {
     let share = |step: &Step| step.missed / step.sent;
-    let mut thin = 0;
+    let mut incomplete = 0;
     for at in 0..steps.len() {
         let around = &steps[at.saturating_sub(NEIGHBOURS)..steps.len().min(at + NEIGHBOURS + 1)];
-        let is_thin = around.iter().map(share).sum::<f32>() / around.len() as f32 > TOLERATED;
-        thin += usize::from(is_thin);
+        let is_incomplete = around.iter().map(share).sum::<f32>() / around.len() as f32 > TOLERATED;
+        incomplete += usize::from(is_incomplete);
         let step = &mut steps[at];
         // One long gap spoils its own step, whatever the neighbours have.
-        step.missing |= is_thin || share(step) > MOSTLY && step.missed > step.flight_mean;
+        step.missing |= is_incomplete || share(step) > MOSTLY && step.missed > step.flight_mean;
     }
-    // Where many steps are thin, the others are not much better.
-    if thin * 4 > steps.len() && thin > 2 * NEIGHBOURS + 1 {
+    // Where many steps are incomplete, the others are not much better.
+    if incomplete * 4 > steps.len() && incomplete > 2 * NEIGHBOURS + 1 {
         steps.iter_mut().for_each(|step| step.missing = true);
     }
 }

@@ -15,7 +15,7 @@ pub use cuts::{Cut, cuts};
 pub(crate) use interval::Intervals;
 pub use interval::{INTERVAL, Interval};
 pub(crate) use limits::LimitTimes;
-pub(crate) use missing::{MOSTLY, mark_thin_steps};
+pub(crate) use missing::{MOSTLY, mark_missing_steps};
 pub(crate) use rtt::{GUESS, HandshakeTimes, REACTION, RttEstimator, with_slack};
 pub(crate) use step::WINDOW_FULL;
 pub use step::{Basis, Limit, Step};

@@ -16,12 +16,13 @@ pub(crate) const GUESS: Nanos = 40 * MILLISECOND;
 const LOCAL: Nanos = 2 * MILLISECOND;
 /// A host answers an ACK within this time, unless it paces.
 pub(crate) const REACTION: Nanos = 250 * MICROSECOND;
-/// The capture is at an end if the leg to that end is under this fraction of the other leg.
+/// The capture is at an end if the leg to that end is under one part in this many of the other leg.
 const NEAR: Nanos = 9;
 /// Scheduling and Wi-Fi add up to about this much delay without a queue.
 const MIN_QUEUE: Nanos = 5 * MILLISECOND;
 /// How much a host's time to answer varies.
 const HOST_JITTER: Nanos = 40 * MICROSECOND;
+/// Stands for a leg without a sample, and is above every sample.
 const NONE: Nanos = Nanos::MAX;
 
 /// The lowest sample of each leg.
@@ -35,6 +36,14 @@ const NO_SAMPLES: Legs = Legs {
     down: NONE,
     up: NONE,
 };
+
+/// The RTT samples of the step in progress.
+#[derive(Clone, Copy, Debug, Default)]
+struct StepSamples {
+    sum: u64,
+    count: u64,
+    high: Nanos,
+}
 
 /// What a connection's opening packets measured.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,7 +60,7 @@ pub(crate) struct StepRtt {
     pub low: Nanos,
     /// The part of `low` that lies between the capture point and the receiver.
     pub downstream: Nanos,
-    /// The lowest, if there was no sample.
+    /// Equal to `low` if there was no sample.
     pub mean: Nanos,
     /// 0 if there was no sample.
     pub high: Nanos,
@@ -70,9 +79,7 @@ pub(crate) struct RttEstimator {
     from_repairs: bool,
     lowest: Legs,
     step: Legs,
-    /// The sum, number and highest of the step's samples.
-    step_samples: (u64, u64, Nanos),
-
+    step_samples: StepSamples,
     /// The mean of the last step.
     usual: Nanos,
     /// Until the upstream leg is measured, these are of the downstream leg alone.
@@ -90,7 +97,7 @@ impl RttEstimator {
             from_repairs: false,
             lowest: NO_SAMPLES,
             step: NO_SAMPLES,
-            step_samples: (0, 0, 0),
+            step_samples: StepSamples::default(),
             usual: 0,
             samples: Samples::new(),
             reactions: Reactions::default(),
@@ -204,8 +211,10 @@ impl RttEstimator {
             self.up = if self.lowest.down < LOCAL { GUESS } else { 0 };
         }
         let rtt = leg + self.up;
-        let (sum, count, high) = self.step_samples;
-        self.step_samples = (sum.saturating_add(rtt as u64), count + 1, high.max(rtt));
+        let step = &mut self.step_samples;
+        step.sum = step.sum.saturating_add(rtt as u64);
+        step.count += 1;
+        step.high = step.high.max(rtt);
         let is_measured = self.is_measured();
         self.samples.push(if is_measured { rtt } else { leg });
         is_measured.then_some(rtt)
@@ -278,7 +287,7 @@ impl RttEstimator {
         }
         let up = if step.up == NONE { self.up } else { step.up };
         let low = up + self.down.unwrap_or(0);
-        let (sum, count, high) = std::mem::take(&mut self.step_samples);
+        let StepSamples { sum, count, high } = std::mem::take(&mut self.step_samples);
         self.usual = low.max((sum / count.max(1)) as Nanos);
         StepRtt {
             low,

@@ -137,7 +137,7 @@ pub struct Step {
     pub lost_at: Nanos,
     /// At a loss event, where in the stream the first lost segment began.
     pub lost_byte: u64,
-    /// At a loss event, the time from the lost segment's turn to its retransmission: about one RTT.
+    /// At a loss event, the time from `lost_at` to the retransmission: about one RTT.
     pub repair_delay: f32,
     /// At a loss event, the data sent in that time: about one flight.
     pub repair_flight: f32,

@@ -6,7 +6,7 @@
 use whichcca_capture::{Datagram, Endpoint, Flags, Segment, SynOptions};
 use whichcca_quic::Keylog;
 
-use super::datagrams::{Datagrams, Envelope, Place};
+use super::datagrams::{DatagramInfo, Datagrams, Place};
 use super::key::FlowKey;
 use crate::tcp::Packet;
 
@@ -32,7 +32,7 @@ pub(super) enum Item<'a> {
     /// A run of one connection's segments, with the options of its SYN.
     Run(&'a FlowKey, &'a mut [Packet], Option<&'a SynOptions>),
     /// A datagram, what was kept of its payload, and the secrets that may open it.
-    Datagram(&'a Envelope, &'a [u8], &'a [Keylog]),
+    Datagram(&'a DatagramInfo, &'a [u8], &'a [Keylog]),
 }
 
 /// Segments and datagrams for [`crate::Tracker::push_batch`].

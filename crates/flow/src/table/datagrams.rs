@@ -10,11 +10,12 @@ use super::key::FlowKey;
 /// and enough ciphertext to tell a copy.
 pub(crate) const HEAD_BYTES: usize = 32;
 /// A batch is full at this many datagrams, or at this much of their payload.
-const FULL: (usize, usize) = (4_096, 256 << 10);
+const FULL_DATAGRAMS: usize = 4_096;
+const FULL_BYTES: usize = 256 << 10;
 
 /// A datagram without its bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Envelope {
+pub(crate) struct DatagramInfo {
     /// With its sender as end 0.
     pub key: FlowKey,
     pub time: Nanos,
@@ -25,20 +26,21 @@ pub(crate) struct Envelope {
     pub repairs: Repairs,
     /// How many of the batch's TCP runs began before it.
     runs_before: u32,
+    /// How many of its bytes the batch keeps.
     kept: u32,
 }
 
 /// Where a datagram lies among [`Datagrams`].
 #[derive(Default)]
 pub(super) struct Place {
-    envelope: usize,
+    info: usize,
     byte: usize,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Datagrams {
-    envelopes: Vec<Envelope>,
-    /// What is kept of each, end to end.
+    infos: Vec<DatagramInfo>,
+    /// The bytes kept of each datagram, end to end.
     bytes: Vec<u8>,
     pub keylogs: Vec<Keylog>,
 }
@@ -58,7 +60,7 @@ impl Datagrams {
                 captured.len()
             }
         };
-        self.envelopes.push(Envelope {
+        self.infos.push(DatagramInfo {
             key: FlowKey::new(datagram.src, datagram.dst),
             time: datagram.time,
             domain: datagram.domain as u32,
@@ -69,11 +71,11 @@ impl Datagrams {
             runs_before: runs_before as u32,
             kept: kept as u32,
         });
-        self.envelopes.len() >= FULL.0 || self.bytes.len() >= FULL.1
+        self.infos.len() >= FULL_DATAGRAMS || self.bytes.len() >= FULL_BYTES
     }
 
     pub fn move_into(&mut self, empty: &mut Self) {
-        empty.envelopes.append(&mut self.envelopes);
+        empty.infos.append(&mut self.infos);
         empty.bytes.append(&mut self.bytes);
         empty.keylogs.clone_from(&self.keylogs);
     }
@@ -81,24 +83,24 @@ impl Datagrams {
     /// Gives `take` the datagrams from `next` on that came before the TCP run of this number.
     #[inline]
     pub fn take_before(&self, run: usize, next: &mut Place, take: &mut impl FnMut(Item<'_>)) {
-        while let Some(envelope) = self.envelopes.get(next.envelope)
-            && envelope.runs_before as usize <= run
+        while let Some(info) = self.infos.get(next.info)
+            && info.runs_before as usize <= run
         {
-            let kept = &self.bytes[next.byte..][..envelope.kept as usize];
-            take(Item::Datagram(envelope, kept, &self.keylogs));
-            next.envelope += 1;
+            let kept = &self.bytes[next.byte..][..info.kept as usize];
+            take(Item::Datagram(info, kept, &self.keylogs));
+            next.info += 1;
             next.byte += kept.len();
         }
     }
 
     pub fn clear(&mut self) {
-        self.envelopes.clear();
+        self.infos.clear();
         self.bytes.clear();
     }
 }
 
 impl std::fmt::Debug for Datagrams {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} datagrams", self.envelopes.len())
+        write!(f, "{} datagrams", self.infos.len())
     }
 }

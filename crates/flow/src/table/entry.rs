@@ -110,7 +110,9 @@ impl Entry {
             + match &self.protocol {
                 Protocol::Tcp(tcp) => tcp.heap_bytes(),
                 Protocol::Quic(quic) => {
-                    size_of::<QuicEntry>() + quic.tracking.heap_bytes() + quic.names.heap_bytes()
+                    size_of::<QuicEntry>()
+                        + quic.tracking.heap_bytes()
+                        + quic.identifiers.heap_bytes()
                 }
             }
     }

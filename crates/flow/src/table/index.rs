@@ -26,8 +26,8 @@ enum Slots {
 pub(super) struct Index(HashMap<FlowKey, Slots>);
 
 impl Index {
-    /// The slot of the connection in `domain`. Failing that, the error holds that of a connection
-    /// with the same ends in another domain that `agrees`, if there is one.
+    /// The slot of the connection in `domain`. Failing that, the error holds the slot of a
+    /// connection with the same ends in another domain that `agrees`, if there is one.
     #[inline]
     pub fn find(
         &self,

@@ -16,7 +16,7 @@ use whichcca_capture::{Flags, Nanos, Segment, SynOptions};
 
 pub use self::batch::Batch;
 use self::batch::Item;
-pub(crate) use self::datagrams::{Envelope, HEAD_BYTES};
+pub(crate) use self::datagrams::{DatagramInfo, HEAD_BYTES};
 use self::entry::{Entry, Protocol};
 use self::index::Index;
 use self::key::FlowKey;
@@ -86,9 +86,9 @@ impl Tracker {
                 self.until_audit = self.until_audit.saturating_sub(packets.len());
                 self.push_run(key, packets, syn, done);
             }
-            Item::Datagram(envelope, captured, keylogs) => {
+            Item::Datagram(info, captured, keylogs) => {
                 self.until_audit = self.until_audit.saturating_sub(1);
-                self.push_datagram(envelope, captured, keylogs, done);
+                self.push_datagram(info, captured, keylogs, done);
             }
         });
         if self.until_audit == 0 {
@@ -180,7 +180,7 @@ impl Tracker {
     fn release(&mut self, slot: usize, done: &mut dyn FnMut(Connection)) {
         if let Some(entry) = self.slots[slot].take() {
             match entry.quic() {
-                Some(quic) => self.quic_index.remove(slot, &quic.names),
+                Some(quic) => self.quic_index.remove(slot, &quic.identifiers),
                 None => self.index.remove(entry.key, entry.domains()),
             }
             self.free.push(slot);

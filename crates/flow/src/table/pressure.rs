@@ -21,7 +21,7 @@ const BULK: u64 = 100_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Evictions {
-    /// Those that never got past the handshake, which go first.
+    /// Connections that never got past the handshake, which go first.
     pub half_open: u64,
     /// The others: first the small ones, and of each kind the longest idle.
     pub idle: u64,
@@ -31,14 +31,14 @@ pub struct Evictions {
 
 /// The order in which connections leave.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Worth {
+enum Rank {
     Closed,
     HalfOpen,
     Small,
     Bulk,
 }
 
-impl Worth {
+impl Rank {
     fn of(entry: &Entry) -> Self {
         if entry.is_closed() {
             Self::Closed
@@ -69,10 +69,10 @@ impl Tracker {
         for slot in 0..self.slots.len() {
             if self.slots[slot]
                 .as_ref()
-                .is_some_and(|entry| match Worth::of(entry) {
-                    Worth::Closed => true,
-                    Worth::HalfOpen | Worth::Small => entry.last() < dormant_since,
-                    Worth::Bulk => false,
+                .is_some_and(|entry| match Rank::of(entry) {
+                    Rank::Closed => true,
+                    Rank::HalfOpen | Rank::Small => entry.last() < dormant_since,
+                    Rank::Bulk => false,
                 })
             {
                 self.evict_one(slot, done);
@@ -95,7 +95,7 @@ impl Tracker {
     pub(super) fn evict(&mut self, done: &mut dyn FnMut(Connection)) {
         let (mut ranks, mut total): ([Vec<_>; 4], _) = (Default::default(), 0);
         for (slot, entry) in self.open() {
-            ranks[Worth::of(entry) as usize].push((entry.last(), slot));
+            ranks[Rank::of(entry) as usize].push((entry.last(), slot));
             total += entry.bytes();
         }
         // The newest small connections may be bulk ones that have just begun.
@@ -120,10 +120,10 @@ impl Tracker {
         let Some(entry) = &self.slots[slot] else {
             return 0;
         };
-        match Worth::of(entry) {
-            Worth::Closed => {}
-            Worth::HalfOpen => self.evictions.half_open += 1,
-            Worth::Small | Worth::Bulk => self.evictions.idle += 1,
+        match Rank::of(entry) {
+            Rank::Closed => {}
+            Rank::HalfOpen => self.evictions.half_open += 1,
+            Rank::Small | Rank::Bulk => self.evictions.idle += 1,
         }
         let bytes = entry.bytes();
         self.release(slot, done);

@@ -23,31 +23,31 @@ pub(super) struct Origin {
     pub side: usize,
 }
 
-/// What one connection is known by.
+/// The paths and connection ids by which one connection is found.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names {
+pub(super) struct Identifiers {
     /// With the client as end 0.
     paths: Vec<FlowKey>,
     ids: Vec<(Endpoint, ConnectionId)>,
     /// The id in each side's 1-RTT packets, as far as it was captured.
     current: [Option<ConnectionId>; 2],
-    /// Its length, once that is known.
+    /// The length of that id, once it is known.
     pub id_lens: [Option<usize>; 2],
-    /// Until then, how many packets agreed on `current`.
+    /// While the length is unknown, how many packets have begun with `current`.
     agreeing: [u8; 2],
     /// The id that the client chose for itself.
     client_id: Option<ConnectionId>,
 }
 
-impl Names {
-    /// Whether a 1-RTT packet from `side` bears the id of the one before.
+impl Identifiers {
+    /// Whether a 1-RTT packet from `side` bears the id of the one before, as far as it was captured.
     #[inline]
     pub fn is_current(&self, side: usize, captured: &[u8]) -> bool {
         let id = self.current[side]
             .as_ref()
             .filter(|_| self.id_lens[side].is_some());
         let rest = captured.get(1..).unwrap_or_default();
-        id.is_some_and(|id| rest.starts_with(id) || id.starts_with(rest))
+        id.is_some_and(|id| id.iter().zip(rest).all(|(own, seen)| own == seen))
     }
 
     /// Whether a client's `header`, whose destination is not known, opens another connection on
@@ -109,41 +109,53 @@ impl QuicIndex {
     }
 
     /// Learns the path and the ids of a datagram from `origin`.
-    pub fn learn(&mut self, origin: Origin, names: &mut Names, key: &FlowKey, captured: &[u8]) {
-        self.add_path(origin, names, key);
+    pub fn learn(
+        &mut self,
+        origin: Origin,
+        identifiers: &mut Identifiers,
+        key: &FlowKey,
+        captured: &[u8],
+    ) {
+        self.add_path(origin, identifiers, key);
         let (side, peer) = (origin.side, origin.peer());
         if let Some(header) = LongHeader::parse(captured, captured.len()) {
             if let Some(id) = header.destination {
-                self.add_id(origin, names, key.end(1), id);
+                self.add_id(origin, identifiers, key.end(1), id);
             }
             if let Some(id) = header
                 .source
                 .filter(|_| header.kind != LongKind::VersionNegotiation)
             {
-                self.add_id(peer, names, key.end(0), id);
-                (names.current[peer.side], names.id_lens[peer.side]) = (Some(id), Some(id.len()));
+                self.add_id(peer, identifiers, key.end(0), id);
+                (
+                    identifiers.current[peer.side],
+                    identifiers.id_lens[peer.side],
+                ) = (Some(id), Some(id.len()));
                 if side == CLIENT {
-                    names.client_id = Some(id);
+                    identifiers.client_id = Some(id);
                 }
             }
             return;
         }
         let rest = captured.get(1..).unwrap_or_default();
-        let mut len = names.id_lens[side].unwrap_or(ConnectionId::MAX_LEN);
-        if names.id_lens[side].is_none() {
-            if let Some(before) = names.current[side] {
+        let mut len = identifiers.id_lens[side].unwrap_or(ConnectionId::MAX_LEN);
+        if identifiers.id_lens[side].is_none() {
+            if let Some(before) = identifiers.current[side] {
                 len = before.iter().zip(rest).take_while(|(a, b)| a == b).count();
             }
-            names.agreeing[side] += 1;
-            names.id_lens[side] = (names.agreeing[side] == PACKETS_TO_AGREE).then_some(len);
+            identifiers.agreeing[side] += 1;
+            identifiers.id_lens[side] =
+                (identifiers.agreeing[side] == PACKETS_TO_AGREE).then_some(len);
         }
-        names.current[side] = ConnectionId::new(&rest[..rest.len().min(len)]);
-        if let Some(id) = names.current[side].filter(|id| Some(id.len()) == names.id_lens[side]) {
-            self.add_id(origin, names, key.end(1), id);
+        identifiers.current[side] = ConnectionId::new(&rest[..rest.len().min(len)]);
+        if let Some(id) =
+            identifiers.current[side].filter(|id| Some(id.len()) == identifiers.id_lens[side])
+        {
+            self.add_id(origin, identifiers, key.end(1), id);
         }
     }
 
-    fn add_path(&mut self, origin: Origin, names: &mut Names, key: &FlowKey) {
+    fn add_path(&mut self, origin: Origin, identifiers: &mut Identifiers, key: &FlowKey) {
         self.recent = [None; 2];
         self.paths.insert(key.reversed(), origin.peer());
         self.paths.insert(*key, origin);
@@ -152,12 +164,12 @@ impl QuicIndex {
         } else {
             key.reversed()
         };
-        if !names.paths.contains(&path) {
-            if names.paths.len() == MAX_PATHS {
-                self.remove_path(origin.slot, names.paths.remove(0));
+        if !identifiers.paths.contains(&path) {
+            if identifiers.paths.len() == MAX_PATHS {
+                self.remove_path(origin.slot, identifiers.paths.remove(0));
             }
-            names.paths.reserve_exact(1);
-            names.paths.push(path);
+            identifiers.paths.reserve_exact(1);
+            identifiers.paths.push(path);
         }
     }
 
@@ -165,28 +177,31 @@ impl QuicIndex {
     pub fn add_id(
         &mut self,
         origin: Origin,
-        names: &mut Names,
+        identifiers: &mut Identifiers,
         receiver: Endpoint,
         id: ConnectionId,
     ) {
-        if id.is_empty() || names.ids.contains(&(receiver, id)) {
+        if id.is_empty() || identifiers.ids.contains(&(receiver, id)) {
             return;
         }
-        if names.ids.len() == MAX_IDS {
-            self.remove_id(origin.slot, names.ids.remove(0));
+        if identifiers.ids.len() == MAX_IDS {
+            self.remove_id(origin.slot, identifiers.ids.remove(0));
         }
-        names.ids.push((receiver, id));
+        identifiers.ids.push((receiver, id));
         self.ids.insert((receiver, id), origin);
         self.id_lens |= 1 << id.len();
     }
 
     /// Forgets the connection in `slot`.
-    pub fn remove(&mut self, slot: usize, names: &Names) {
-        names
+    pub fn remove(&mut self, slot: usize, identifiers: &Identifiers) {
+        identifiers
             .paths
             .iter()
             .for_each(|&path| self.remove_path(slot, path));
-        names.ids.iter().for_each(|&id| self.remove_id(slot, id));
+        identifiers
+            .ids
+            .iter()
+            .for_each(|&id| self.remove_id(slot, id));
     }
 
     /// A later connection may have taken a path or an id over, and then keeps it.

@@ -29,7 +29,7 @@ pub(super) struct Clock {
     /// Each side's TSval, as the last packet with timestamps gave or echoed it.
     tsvals: Option<[u32; 2]>,
     ends: [End; 2],
-    doubt: Option<Doubt>,
+    suspected: Option<SuspectedStep>,
     steps_back: u8,
     /// Whether a step was taken out.
     was_set: bool,
@@ -46,12 +46,13 @@ struct End {
 
 /// A step that the next packets may yet disprove.
 #[derive(Clone, Copy)]
-enum Doubt {
+enum SuspectedStep {
     Back {
         size: Nanos,
         packets_left: u8,
     },
-    /// The `witness` has sent nothing since the leap at `time`, before which it had this `tsval`.
+    /// The leap came at `time`. The other side, the `witness`, had this `tsval` before it, and
+    /// confirms or disproves it with its next packet.
     Ahead {
         size: Nanos,
         time: Nanos,
@@ -72,7 +73,7 @@ impl Clock {
     /// Whether a packet less than [`LEAP`] after `last` needs only [`Self::advance`].
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        self.shift == 0 && self.doubt.is_none()
+        self.shift == 0 && self.suspected.is_none()
     }
 
     /// The capture's time at the last packet.
@@ -123,13 +124,13 @@ impl Clock {
     /// Changes the shift as `packet` calls for.
     #[cold]
     fn follow(&mut self, packet: &Packet) {
-        self.settle_doubt(packet);
+        self.check_suspected(packet);
         let gap = self.time_of(packet) - self.last;
         if gap < -JITTER {
             self.step_back(packet, -gap);
-        } else if gap >= LEAP && self.doubt.is_none() {
-            self.doubt = self.leap(packet, gap);
-            if let Some(Doubt::Ahead { size, .. }) = self.doubt {
+        } else if gap >= LEAP && self.suspected.is_none() {
+            self.suspected = self.leap(packet, gap);
+            if let Some(SuspectedStep::Ahead { size, .. }) = self.suspected {
                 self.shift -= size;
             }
         }
@@ -139,7 +140,7 @@ impl Clock {
         self.shift = self.last - packet.time;
         self.steps_back = self.steps_back.saturating_add(1);
         self.was_set = true;
-        self.doubt = Some(Doubt::Back {
+        self.suspected = Some(SuspectedStep::Back {
             size,
             packets_left: WILD_RUN,
         });
@@ -151,13 +152,13 @@ impl Clock {
     }
 
     /// The step that a `gap` before `packet` is, if its sender's timestamps missed most of it.
-    fn leap(&self, packet: &Packet, gap: Nanos) -> Option<Doubt> {
+    fn leap(&self, packet: &Packet, gap: Nanos) -> Option<SuspectedStep> {
         let (side, tsvals) = (packet.side(), self.tsvals?);
         let elapsed = self.elapsed(side, tsvals[side], packet.tsval()?, self.last)?;
         let witness = 1 - side;
         // A witness must be able to tell time.
         self.elapsed(witness, tsvals[witness], tsvals[witness], self.last)?;
-        (elapsed < gap / 4).then_some(Doubt::Ahead {
+        (elapsed < gap / 4).then_some(SuspectedStep::Ahead {
             size: gap - elapsed,
             time: self.last,
             witness: witness as u8,
@@ -165,22 +166,22 @@ impl Clock {
         })
     }
 
-    fn settle_doubt(&mut self, packet: &Packet) {
+    fn check_suspected(&mut self, packet: &Packet) {
         let gap = self.time_of(packet) - self.last;
-        match self.doubt.take() {
-            Some(Doubt::Back { size, .. }) if gap >= size - JITTER && size >= LEAP => {
+        match self.suspected.take() {
+            Some(SuspectedStep::Back { size, .. }) if gap >= size - JITTER && size >= LEAP => {
                 self.shift -= size
             }
-            Some(Doubt::Back {
+            Some(SuspectedStep::Back {
                 size,
                 packets_left: left @ 1..,
             }) => {
-                self.doubt = Some(Doubt::Back {
+                self.suspected = Some(SuspectedStep::Back {
                     size,
                     packets_left: left - 1,
                 });
             }
-            Some(Doubt::Ahead {
+            Some(SuspectedStep::Ahead {
                 size,
                 time,
                 witness,
@@ -196,8 +197,8 @@ impl Clock {
                     _ => self.shift = self.shift.saturating_add(size).min(MAX_TIME),
                 }
             }
-            Some(doubt @ Doubt::Ahead { .. }) => self.doubt = Some(doubt),
-            Some(Doubt::Back { .. }) | None => {}
+            Some(suspected @ SuspectedStep::Ahead { .. }) => self.suspected = Some(suspected),
+            Some(SuspectedStep::Back { .. }) | None => {}
         }
     }
 

@@ -1,8 +1,8 @@
 //! Packets that were captured twice, as by `-i any`, a mirror port or two taps.
 //!
 //! The first sighting counts. A copy is known by its headers if it follows closely, and otherwise
-//! by having been seen at another point of the path. What those two leave of the data packets is
-//! compared with the data sent lately (`sender::classify`).
+//! by having been seen at another point of the path. A data packet that passes both tests
+//! is compared with the data sent lately (`sender::classify`).
 
 use whichcca_capture::Flags;
 
@@ -22,7 +22,7 @@ pub(super) struct CopiesSeen {
 
 /// What hints at whether a packet with old data is a copy.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Provenance {
+pub(super) struct CopyHints {
     /// Whether IP identifications differ between packets, so that equal ones mean something.
     pub ip_ids_vary: bool,
     /// Whether it was seen at another point than the newest packet of its direction.
@@ -39,7 +39,7 @@ pub(super) struct Copies {
     end: SeqNumber,
     /// The highest acknowledgment.
     ack: Option<SeqNumber>,
-    /// Where the packet that raised either was seen.
+    /// Where the last packet that raised `end` or `ack` was seen.
     point: Point,
     ip_id: u16,
     ip_ids_vary: bool,
@@ -78,7 +78,7 @@ impl Copies {
     #[inline(never)]
     fn repeats(&self, packet: &Packet, seen: CopiesSeen) -> bool {
         let (is_syn, is_bare) = (packet.has(Flags::SYN), packet.payload == 0);
-        let elsewhere = self.provenance(packet, seen).elsewhere;
+        let elsewhere = self.copy_hints(packet, seen).elsewhere;
         if elsewhere && is_bare && (seen.at_two_points || is_syn && packet.end_seq() == self.end) {
             return true;
         }
@@ -88,8 +88,8 @@ impl Copies {
     }
 
     #[inline(always)]
-    pub fn provenance(&self, packet: &Packet, seen: CopiesSeen) -> Provenance {
-        Provenance {
+    pub fn copy_hints(&self, packet: &Packet, seen: CopiesSeen) -> CopyHints {
+        CopyHints {
             ip_ids_vary: self.ip_ids_vary,
             elsewhere: self.count > 0 && packet.point() != self.point,
             seen,

@@ -139,12 +139,12 @@ impl Duplex {
         let is_data = packet.payload > 0 && !packet.has(Flags::RST);
         if copies.is_copy(packet, self.copies_seen)
             || is_data
-                && own.on_data(packet, || copies.provenance(packet, self.copies_seen))
+                && own.on_data(packet, || copies.copy_hints(packet, self.copies_seen))
                     == DataKind::Copy
         {
             counts.copies += 1;
             self.copies_seen.any = true;
-            self.copies_seen.at_two_points |= copies.provenance(packet, self.copies_seen).elsewhere;
+            self.copies_seen.at_two_points |= copies.copy_hints(packet, self.copies_seen).elsewhere;
             return;
         }
         counts.ecn_marks += u64::from(packet.is_congested());

@@ -3,9 +3,10 @@
 use whichcca_capture::Nanos;
 use whichcca_quic::{Ack, TransportParameters};
 
-use super::history::{History, Numbered};
-use super::streams::{Novelty, Streams};
-use crate::quic::events::{Answer, Events, Sent};
+use super::decryptor::Hints;
+use super::history::{History, SentPacket};
+use super::streams::{StreamData, Streams};
+use crate::quic::events::{Answer, Events, Loss, Sent};
 use crate::time::MICROSECOND;
 
 /// No receiver holds an ACK for longer (RFC 9000, section 18.2).
@@ -13,19 +14,18 @@ const MAX_ACK_DELAY_MICROSECONDS: u64 = 1_000 << 14;
 /// An ACK further past the packets captured is false, as a cut packet's frames can be.
 const MAX_UNSEEN_PACKETS: u64 = 1 << 20;
 
-/// One direction.
 #[derive(Clone)]
-pub(super) struct Half {
+pub(super) struct HalfConnection {
     pub events: Events,
-    pub history: History,
+    history: History,
     pub streams: Streams,
-    /// That of the ACKs which this direction's receiver sends.
+    /// The exponent of the delays in the receiver's ACK frames.
     ack_delay_exponent: u8,
     /// The highest packet number captured, and the highest acknowledged.
     pub largest: Option<u64>,
-    pub largest_acked: Option<u64>,
+    largest_acked: Option<u64>,
     /// The position after the last packet, and after the newest that was acknowledged.
-    pub end: i64,
+    end: i64,
     acked: i64,
     /// Bytes since the last new data whose frames are unknown.
     pub unread: u64,
@@ -41,27 +41,30 @@ pub(super) struct Half {
 
 /// What the frames of one packet said of its own direction.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct PacketData {
     pub has_data: bool,
-    novelty: Novelty,
+    /// Whether any of its stream data was sent before.
+    is_resent: bool,
+    /// The stream data before it that the capture has not seen.
+    skipped: u64,
     /// The stream and offset of its first new data.
     pub first_new: Option<(u64, u64)>,
 }
 
-impl Contents {
+impl PacketData {
     #[inline]
-    pub fn add(&mut self, novelty: Novelty, place: (u64, u64)) {
+    pub fn add(&mut self, data: StreamData, stream: u64, offset: u64) {
         self.has_data = true;
-        self.novelty.resent += novelty.resent;
-        self.novelty.skipped += novelty.skipped;
-        if novelty.resent == 0 {
+        self.is_resent |= data.resent > 0;
+        self.skipped += data.skipped;
+        if data.resent == 0 {
             self.first_new
-                .get_or_insert((place.0, place.1 - novelty.skipped));
+                .get_or_insert((stream, offset - data.skipped));
         }
     }
 }
 
-impl Half {
+impl HalfConnection {
     pub fn new(side: usize, receiver: Option<TransportParameters>, from_start: bool) -> Self {
         let exponent = receiver.map(|receiver| receiver.ack_delay_exponent);
         Self {
@@ -82,15 +85,37 @@ impl Half {
         }
     }
 
-    /// Takes a packet of the record whose events start at `first_sent`.
+    #[inline]
+    pub fn hints(&self) -> Hints {
+        Hints {
+            largest_acked: self.largest_acked,
+            next_data: self.streams.next_data(),
+        }
+    }
+
+    /// Takes the retransmission that begins a loss event, before the packet that carries it.
+    #[cold]
+    pub fn on_loss(&mut self, stream: u64, offset: u64) {
+        self.events.losses.push(Loss {
+            at: self.end,
+            lost: self.history.first_sending(stream, offset),
+            is_retransmission: true,
+        });
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.events.heap_bytes() + self.history.heap_bytes() + self.streams.heap_bytes()
+    }
+
+    /// Takes a packet of the record whose events start at `first_event`.
     #[inline]
     pub fn on_packet(
         &mut self,
         number: u64,
         time: Nanos,
         len: u32,
-        contents: &Contents,
-        first_sent: usize,
+        data: &PacketData,
+        first_event: usize,
     ) {
         if self.largest.is_some_and(|largest| number <= largest) {
             self.reordered += 1;
@@ -99,58 +124,56 @@ impl Half {
         }
         let after_gap = self.largest.replace(number).map_or(number, |it| it + 1);
         // Data that was skipped is in flight all the same, unless it was already counted unread.
-        let lacking = if self.lacks_numbers {
+        let missing_packets = if self.lacks_numbers {
             0
         } else {
             number - after_gap
         };
-        let most = lacking.saturating_mul(u16::MAX.into()).min(u32::MAX.into());
-        let skipped = contents
-            .novelty
-            .skipped
-            .saturating_sub(self.unread)
-            .min(most) as u32;
+        let max_skipped = missing_packets
+            .saturating_mul(u16::MAX.into())
+            .min(u32::MAX.into());
+        let skipped = data.skipped.saturating_sub(self.unread).min(max_skipped) as u32;
         let start = self.end;
-        if contents.has_data {
-            if contents.first_new.is_some() {
+        if data.has_data {
+            if data.first_new.is_some() {
                 self.unread = 0;
             }
             self.end += i64::from(skipped);
-            let is_resent = contents.novelty.resent > 0;
-            self.retransmissions += u64::from(is_resent);
-            self.add_sent(time, len, if is_resent { len } else { 0 }, first_sent);
+            self.retransmissions += u64::from(data.is_resent);
+            let resent = if data.is_resent { len } else { 0 };
+            self.add_sent(time, len, resent, first_event);
         }
-        self.history.push(Numbered {
+        self.history.push(SentPacket {
             number,
             time,
             start,
             end: self.end,
-            first_new: contents.first_new,
+            first_new: data.first_new,
             skipped,
             unread: 0,
         });
     }
 
     /// Takes the end of a record, which the snap length cut or which no key opened, for new data.
-    pub fn on_unread(&mut self, time: Nanos, len: u32, first_sent: usize) {
+    pub fn on_unread(&mut self, time: Nanos, len: u32, first_event: usize) {
         if len > 0 {
             self.unread += u64::from(len);
-            self.add_sent(time, len, 0, first_sent);
+            self.add_sent(time, len, 0, first_event);
             self.history.on_unread(time, len);
         }
     }
 
     /// The packets of one offloaded record make one event, as one offloaded segment does in TCP.
     #[inline]
-    fn add_sent(&mut self, time: Nanos, len: u32, resent: u32, first_sent: usize) {
-        if self.events.sent.len() == first_sent {
+    fn add_sent(&mut self, time: Nanos, len: u32, resent: u32, first_event: usize) {
+        if self.events.sent.len() == first_event {
             self.events.sent.push(Sent {
                 time,
                 ..Sent::default()
             });
         }
         self.end += i64::from(len);
-        let sent = &mut self.events.sent[first_sent];
+        let sent = &mut self.events.sent[first_event];
         (sent.end, sent.credit_used) = (self.end, self.streams.credit_used());
         sent.len += len;
         sent.resent += resent;

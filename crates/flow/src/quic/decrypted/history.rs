@@ -15,10 +15,10 @@ const MAX_WAIT: Nanos = 10 * SECOND;
 const REMEMBERED: usize = 4_096;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Numbered {
+pub(super) struct SentPacket {
     pub number: u64,
     pub time: Nanos,
-    /// The positions before `skipped`, and after the packet.
+    /// The position before the `skipped` data, and the position after the packet.
     pub start: i64,
     pub end: i64,
     /// The stream of its first new data, and the offset at which that stream stood before it.
@@ -31,7 +31,7 @@ pub(super) struct Numbered {
 
 /// The newest packet that an ACK covers.
 #[derive(Clone, Copy)]
-pub(super) struct Newest {
+pub(super) struct NewestAcked {
     pub end: i64,
     /// `None` if that very packet is not in the capture.
     pub time: Option<Nanos>,
@@ -39,16 +39,16 @@ pub(super) struct Newest {
 
 #[derive(Clone, Default)]
 pub(super) struct History {
-    waiting: Queue<Numbered>,
+    waiting: Queue<SentPacket>,
     /// The last packet that left `waiting`.
-    acked: Option<Numbered>,
-    /// The highest number at the last loss event.
+    acked: Option<SentPacket>,
+    /// The highest packet number at the last loss event.
     searched: u64,
 }
 
 impl History {
     #[inline]
-    pub fn push(&mut self, packet: Numbered) {
+    pub fn push(&mut self, packet: SentPacket) {
         if let Some(oldest) = self.waiting.front()
             && (self.waiting.len() == MAX_WAITING || packet.time - oldest.time > MAX_WAIT)
         {
@@ -76,14 +76,14 @@ impl History {
         }
     }
 
-    /// Forgets the packets up to the highest that `ack` covers. `on_missed` gets each that came
-    /// after data which reached the receiver, but not the capture.
+    /// Forgets the packets up to the highest that `ack` covers. `on_missed` gets each packet
+    /// that follows data which reached the receiver, but not the capture.
     #[inline]
     pub fn on_ack(
         &mut self,
         ack: &Ack<'_>,
-        mut on_missed: impl FnMut(&Numbered),
-    ) -> Option<Newest> {
+        mut on_missed: impl FnMut(&SentPacket),
+    ) -> Option<NewestAcked> {
         let mut ranges = ack.ranges();
         let mut lowest = u64::MAX;
         let count = self
@@ -109,7 +109,8 @@ impl History {
         (0..count).for_each(|_| self.waiting.pop());
 
         let packet = self.acked?;
-        // The next packet's number tells how many were unread. Until it comes, they count as few.
+        // The ACK may cover some of the unread packets of that packet's record. The next packet's
+        // number tells how many there were. Until it comes, they are taken to be as large as can be.
         let (later, unread) = (ack.largest - packet.number, u64::from(packet.unread));
         let record = unread + (packet.end - packet.start) as u64;
         let fewest = record
@@ -117,19 +118,19 @@ impl History {
             .saturating_sub(1);
         let most = unread.div_ceil(u64::from(*USUAL_SIZES.start()));
         let next = self.waiting.front();
-        let count = next
+        let unread_packets = next
             .map_or(fewest, |next| next.number - packet.number - 1)
             .min(most);
-        Some(Newest {
-            end: packet.end + (unread * later.min(count) / count.max(1)) as i64,
+        Some(NewestAcked {
+            end: packet.end + (unread * later.min(unread_packets) / unread_packets.max(1)) as i64,
             time: (later <= most).then_some(packet.time),
         })
     }
 
     /// The position and time of the packet that first carried this data, or that first skipped it.
     /// Only the packets since the last loss event are searched, as the data is younger than that.
-    pub fn turn_of(&mut self, stream: u64, offset: u64) -> Option<(i64, Nanos)> {
-        let began_before = |packet: &&Numbered| {
+    pub fn first_sending(&mut self, stream: u64, offset: u64) -> Option<(i64, Nanos)> {
+        let began_before = |packet: &&SentPacket| {
             packet
                 .first_new
                 .is_some_and(|(id, from)| id == stream && from <= offset)

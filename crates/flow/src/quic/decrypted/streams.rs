@@ -14,7 +14,7 @@ const MAX_CREDIT: u64 = (1 << 62) - 1;
 
 /// What a STREAM frame's data is to its sender. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Novelty {
+pub(super) struct StreamData {
     /// The part that was sent before.
     pub resent: u64,
     /// The data before it that the capture has not seen.
@@ -41,7 +41,7 @@ pub(super) struct Streams {
     sender: usize,
     receiver: Option<TransportParameters>,
     from_start: bool,
-    /// The stream of the last frame is kept out of the map, as the next frame is nearly always its.
+    /// The stream of the last frame is kept out of `others`, as the next frame nearly always continues it.
     current: (u64, Stream),
     frames_in_a_row: u32,
     others: HashMap<u64, Stream>,
@@ -78,7 +78,7 @@ impl Streams {
         streams
     }
 
-    /// A stream of which there is no record. Its id's low bits give its opener and its kind.
+    /// A stream of which there is no record. Its id's low bits give its initiator and its kind.
     fn unseen(&self, id: u64) -> Stream {
         let is_new = self.from_start && self.forgotten.is_none_or(|forgotten| id > forgotten);
         let limit = self
@@ -86,7 +86,7 @@ impl Streams {
             .filter(|_| is_new)
             .map(|receiver| match id & 3 {
                 2 | 3 => receiver.max_stream_data_uni,
-                opener if opener as usize == self.sender => receiver.max_stream_data_remote,
+                initiator if initiator as usize == self.sender => receiver.max_stream_data_remote,
                 _ => receiver.max_stream_data_local,
             });
         Stream {
@@ -96,6 +96,7 @@ impl Streams {
         }
     }
 
+    /// Stores a stream other than the current one.
     fn keep(&mut self, id: u64, stream: Stream) {
         self.others.insert(id, stream);
         if self.others.len() > MAX_STREAMS {
@@ -108,7 +109,14 @@ impl Streams {
 
     /// Takes a STREAM frame, of a packet that `is_late` if one with a higher number overtook it.
     #[inline]
-    pub fn on_data(&mut self, id: u64, offset: u64, len: u64, fin: bool, is_late: bool) -> Novelty {
+    pub fn on_data(
+        &mut self,
+        id: u64,
+        offset: u64,
+        len: u64,
+        fin: bool,
+        is_late: bool,
+    ) -> StreamData {
         if id != self.current.0 {
             let stream = self.others.remove(&id).unwrap_or_else(|| self.unseen(id));
             let (id, stream) = std::mem::replace(&mut self.current, (id, stream));
@@ -140,7 +148,7 @@ impl Streams {
         if self.forgotten.is_none_or(|forgotten| id > forgotten) || counted > 0 {
             self.offsets = self.offsets.saturating_add(end.saturating_sub(counted));
         }
-        Novelty {
+        StreamData {
             resent,
             skipped: offset.saturating_sub(highest),
             begins_loss,
@@ -170,6 +178,13 @@ impl Streams {
         }
     }
 
+    /// The stream of the last frame, and the offset at which its new data would go on.
+    #[inline]
+    pub fn next_data(&self) -> Option<(u64, u64)> {
+        Some((self.current.0, self.current.1.highest?))
+    }
+
+    /// The connection's flow-control credit that the data so far has used up.
     #[inline]
     pub fn credit_used(&self) -> i64 {
         self.offsets.min(MAX_CREDIT) as i64

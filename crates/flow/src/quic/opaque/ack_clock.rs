@@ -9,13 +9,14 @@
 
 use whichcca_capture::Nanos;
 
-use super::trail::{Trail, Unit};
+use super::timeline::{Timeline, Unit};
 use crate::quic::spin::Flip;
 
 /// The data is compared over spans of at least two round trips and this many ACKs.
 const ACKS_PER_SPAN: Nanos = 16;
 /// A long block has about this many spans.
 const MAX_SPANS: Nanos = 400;
+/// With fewer spans, nothing is taken to be steady.
 const MIN_SPANS: usize = 6;
 /// Quantiles of the gaps between ACKs come from about this many.
 const SAMPLED_GAPS: usize = 2_048;
@@ -27,6 +28,7 @@ const SAME_GAP: f64 = 1.01;
 const STEADY_SHARE: f64 = 0.1;
 /// The sender's usual rate lies within this share of a full link's.
 const NEAR_LINK_RATE: f64 = 0.08;
+/// Where gaps are short and very steady, a sender that loses much may exceed it by this share.
 const LOSSY_EXCESS: f64 = 0.22;
 
 /// What each ACK adds to the data acknowledged.
@@ -42,7 +44,7 @@ pub(super) struct AckClock {
     pub long_gap: Nanos,
 }
 
-/// What came between two ACKs that lie some way apart.
+/// The ACKs and the time between two ACKs some way apart, and the data sent then in each [`Unit`].
 struct Span {
     acks: f64,
     nanos: f64,
@@ -52,19 +54,19 @@ struct Span {
 
 impl AckClock {
     /// `None` if nothing is steady enough. `flips` are the receiver's.
-    pub fn fit(trail: &Trail<'_>, flips: &[Flip]) -> Option<Self> {
-        let acks = trail.answers.len();
+    pub fn fit(timeline: &Timeline<'_>, flips: &[Flip]) -> Option<Self> {
+        let acks = timeline.answers.len();
         // An odd stride does not keep step with ACKs that come in pairs.
         let sampled = (1..acks).step_by((acks / SAMPLED_GAPS) | 1);
-        let mut gaps: Vec<_> = sampled.map(|ack| trail.gap(ack)).collect();
+        let mut gaps: Vec<_> = sampled.map(|ack| timeline.gap(ack)).collect();
         gaps.sort_unstable();
         let (usual_gap, long_gap) = (*gaps.get(gaps.len() / 2)?, gaps[gaps.len() * 9 / 10]);
-        let spans = spans(trail, usual_gap);
+        let spans = spans(timeline, usual_gap);
         let per_ack = quantile(spans.iter().map(|it| it.datagrams / it.acks), 0.5);
         let (unit, advances) = if !flips.is_empty() {
             (
                 Unit::Datagrams,
-                by_spin(trail, flips, per_ack.unwrap_or(1.0)),
+                by_spin(timeline, flips, per_ack.unwrap_or(1.0)),
             )
         } else if spans.len() < MIN_SPANS {
             return None;
@@ -72,7 +74,7 @@ impl AckClock {
             match choose(&spans, &gaps, per_ack?)? {
                 Steady::Count(count) => (Unit::Datagrams, vec![count; acks]),
                 Steady::Rate(rate) => {
-                    let advances = (0..acks).map(|ack| rate * trail.gap(ack) as f64);
+                    let advances = (0..acks).map(|ack| rate * timeline.gap(ack) as f64);
                     (Unit::LinkTime, advances.collect())
                 }
             }
@@ -95,13 +97,13 @@ enum Steady {
     Rate(f64),
 }
 
-/// `gaps` are sorted.
+/// Whether the count or the rate is steady, if either is. `gaps` are the sorted gaps between ACKs.
 fn choose(spans: &[Span], gaps: &[Nanos], per_ack: f64) -> Option<Steady> {
     let count = (per_ack / USUAL_GROWTH).round().max(1.0);
     let has_count = |span: &&Span| (0.965..1.065).contains(&(span.datagrams / span.acks / count));
-    let counted = spans.iter().filter(has_count).count() as f64 / spans.len() as f64;
+    let counted_share = spans.iter().filter(has_count).count() as f64 / spans.len() as f64;
     // A timer's ACKs cover more as the rate rises, and pass a large count by chance.
-    let is_counted = counted >= if count <= 2.0 { 0.3 } else { 0.6 };
+    let is_counted = counted_share >= if count <= 2.0 { 0.3 } else { 0.6 };
 
     let usual_rate = quantile(spans.iter().map(|it| it.link_time / it.nanos), 0.6)?;
     let (gap, share) = commonest_gap(gaps, 0.7 / usual_rate);
@@ -119,7 +121,7 @@ fn choose(spans: &[Span], gaps: &[Nanos], per_ack: f64) -> Option<Steady> {
         // The sender leaves the link idle at times, and fills it in bursts.
         let longer = gaps.iter().filter(|&&it| it as f64 > 1.2 * gap).count();
         (rate, is_steady) = (count / gap, longer * 7 < gaps.len());
-    } else if is_steady && counted >= 0.8 {
+    } else if is_steady && counted_share >= 0.8 {
         // Where many datagrams are short, the commonest gap has one of those in it.
         let by_count = |it: &Span| count * it.acks * (it.link_time / it.datagrams) / it.nanos;
         let by_count = quantile(spans.iter().filter(has_count).map(by_count), 0.6)?;
@@ -136,18 +138,19 @@ fn choose(spans: &[Span], gaps: &[Nanos], per_ack: f64) -> Option<Steady> {
     }
 }
 
-fn spans(trail: &Trail<'_>, usual_gap: Nanos) -> Vec<Span> {
-    let whole = trail.time(trail.answers.len() - 1) - trail.time(0);
-    let least = (trail.base.saturating_mul(2))
+/// Divides the ACKs into spans that are long enough to even out bursts.
+fn spans(timeline: &Timeline<'_>, usual_gap: Nanos) -> Vec<Span> {
+    let whole = timeline.time(timeline.answers.len() - 1) - timeline.time(0);
+    let least = (timeline.base.saturating_mul(2))
         .max(usual_gap.saturating_mul(ACKS_PER_SPAN))
         .max(whole / MAX_SPANS + 1);
     let (mut spans, mut from) = (Vec::new(), 0);
-    for to in 1..trail.answers.len() {
-        if trail.time(to) - trail.time(from) >= least {
-            let data = |unit| trail.sent_before(unit, to) - trail.sent_before(unit, from);
+    for to in 1..timeline.answers.len() {
+        if timeline.time(to) - timeline.time(from) >= least {
+            let data = |unit| timeline.sent_before(unit, to) - timeline.sent_before(unit, from);
             spans.push(Span {
                 acks: (to - from) as f64,
-                nanos: (trail.time(to) - trail.time(from)) as f64,
+                nanos: (timeline.time(to) - timeline.time(from)) as f64,
                 datagrams: data(Unit::Datagrams),
                 link_time: data(Unit::LinkTime),
             });
@@ -189,13 +192,13 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
 
 /// The ACK that flips the bit covers the sender's own flip, and half an ACK's worth more on
 /// average. The ACKs between two flips share the data between them evenly.
-fn by_spin(trail: &Trail<'_>, flips: &[Flip], per_ack: f64) -> Vec<f64> {
-    let (mut advances, mut acked) = (Vec::with_capacity(trail.answers.len()), 0.0);
+fn by_spin(timeline: &Timeline<'_>, flips: &[Flip], per_ack: f64) -> Vec<f64> {
+    let (mut advances, mut acked) = (Vec::with_capacity(timeline.answers.len()), 0.0);
     for flip in flips {
-        let acks = trail
+        let acks = timeline
             .answers
             .partition_point(|answer| answer.time <= flip.time);
-        let before_flip = trail.sent_by(Unit::Datagrams, flip.time - flip.leg - 1);
+        let before_flip = timeline.sent_by(Unit::Datagrams, flip.time - flip.leg - 1);
         let covered = (before_flip + (per_ack + 1.0) / 2.0).max(acked);
         if acks > advances.len() {
             advances.resize(acks, (covered - acked) / (acks - advances.len()) as f64);
@@ -203,6 +206,6 @@ fn by_spin(trail: &Trail<'_>, flips: &[Flip], per_ack: f64) -> Vec<f64> {
         }
     }
     let last = advances.last().copied().unwrap_or(per_ack);
-    advances.resize(trail.answers.len(), last);
+    advances.resize(timeline.answers.len(), last);
     advances
 }

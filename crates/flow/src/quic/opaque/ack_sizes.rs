@@ -13,7 +13,7 @@ const MAX_GROWTH: u32 = 24;
 /// (RFC 9000, section 16).
 const LONGER_NUMBERS: [usize; 2] = [1 << 6, 1 << 14];
 
-/// Adds a packet's size to `sizes`. One with a request or other data gets the size of the last ACKs.
+/// Adds a packet's size to `sizes`. A packet with a request or other data gets the size of the last ACKs.
 pub(super) fn push(sizes: &mut Vec<u32>, len: u32) {
     let usual = sizes.iter().rev().take(2).min().copied().unwrap_or(len);
     sizes.push(if len > usual.saturating_add(MAX_GROWTH) {

@@ -3,8 +3,8 @@
 use whichcca_capture::Nanos;
 
 use super::ack_clock::AckClock;
-use super::reckoning::{FullQueue, Reckoning};
-use super::trail::{Trail, records_by};
+use super::ack_matcher::{AckMatcher, FullQueue};
+use super::timeline::{Timeline, records_by};
 use super::{Record, ack_sizes};
 use crate::quic::events::{Answer, Events, Loss, Sent};
 use crate::quic::segment_size;
@@ -18,13 +18,13 @@ const LONGEST_RTT: Nanos = 2 * SECOND;
 const MAX_CARRIED: usize = 1 << 15;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Half {
+pub(super) struct HalfConnection {
     /// The position after the last data.
     pub end: i64,
     last_sent: Option<Nanos>,
     /// The position after the newest data that was acknowledged.
     acked: i64,
-    /// The last block's records after that.
+    /// The last block's records after `acked`.
     unacked: Vec<Sent>,
     /// Marked packets that no answer has reported yet.
     marked: u16,
@@ -33,7 +33,7 @@ pub(super) struct Half {
     full_queue: Option<FullQueue>,
 }
 
-impl Half {
+impl HalfConnection {
     /// The events of what `side` sent. `legs` has the least time from the capture point to each side
     /// and back, and `flips` the receiver's flips of the spin bit.
     pub fn infer(
@@ -50,10 +50,11 @@ impl Half {
         let carried = events.sent.len();
         let sizes = self.gather(records, side, &mut events);
         let (upstream, downstream) = (legs[side].unwrap_or(GUESS), legs[1 - side]);
-        let far = downstream.filter(|&leg| leg > REACTION.max(upstream / 9));
-        let losses = far.and_then(|base| self.reckon(&mut events, &sizes, base, flips));
+        // Beside the receiver, the ACKs come at once and show no queue.
+        let base_rtt = downstream.filter(|&leg| leg > REACTION.max(upstream / 9));
+        let losses = base_rtt.and_then(|base| self.match_acks(&mut events, &sizes, base, flips));
         let losses = losses.unwrap_or_else(|| {
-            events.hides_flight = far.is_some();
+            events.hides_flight = base_rtt.is_some();
             self.assume_no_queue(&mut events, downstream);
             // The queue that overflowed is taken to be as long as the path.
             let rtt = 2 * (upstream + downstream.unwrap_or(0));
@@ -67,7 +68,7 @@ impl Half {
                 .collect()
         });
         for (ack, rtt) in losses {
-            let is_timed = far.is_some() && !events.hides_flight;
+            let is_timed = base_rtt.is_some() && !events.hides_flight;
             self.add_loss(&mut events, ack, rtt, is_timed);
         }
         let first_unacked = events.sent.partition_point(|sent| sent.end <= self.acked);
@@ -127,7 +128,7 @@ impl Half {
 
     /// Fills in the answers from the ACK clock, if there is one. Gives the answers that began a loss
     /// event, each with its RTT.
-    fn reckon(
+    fn match_acks(
         &mut self,
         events: &mut Events,
         sizes: &[u32],
@@ -136,10 +137,10 @@ impl Half {
     ) -> Option<Vec<(usize, Nanos)>> {
         let Events { sent, answers, .. } = events;
         let size = segment_size::estimate(sent.iter().map(|sent| sent.len))?;
-        let trail = Trail::new(sent, answers, sizes, base, size);
-        let clock = AckClock::fit(&trail, flips)?;
-        let (acked, losses) = Reckoning::run(&trail, &clock, &mut self.full_queue);
-        let totals = trail.into_totals(clock.unit);
+        let timeline = Timeline::new(sent, answers, sizes, base, size);
+        let clock = AckClock::fit(&timeline, flips)?;
+        let (acked, losses) = AckMatcher::run(&timeline, &clock, &mut self.full_queue);
+        let totals = timeline.into_totals(clock.unit);
         let mut record = 0;
         for (answer, acked) in answers.iter_mut().zip(acked) {
             while record + 1 < sent.len() && totals[record + 1] < acked - 0.5 {

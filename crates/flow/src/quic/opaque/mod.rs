@@ -1,14 +1,14 @@
 //! The events of a connection without its secrets, from the sizes and times of its datagrams.
 
 mod ack_clock;
+mod ack_matcher;
 mod ack_sizes;
 mod half;
-mod reckoning;
-mod trail;
+mod timeline;
 
 use whichcca_capture::Nanos;
 
-use self::half::Half;
+use self::half::HalfConnection;
 use super::events::Events;
 use super::segment_size::NEARLY_FULL;
 use super::spin::Flip;
@@ -35,7 +35,7 @@ pub(super) struct Opaque {
     records: Vec<Record>,
     /// The side that sent the last full datagram.
     sending: Option<usize>,
-    halves: [Half; 2],
+    halves: [HalfConnection; 2],
 }
 
 impl Opaque {
@@ -67,7 +67,11 @@ impl Opaque {
 
     pub fn heap_bytes(&self) -> usize {
         self.records.capacity() * size_of::<Record>()
-            + self.halves.iter().map(Half::heap_bytes).sum::<usize>()
+            + self
+                .halves
+                .iter()
+                .map(HalfConnection::heap_bytes)
+                .sum::<usize>()
     }
 
     /// Fills in the bytes that `side` sent, in which retransmissions cannot be told from new data.

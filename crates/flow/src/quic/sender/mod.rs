@@ -14,7 +14,7 @@ use super::events::{Answer, Events, Loss, Sent};
 use super::segment_size;
 use crate::queue::Queue;
 use crate::steps::{
-    Delivery, HandshakeTimes, Intervals, REACTION, RttEstimator, StepBuilder, mark_thin_steps,
+    Delivery, HandshakeTimes, Intervals, REACTION, RttEstimator, StepBuilder, mark_missing_steps,
     with_slack,
 };
 use crate::{CaptureFault, Direction, Settings};
@@ -33,14 +33,15 @@ pub(super) struct Sender {
     last_flight: i64,
     /// Answers that passed the capture point, and have yet to reach the sender.
     pending: Queue<Answer>,
-    /// The last answer that did, and told it something new.
+    /// The last answer that reached the sender and told it something new.
     known: Answer,
     /// How many answers have acknowledged more since the last data.
     acks_in_gap: u32,
     acks_seen: bool,
-    /// Whether the block's answers show the flight.
+    /// Whether this block's answers show the flight, and whether those of any block did.
     shows_flight: bool,
-    /// The mean gap after a full datagram, lately.
+    has_shown_flight: bool,
+    /// The moving mean of the gap after a full datagram, in nanoseconds.
     spacing: f32,
     delivery: Delivery,
     /// Whether a reply has reached the sender since its last data.
@@ -52,6 +53,7 @@ pub(super) struct Sender {
     lacks_acks: bool,
     /// Loss recovery lasts until this position is acknowledged (RFC 9002, section 7.3.2).
     recover: i64,
+    /// The bytes retransmitted so far. A position less these is an offset into the data.
     resent: i64,
     loss_events: u64,
     timeouts: u64,
@@ -76,6 +78,7 @@ impl Sender {
             acks_in_gap: 0,
             acks_seen: false,
             shows_flight: true,
+            has_shown_flight: false,
             spacing: 0.0,
             delivery: Delivery::default(),
             was_prompted: false,
@@ -105,8 +108,9 @@ impl Sender {
         self.segment_size = segment_size::estimate(lengths).or(self.segment_size);
         self.acks_seen |= !events.answers.is_empty();
         self.shows_flight = !events.hides_flight;
+        self.has_shown_flight |= self.shows_flight;
         self.upstream
-            .begin_block(events.echoes, &events.sent, &mut self.rtt);
+            .begin_block(events.upstream_samples, &events.sent, &mut self.rtt);
         let mut answers = events.answers.into_iter().peekable();
         let mut losses = events.losses.into_iter().peekable();
         for sent in events.sent {
@@ -139,8 +143,8 @@ impl Sender {
         self.pending.push(answer);
     }
 
-    /// Lets the answers arrive that were captured by `horizon`, but for those of data that is sent
-    /// after the position `sent`, which a coarse clock can give the same time.
+    /// Lets the answers reach the sender that were captured by `horizon` and acknowledge nothing past
+    /// the position `sent`. A coarse clock can give data and its ACK the same time.
     #[inline]
     fn hear_until(&mut self, horizon: Nanos, sent: i64) {
         while let Some(&answer) = self
@@ -229,9 +233,10 @@ impl Sender {
         if loss.is_retransmission && self.follows_timeout(sent) {
             self.timeouts += 1;
             self.steps.on_timeout();
-        } else if let Some((position, turn)) = loss.lost {
-            self.steps.on_repair(sent.time - turn, loss.at - position);
-            self.rtt.on_repair(sent.time - turn);
+        } else if let Some((position, first_sent)) = loss.lost {
+            self.steps
+                .on_repair(sent.time - first_sent, loss.at - position);
+            self.rtt.on_repair(sent.time - first_sent);
         }
     }
 
@@ -271,17 +276,61 @@ impl Sender {
             .steps
             .iter()
             .filter(|step| direction.hides_queue(step));
-        direction.rtt_is_floor = 2 * hiding.count() > direction.steps.len() || !self.shows_flight;
+        direction.rtt_is_floor =
+            2 * hiding.count() > direction.steps.len() || !self.has_shown_flight;
         if direction.rtt_is_floor {
             direction.flight_max = None;
         }
         if direction.missed_bytes > 0 {
             direction.faults.insert(CaptureFault::MissingData);
-            mark_thin_steps(&mut direction.steps);
+            mark_missing_steps(&mut direction.steps);
         }
         if self.lacks_acks {
             direction.faults.insert(CaptureFault::MissingAcks);
             direction.flight_max = None;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::MILLISECOND;
+
+    const RTT: Nanos = 40 * MILLISECOND;
+
+    /// One datagram in each round trip, as a capture at the sender shows it.
+    fn rounds(count: i64) -> Events {
+        let sent = |round| Sent {
+            time: round * RTT,
+            end: (round + 1) * 1_200,
+            len: 1_200,
+            ..Sent::default()
+        };
+        let answer = |round| Answer {
+            time: round * RTT,
+            acked: round * 1_200,
+            downstream: Some(RTT),
+            ..Answer::default()
+        };
+        Events {
+            sent: (0..count).map(sent).collect(),
+            answers: (1..=count).map(answer).collect(),
+            ..Events::default()
+        }
+    }
+
+    #[test]
+    fn a_last_block_that_is_too_short_to_show_the_flight_leaves_that_of_the_others() {
+        let mut sender = Sender::new(Some(0), Some(RTT), &Settings::default());
+        sender.replay(rounds(20));
+        sender.replay(Events {
+            hides_flight: true,
+            ..Events::default()
+        });
+        let mut direction = Direction::default();
+        sender.finish(&mut direction);
+        assert_eq!(direction.flight_max, Some(1_200));
+        assert!(direction.loaded_rtt().is_some());
     }
 }

@@ -11,7 +11,7 @@ use crate::time::MILLISECOND;
 /// A silence this long, and of several round trips, was ended by a timer. It is TCP's shortest
 /// timeout, so that the word means the same in both transports.
 const TIMEOUT: Nanos = 200 * MILLISECOND;
-/// A sender with data waiting lets at most this fraction of its window go unused.
+/// A sender with data waiting lets at most one part in this many of its window go unused.
 const DEFERRED: i64 = 5;
 /// With this many segments in flight, a sender is not merely taking turns with its peer.
 const BUSY_SEGMENTS: i64 = 4;

@@ -6,7 +6,7 @@ use whichcca_capture::{Flags, Nanos};
 
 use super::Sender;
 use super::feedback::{AckState, PendingAck};
-use super::scoreboard::{Known, Sack};
+use super::scoreboard::{DuplicateAck, Sack};
 use crate::tcp::{AckKind, Packet};
 
 /// An ACK of data that the capture lacks is believed at once if it advances by no more than this:
@@ -136,13 +136,13 @@ impl Sender {
         let has_arrived = self.rtt.is_beside_receiver() && !self.holes.is_empty();
         let leg = self.rtt.lowest_downstream().unwrap_or(0);
         let too_recent = self.history.sent_after(time - leg / 8 * 7);
-        let known = Known {
+        let duplicate = DuplicateAck {
             snd_una,
             arrived: if has_arrived { self.snd_max } else { snd_una },
             may_have_arrived: too_recent.unwrap_or(self.snd_max),
             segment_size: self.segment_size.get().into(),
         };
-        self.scoreboard.on_duplicate(time, known);
+        self.scoreboard.on_duplicate(time, duplicate);
     }
 
     /// Times the newest data that the ACK at `time` is the first to cover.

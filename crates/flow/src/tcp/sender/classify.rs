@@ -6,7 +6,7 @@ use super::history::Sent;
 use super::holes::Hole;
 use super::{MIN_RTO, Sender};
 use crate::DataKind;
-use crate::tcp::copies::Provenance;
+use crate::tcp::copies::CopyHints;
 use crate::tcp::seq::ticks_between;
 use crate::time::{MILLISECOND, SECOND};
 
@@ -16,7 +16,7 @@ const REORDERING: Nanos = 3 * MILLISECOND;
 const MIN_KEEP_ALIVE: Nanos = SECOND;
 
 impl Sender {
-    pub(super) fn classify_data(&self, sent: &Sent, provenance: Provenance) -> DataKind {
+    pub(super) fn classify_data(&self, sent: &Sent, copy_hints: CopyHints) -> DataKind {
         let (snd_una, gap) = (self.captured.snd_una, self.gap_before(sent.time));
         if sent.length == 1 {
             if self.acks_seen && self.captured.rwnd == 0 && sent.start() == snd_una {
@@ -34,7 +34,7 @@ impl Sender {
             DataKind::New
         } else if let Some(hole) = self.holes.within(sent.start(), sent.end) {
             self.classify_filling(sent, &hole)
-        } else if self.is_copy(sent, provenance, gap) {
+        } else if self.is_copy(sent, copy_hints, gap) {
             DataKind::Copy
         } else if self.is_tail_loss_probe(sent, gap) {
             DataKind::TailLossProbe
@@ -54,21 +54,21 @@ impl Sender {
         }
     }
 
-    fn is_copy(&self, sent: &Sent, provenance: Provenance, gap: Nanos) -> bool {
-        let is_original = |earlier: &Sent| self.is_original(earlier, sent, provenance);
+    fn is_copy(&self, sent: &Sent, copy_hints: CopyHints, gap: Nanos) -> bool {
+        let is_original = |earlier: &Sent| self.is_original(earlier, sent, copy_hints);
         // Some stacks retransmit twice in a row, which only a capture with copies explains away.
-        let resends_too = provenance.ip_ids_vary || provenance.seen.any;
+        let resends_too = copy_hints.ip_ids_vary || copy_hints.seen.any;
         let mut sendings = self.history.sendings(sent.start(), resends_too).peekable();
         match ticks(self.newest_tsval, sent.tsval) {
             Some(1..) => false,
             // A retransmission bears the time at which it was sent, and not that of the original.
             Some(..0) if sendings.peek().is_none() => true,
             Some(..0) => {
-                sendings.any(|earlier| earlier.tsval == sent.tsval) || provenance.elsewhere
+                sendings.any(|earlier| earlier.tsval == sent.tsval) || copy_hints.elsewhere
             }
-            Some(0) if provenance.elsewhere => true,
+            Some(0) if copy_hints.elsewhere => true,
             // After a timeout, a sender may have been given another route.
-            None if provenance.elsewhere && (provenance.seen.at_two_points || gap < MIN_RTO) => {
+            None if copy_hints.elsewhere && (copy_hints.seen.at_two_points || gap < MIN_RTO) => {
                 true
             }
             _ => sendings.any(is_original),
@@ -76,7 +76,7 @@ impl Sender {
     }
 
     /// Whether `sent` is `earlier` again, and no retransmission of its data.
-    fn is_original(&self, earlier: &Sent, sent: &Sent, provenance: Provenance) -> bool {
+    fn is_original(&self, earlier: &Sent, sent: &Sent, copy_hints: CopyHints) -> bool {
         let age = sent.time - earlier.time;
         let too_soon_to_resend = match sent.tsval {
             Some(_) => age < self.rtt.current() / 4 * 3,
@@ -84,7 +84,7 @@ impl Sender {
         };
         if earlier.tsval != sent.tsval {
             return false;
-        } else if !provenance.ip_ids_vary || sent.ip_id == 0 {
+        } else if !copy_hints.ip_ids_vary || sent.ip_id == 0 {
             return too_soon_to_resend;
         }
         // Segmenting an offloaded packet numbers the pieces on from its identification.
@@ -93,7 +93,7 @@ impl Sender {
             return age / 2 < self.rtt.current().max(REORDERING);
         }
         // A firewall may give the copy another identification. That takes surer evidence.
-        provenance.seen.any && too_soon_to_resend
+        copy_hints.seen.any && too_soon_to_resend
             || self.rtt.floor().is_some_and(|rtt| age < rtt / 4)
     }
 

@@ -6,33 +6,33 @@ use whichcca_capture::{Flags, Nanos};
 
 use super::history::Sent;
 use super::holes::Hole;
-use super::initial_window::Moment;
+use super::initial_window::SenderState;
 use super::{MIN_RTO, Sender};
 use crate::steps::{MIN_STEP, REACTION};
 use crate::tcp::Packet;
-use crate::tcp::copies::Provenance;
+use crate::tcp::copies::CopyHints;
 use crate::tcp::seq::ticks_between;
 use crate::{Basis, DataKind};
 
 impl Sender {
     /// Takes a packet with payload, and tells what it was.
     #[inline(always)]
-    pub fn on_data(&mut self, packet: &Packet, provenance: impl Fn() -> Provenance) -> DataKind {
+    pub fn on_data(&mut self, packet: &Packet, copy_hints: impl Fn() -> CopyHints) -> DataKind {
         let start = self.offset(packet.data_seq());
         let sent = Sent::new(packet, start + i64::from(packet.payload));
         if start == self.snd_max && sent.length > 1 && self.data_span.is_some() {
             self.on_sent(packet, sent, DataKind::New);
             return DataKind::New;
         }
-        self.on_unusual_data(packet, sent.end, provenance())
+        self.on_unusual_data(packet, sent.end, copy_hints())
     }
 
     /// The first data, a single byte, or data that does not follow on from the highest byte sent.
     #[cold]
     #[inline(never)]
-    fn on_unusual_data(&mut self, packet: &Packet, end: i64, provenance: Provenance) -> DataKind {
+    fn on_unusual_data(&mut self, packet: &Packet, end: i64, copy_hints: CopyHints) -> DataKind {
         let sent = Sent::new(packet, end);
-        let kind = self.classify_data(&sent, provenance);
+        let kind = self.classify_data(&sent, copy_hints);
         match kind {
             DataKind::Copy | DataKind::KeepAlive | DataKind::ZeroWindowProbe => {
                 if kind == DataKind::ZeroWindowProbe {
@@ -54,7 +54,7 @@ impl Sender {
     #[inline(always)]
     fn on_sent(&mut self, packet: &Packet, sent: Sent, kind: DataKind) {
         let is_resent = matches!(kind, DataKind::Retransmission | DataKind::TailLossProbe);
-        let first_turn = match kind {
+        let first_sent = match kind {
             DataKind::New => None,
             _ => self.on_old(&sent, kind),
         };
@@ -64,7 +64,7 @@ impl Sender {
         self.catch_up(packet, !is_resent);
         let gap = self.pass_time(sent.time, sent.start() == self.snd_max);
         if is_resent {
-            self.on_retransmission(sent, kind, first_turn, gap);
+            self.on_retransmission(sent, kind, first_sent, gap);
         }
         if sent.end > self.snd_max {
             self.on_new(packet, sent);
@@ -129,7 +129,7 @@ impl Sender {
     #[inline(never)]
     fn seek_initial_window(&mut self, packet: &Packet, end: i64, drained: bool) {
         let horizon = packet.time - self.rtt.upstream() / 2;
-        let moment = Moment {
+        let state = SenderState {
             time: packet.time,
             snd_una: self.feedback.most_acked(packet.timestamps(), horizon),
             snd_max: self.snd_max,
@@ -137,10 +137,10 @@ impl Sender {
             rtt: self.rtt.current(),
         };
         let size = self.segment_size.get();
-        let timed = self.rtt.basis() != Basis::Guess && moment.rtt >= MIN_STEP;
+        let timed = self.rtt.basis() != Basis::Guess && state.rtt >= MIN_STEP;
         // Data that the capture missed may have gone before the ACK or after it.
         let is_sure = timed && end - i64::from(packet.payload) == self.snd_max;
-        if self.initial_window.on_new(moment, end, size) && (!is_sure || self.fills_rwnd()) {
+        if self.initial_window.on_new(state, end, size) && (!is_sure || self.fills_rwnd()) {
             self.initial_window.found = None;
         }
     }
@@ -180,13 +180,13 @@ impl Sender {
         self.rtt.on_resumed(gap, first_ack.map(|time| now - time));
     }
 
-    /// `first_turn` is when the data was first sent or skipped, if that is remembered.
+    /// `first_sent` is when the data was first sent or skipped, if that is remembered.
     #[inline(never)]
     fn on_retransmission(
         &mut self,
         sent: Sent,
         kind: DataKind,
-        first_turn: Option<Nanos>,
+        first_sent: Option<Nanos>,
         gap: Nanos,
     ) {
         let first_data = self.data_span.map_or(0, |(first, _)| first);
@@ -201,9 +201,9 @@ impl Sender {
         {
             let hole = self.first_hole.filter(|&(start, _)| start == sent.start());
             self.steps
-                .on_loss(sent.start(), first_turn.or(hole.map(|(_, time)| time)));
-            if let Some(first_turn) = first_turn.filter(|_| !timeout && !is_probe) {
-                let delay = sent.time - first_turn;
+                .on_loss(sent.start(), first_sent.or(hole.map(|(_, time)| time)));
+            if let Some(first_sent) = first_sent.filter(|_| !timeout && !is_probe) {
+                let delay = sent.time - first_sent;
                 self.steps.on_repair(delay, self.snd_max - sent.start());
                 self.rtt.on_repair(delay);
             }

@@ -4,7 +4,7 @@ use whichcca_capture::Nanos;
 
 use super::Sender;
 use super::holes::Hole;
-use crate::steps::{MOSTLY, mark_thin_steps};
+use crate::steps::{MOSTLY, mark_missing_steps};
 use crate::time::SECOND;
 use crate::{CaptureFault, Direction};
 
@@ -111,7 +111,7 @@ impl Gaps {
         let missed = self.missed + beyond_captured;
         if missed > 0 {
             direction.faults.insert(CaptureFault::MissingData);
-            mark_thin_steps(&mut direction.steps);
+            mark_missing_steps(&mut direction.steps);
         }
         // A receiver acknowledges at least every second segment, and offload joins only so many.
         let is_filtered = !self.pure_acks && direction.packets >= 10.max(3 * answers);

@@ -13,7 +13,7 @@ const MAX_PACKETS: u32 = 512;
 
 /// What the sender knew and had done when it sent a packet of new data.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Moment {
+pub(super) struct SenderState {
     pub time: Nanos,
     pub snd_una: i64,
     /// Before the packet.
@@ -47,32 +47,32 @@ impl InitialWindow {
     }
 
     /// Takes a packet of new data that ends at `end`. Tells whether that completes the measure.
-    pub fn on_new(&mut self, moment: Moment, end: i64, segment_size: u32) -> bool {
+    pub fn on_new(&mut self, state: SenderState, end: i64, segment_size: u32) -> bool {
         let size = u64::from(segment_size.max(1));
         let segments = |bytes: i64| (bytes.max(0) as u64).div_ceil(size).min(1 << 20) as u32;
-        if moment.snd_una > self.snd_una {
-            self.snd_una = moment.snd_una;
-            let waited = |first| moment.time - first >= moment.rtt / 2;
-            if moment.snd_una <= self.leading_end && !self.first_full.is_some_and(waited) {
-                let left = segments(self.leading_end - moment.snd_una).min(self.leading);
+        if state.snd_una > self.snd_una {
+            self.snd_una = state.snd_una;
+            let waited = |first| state.time - first >= state.rtt / 2;
+            if state.snd_una <= self.leading_end && !self.first_full.is_some_and(waited) {
+                let left = segments(self.leading_end - state.snd_una).min(self.leading);
                 self.segments -= self.leading - left;
                 self.leading = left;
-            } else if !moment.drained {
+            } else if !state.drained {
                 (self.searching, self.found) = (false, Some(self.segments));
                 return true;
             } else {
                 self.searching = self.segments <= MAX_PRELUDE;
-                self.segments = segments(moment.snd_max - moment.snd_una);
-                (self.leading, self.leading_end) = (self.segments, moment.snd_max);
+                self.segments = segments(state.snd_max - state.snd_una);
+                (self.leading, self.leading_end) = (self.segments, state.snd_max);
                 self.first_full = None;
             }
         }
-        let bytes = end - moment.snd_max;
+        let bytes = end - state.snd_max;
         self.segments += segments(bytes);
         if self.first_full.is_none() && (bytes as u64) < size {
             (self.leading, self.leading_end) = (self.segments, end);
         } else {
-            self.first_full.get_or_insert(moment.time);
+            self.first_full.get_or_insert(state.time);
         }
         self.packets += 1;
         self.searching &= self.packets < MAX_PACKETS;

@@ -85,19 +85,19 @@ impl Scoreboard {
 
     /// Each duplicate ACK stands for one more segment that arrived (RFC 6937, section 3), or for
     /// all up to `arrived`. A single one may be a copy, so counting starts with the second.
-    pub fn on_duplicate(&mut self, time: Nanos, known: Known) {
+    pub fn on_duplicate(&mut self, time: Nanos, ack: DuplicateAck) {
         self.duplicates = self.duplicates.saturating_add(1);
         if self.duplicates == 1 {
             self.first_duplicate = time;
         }
-        if self.has_sack() || self.duplicates == 1 && self.counted <= known.snd_una {
+        if self.has_sack() || self.duplicates == 1 && self.counted <= ack.snd_una {
             return;
         }
-        let hole_and_first = known.snd_una + 2 * known.segment_size;
-        let counted = self.counted.max(hole_and_first) + known.segment_size + take(&mut self.lost);
+        let hole_and_first = ack.snd_una + 2 * ack.segment_size;
+        let counted = self.counted.max(hole_and_first) + ack.segment_size + take(&mut self.lost);
         self.counted = counted
-            .max(known.arrived)
-            .min(known.may_have_arrived)
+            .max(ack.arrived)
+            .min(ack.may_have_arrived)
             .max(self.counted);
     }
 
@@ -130,7 +130,7 @@ impl Scoreboard {
 
 /// The state of the stream at a duplicate ACK.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Known {
+pub(super) struct DuplicateAck {
     pub snd_una: i64,
     /// The end of the data that is known to have reached the receiver.
     pub arrived: i64,

@@ -1,9 +1,9 @@
-//! Finds the secrets that open a connection, and keeps its first datagrams until then.
+//! Finds the secrets that decrypt a connection, and keeps its first datagrams until then.
 
 use whichcca_capture::Nanos;
 use whichcca_quic::{
-    Cipher, ClientHello, ConnectionSecrets, CryptoStream, Frame, Keylog, Keys, LongKind, Packet,
-    Plaintext, Protected, TransportParameters, Version, packets,
+    Cipher, ClientHello, ConnectionSecrets, CryptoStream, Frame, Keylog, Keys, LongHeader,
+    LongKind, Packet, Plaintext, Protected, TransportParameters, Version, packets, short_packets,
 };
 
 use super::segment_size::USUAL_SIZES;
@@ -23,7 +23,7 @@ const MAX_FAILURES: u8 = 16;
 
 /// A datagram that is read again once there are keys.
 #[derive(Clone)]
-pub(super) struct Held {
+pub(super) struct HeldDatagram {
     pub side: usize,
     pub time: Nanos,
     pub len: u32,
@@ -31,28 +31,29 @@ pub(super) struct Held {
 }
 
 /// What a connection's secrets gave. Each pair is by side.
-pub(super) struct Unlocked {
+pub(super) struct FoundKeys {
     pub keys: [Keys; 2],
-    /// About the next packet number.
+    /// A packet number near the next one.
     pub expected: [u64; 2],
     pub parameters: [Option<TransportParameters>; 2],
-    /// The connection's datagrams so far, unless they were too many.
-    pub held: Option<Vec<Held>>,
+    /// The connection's datagrams so far; none if they were too many to keep.
+    pub held: Vec<HeldDatagram>,
 }
 
-/// What the handshake showed, or else the packets' common prefix.
+/// What the connection's headers have shown without keys.
 #[derive(Clone, Copy)]
-pub(super) struct Known {
+pub(super) struct HeaderFacts {
     pub version: Option<Version>,
+    /// Whether an Initial packet was captured.
     pub from_start: bool,
     /// The length of the connection id in each side's packets.
     pub id_lens: [Option<usize>; 2],
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Lock {
+pub(super) struct KeySearch {
     hello: ClientHello,
-    held: Vec<Held>,
+    held: Vec<HeldDatagram>,
     held_bytes: usize,
     /// Whether the held datagrams were given up.
     has_overflowed: bool,
@@ -63,21 +64,31 @@ pub(super) struct Lock {
     failures: u8,
 }
 
-impl Lock {
+impl KeySearch {
     /// Takes the next datagram, and tries the secrets that it may prove.
-    pub fn push(&mut self, datagram: Held, known: Known, keylogs: &[Keylog]) -> Option<Unlocked> {
+    pub fn push(
+        &mut self,
+        datagram: HeldDatagram,
+        facts: HeaderFacts,
+        keylogs: &[Keylog],
+    ) -> Option<FoundKeys> {
         if datagram.side == CLIENT {
             self.hello.push(&datagram.captured, datagram.len as usize);
+        } else if LongHeader::parse(&datagram.captured, datagram.len as usize)
+            .is_some_and(|header| header.kind == LongKind::VersionNegotiation)
+        {
+            // The client starts again with another random. After a Retry it keeps its ClientHello.
+            self.hello = ClientHello::default();
         }
         let mut found = None;
-        if let Some(packet) = whole_short_packet(&datagram, known) {
+        if let Some(packet) = whole_short_packet(&datagram, facts) {
             self.saw_whole = true;
             if let Some(random) = self.hello.random()
                 && let Some(secrets) = keylogs.iter().find_map(|keylog| keylog.get(&random))
                 && secrets.application.iter().all(Option::is_some)
             {
                 self.is_listed = true;
-                found = self.try_secrets(&secrets, datagram.side, &packet, known);
+                found = self.try_secrets(&secrets, datagram.side, &packet, facts);
                 self.failures += u8::from(found.is_none());
             }
         }
@@ -88,31 +99,31 @@ impl Lock {
         self.held.push(datagram);
         let is_full = self.held.len() == MAX_HELD || self.held_bytes >= MAX_HELD_BYTES;
         if is_full && self.hello.random().is_none() {
-            found = self.search(known, keylogs);
+            found = self.search(facts, keylogs);
         }
         if is_full || found.is_some() {
             self.has_overflowed = true;
-            let held = Some(std::mem::take(&mut self.held));
-            return found.map(|found| Unlocked { held, ..found });
+            let held = std::mem::take(&mut self.held);
+            return found.map(|found| FoundKeys { held, ..found });
         }
         None
     }
 
-    /// Whether later datagrams may yet open the connection.
-    pub fn has_hope(&self) -> bool {
+    /// Whether later datagrams may yet prove a secret.
+    pub fn may_succeed(&self) -> bool {
         self.failures < MAX_FAILURES && (!self.has_overflowed || self.hello.random().is_some())
     }
 
-    /// Tries the newest secrets on the shortest packet.
-    fn search(&self, known: Known, keylogs: &[Keylog]) -> Option<Unlocked> {
-        let whole = |held| Some((held, whole_short_packet(held, known)?));
+    /// Tries the key logs' newest secrets on the shortest packet, which is the quickest to decrypt.
+    fn search(&self, facts: HeaderFacts, keylogs: &[Keylog]) -> Option<FoundKeys> {
+        let whole = |held| Some((held, whole_short_packet(held, facts)?));
         let (held, packet) = self
             .held
             .iter()
             .filter_map(whole)
-            .min_by_key(|it| it.1.len)?;
+            .min_by_key(|(_, packet)| packet.len)?;
         let mut candidates = keylogs.iter().flat_map(|it| it.newest(MAX_CANDIDATES));
-        candidates.find_map(|secrets| self.try_secrets(&secrets, held.side, &packet, known))
+        candidates.find_map(|secrets| self.try_secrets(&secrets, held.side, &packet, facts))
     }
 
     fn try_secrets(
@@ -120,13 +131,13 @@ impl Lock {
         secrets: &ConnectionSecrets,
         side: usize,
         packet: &Protected<'_>,
-        known: Known,
-    ) -> Option<Unlocked> {
+        facts: HeaderFacts,
+    ) -> Option<FoundKeys> {
         let pair = [secrets.application[CLIENT]?, secrets.application[SERVER]?];
-        let versions = known
+        let versions = facts
             .version
             .map_or(vec![Version::V1, Version::V2], |it| vec![it]);
-        let is_early = known.from_start && !self.has_overflowed;
+        let is_early = facts.from_start && !self.has_overflowed;
         for version in versions {
             for &cipher in pair[side].ciphers() {
                 let keys = |secret| Keys::new(version, cipher, secret);
@@ -137,18 +148,18 @@ impl Lock {
                 let mut expected = [0; 2];
                 expected[side] = number;
                 let client = self.hello.whole().and_then(TransportParameters::of);
-                return Some(Unlocked {
+                return Some(FoundKeys {
                     keys: pair.map(keys),
                     expected,
                     parameters: [client, self.server_parameters(secrets, version, cipher)],
-                    held: None,
+                    held: Vec::new(),
                 });
             }
         }
         None
     }
 
-    /// They are in the first message of the server's Handshake packets.
+    /// The server's transport parameters are in the first message of its Handshake packets.
     fn server_parameters(
         &self,
         secrets: &ConnectionSecrets,
@@ -175,7 +186,7 @@ impl Lock {
         TransportParameters::of(stream.first_message()?)
     }
 
-    /// Why the connection stayed closed.
+    /// Why the connection was not decrypted.
     pub fn outcome(&self) -> Decryption {
         match (self.is_listed, self.saw_whole) {
             (true, _) => Decryption::WrongSecrets,
@@ -186,21 +197,17 @@ impl Lock {
 
     pub fn heap_bytes(&self) -> usize {
         let held = self.held.iter().map(|held| held.captured.len());
-        self.hello.heap_bytes() + self.held.capacity() * size_of::<Held>() + held.sum::<usize>()
+        self.hello.heap_bytes()
+            + self.held.capacity() * size_of::<HeldDatagram>()
+            + held.sum::<usize>()
     }
 }
 
 /// The datagram's 1-RTT packet, if it was captured whole and is not several joined by offload.
-fn whole_short_packet(datagram: &Held, known: Known) -> Option<Protected<'_>> {
-    let Packet::Short { captured, len } =
-        packets(&datagram.captured, datagram.len as usize).last()?
-    else {
-        return None;
-    };
-    let packet = Protected::short(captured, len, known.id_lens[datagram.side]?);
-    // What follows a long header may be padding.
-    let is_padding = captured.iter().all(|&byte| byte == 0);
-    (packet.is_whole() && len <= *USUAL_SIZES.end() as usize && !is_padding).then_some(packet)
+fn whole_short_packet(datagram: &HeldDatagram, facts: HeaderFacts) -> Option<Protected<'_>> {
+    let (captured, len) = short_packets(&datagram.captured, datagram.len as usize)?;
+    let packet = Protected::short(captured, len, facts.id_lens[datagram.side]?);
+    (packet.is_whole() && len <= *USUAL_SIZES.end() as usize).then_some(packet)
 }
 
 /// The number of a whole `packet`, if `keys` or their first update open it with one of the first
@@ -217,4 +224,57 @@ fn prove(mut keys: Keys, packet: &Protected<'_>, guesses: u64) -> Option<u64> {
         unmasked.number += unmasked.number_window();
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use whichcca_quic::{Role, Secret};
+
+    use super::*;
+
+    /// A client's Initial packet whose ClientHello has a random of 32 times `seed`.
+    fn initial(version: Version, first_byte: u8, seed: u8) -> Vec<u8> {
+        let (id, version_bytes) = ([seed; 8], version.0.to_be_bytes());
+        let frames = [&[6, 0, 38, 1, 0, 0, 34, 3, 3][..], &[seed; 32]].concat();
+        let len = frames.len() as u8 + 17;
+        let header = [&[first_byte][..], &version_bytes, &[8], &id, &[0, 0, len]].concat();
+        Keys::initial(version, &id, Role::Client)
+            .unwrap()
+            .seal(&header, 0, &frames)
+    }
+
+    #[test]
+    fn after_version_negotiation_the_second_client_hello_names_the_secrets() {
+        let (keylog, twos) = (Keylog::default(), "02".repeat(32));
+        for end in ["CLIENT", "SERVER"] {
+            keylog.add(format!("{end}_TRAFFIC_SECRET_0 {twos} {twos}").as_bytes());
+        }
+        let keys = Keys::new(
+            Version::V1,
+            Cipher::Aes128Gcm,
+            Secret::new(&[2; 32]).unwrap(),
+        );
+        let facts = HeaderFacts {
+            version: Some(Version::V1),
+            from_start: true,
+            id_lens: [Some(0); 2],
+        };
+        let (mut search, keylogs) = (KeySearch::default(), [keylog]);
+        let found = [
+            (CLIENT, initial(Version::V2, 0xd0, 1)),
+            (SERVER, vec![0xc0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]),
+            (CLIENT, initial(Version::V1, 0xc0, 2)),
+            (SERVER, keys.seal(&[0x40], 0, &[1; 3])),
+        ]
+        .map(|(side, bytes)| {
+            let datagram = HeldDatagram {
+                side,
+                time: 0,
+                len: bytes.len() as u32,
+                captured: bytes.into(),
+            };
+            search.push(datagram, facts, &keylogs).is_some()
+        });
+        assert_eq!(found, [false, false, false, true]);
+    }
 }

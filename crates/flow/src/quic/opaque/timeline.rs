@@ -17,8 +17,8 @@ pub(super) enum Unit {
     LinkTime,
 }
 
-/// Places in `sent` are called records, and places in `answers` ACKs.
-pub(super) struct Trail<'a> {
+/// Below, a "record" is an index into `sent`, and an "ACK" an index into `answers`.
+pub(super) struct Timeline<'a> {
     pub sent: &'a [Sent],
     pub answers: &'a [Answer],
     /// The length of each ACK's datagram.
@@ -34,7 +34,7 @@ pub(super) struct Trail<'a> {
     totals: [Vec<f64>; 2],
 }
 
-impl<'a> Trail<'a> {
+impl<'a> Timeline<'a> {
     pub fn new(
         sent: &'a [Sent],
         answers: &'a [Answer],
@@ -70,7 +70,7 @@ impl<'a> Trail<'a> {
         &self.totals[unit as usize]
     }
 
-    /// The same, for when the trail is no longer needed.
+    /// [`Self::totals`], for when the timeline is no longer needed.
     pub fn into_totals(mut self, unit: Unit) -> Vec<f64> {
         std::mem::take(&mut self.totals[unit as usize])
     }

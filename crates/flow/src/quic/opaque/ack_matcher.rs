@@ -1,11 +1,11 @@
 //! Which data each ACK covers, by dead reckoning from the ACK clock.
 //!
-//! The clock knows nothing of lost datagrams, so the reckoning is corrected wherever the path shows
+//! The ACK clock knows nothing of lost datagrams, so its estimate is corrected wherever the path shows
 //! its queue:
 //!
 //! - No ACK covers data that left less than the base RTT ago.
 //! - A pause in the data that comes back as a pause in the ACKs found the queue empty.
-//! - While holes are reported thick and fast the queue is full, and so the RTT does not rise.
+//! - While holes are reported in quick succession the queue is full, and so the RTT does not rise.
 //! - A full queue is as long at each cut of the window as it was at the first loss.
 //!
 //! The thresholds were fitted on the lab's training transfers, against the flight that their secrets show.
@@ -14,7 +14,7 @@ use whichcca_capture::Nanos;
 
 use super::ack_clock::AckClock;
 use super::ack_sizes::{self, RANGE_BYTES};
-use super::trail::{Trail, Unit, records_by};
+use super::timeline::{Timeline, Unit, records_by};
 use crate::quic::segment_size::ends_short;
 
 /// This many new ranges within half a round trip are a queue that overflows.
@@ -25,18 +25,21 @@ const RUN_ACKS: usize = 6;
 const CUT: f64 = 0.88;
 /// A loss at an RTT within these shares of the full queue's is taken to have come at the full queue.
 const NEAR_FULL: std::ops::Range<f64> = 0.8..1.3;
-/// The doubt that each datagram adds to the reckoning, where a cut adds 1. A correction is spread
-/// back over the ACKs in proportion to their doubt.
-const DOUBT_PER_DATAGRAM: f64 = 1.0 / 2_000.0;
-const DOUBT_PER_HOLE: f64 = 0.1;
+/// The uncertainty that each datagram adds, where a cut adds 1. A correction is spread
+/// back over the ACKs in proportion to their uncertainty.
+const UNCERTAINTY_PER_DATAGRAM: f64 = 1.0 / 2_000.0;
+const UNCERTAINTY_PER_HOLE: f64 = 0.1;
 /// Bounds the work for each ACK, however the times in a capture crowd together.
 const MAX_RECORDS_SEARCHED: usize = 256;
 
 /// By what factor the RTT may exceed that of a full queue.
 struct Excess {
+    /// If an overflow showed that RTT.
     proven: f64,
     unproven: f64,
 }
+
+/// The limit at an ACK that reports a hole.
 const AT_HOLE: Excess = Excess {
     proven: 1.1,
     unproven: 1.5,
@@ -59,118 +62,122 @@ pub(super) struct FullQueue {
 #[derive(Clone, Copy, Default)]
 struct Round {
     first_ack: usize,
-    most_flight: f64,
+    max_flight: f64,
 }
 
-pub(super) struct Reckoning<'a> {
-    trail: &'a Trail<'a>,
+pub(super) struct AckMatcher<'a> {
+    timeline: &'a Timeline<'a>,
     clock: &'a AckClock,
     /// For each ACK so far, the data that it covers, in the clock's unit.
     acked: Vec<f64>,
     /// For each ACK, the most that it can cover.
-    most: Vec<f64>,
-    doubt: Vec<f64>,
-    /// The last ACK whose data is known.
+    max_acked: Vec<f64>,
+    /// For each ACK, its share of a later correction.
+    uncertainty: Vec<f64>,
+    /// The last ACK whose data is known and not just estimated.
     anchor: usize,
     full_queue: &'a mut Option<FullQueue>,
-    /// The RTT of the last overflow, and until when it lasts.
-    overflow: (Nanos, Nanos),
+    /// The RTT at the queue's last overflow, and until when that overflow lasts.
+    overflow_rtt: Nanos,
+    overflow_until: Nanos,
     /// The ACKs that began a loss event.
     losses: Vec<usize>,
 }
 
-impl<'a> Reckoning<'a> {
+impl<'a> AckMatcher<'a> {
     /// Gives the data that each ACK covers, which never falls, and the ACKs that began a loss event.
     pub fn run(
-        trail: &'a Trail<'a>,
+        timeline: &'a Timeline<'a>,
         clock: &'a AckClock,
         full_queue: &'a mut Option<FullQueue>,
     ) -> (Vec<f64>, Vec<usize>) {
-        let totals = trail.totals(clock.unit);
-        let most = records_by(trail.sent, trail.answers, least_rtt(trail));
-        let mut reckoning = Self {
-            trail,
+        let totals = timeline.totals(clock.unit);
+        let max_acked = records_by(timeline.sent, timeline.answers, least_rtt(timeline));
+        let mut matcher = Self {
+            timeline,
             clock,
-            acked: Vec::with_capacity(trail.answers.len()),
-            most: most.map(|records| totals[records as usize]).collect(),
-            doubt: vec![DOUBT_PER_DATAGRAM * clock.per_ack; trail.answers.len()],
+            acked: Vec::with_capacity(timeline.answers.len()),
+            max_acked: max_acked.map(|records| totals[records as usize]).collect(),
+            uncertainty: vec![UNCERTAINTY_PER_DATAGRAM * clock.per_ack; timeline.answers.len()],
             anchor: 0,
             full_queue,
-            overflow: (0, Nanos::MIN),
+            overflow_rtt: 0,
+            overflow_until: Nanos::MIN,
             losses: Vec::new(),
         };
         // The round in progress, after up to three since the last cut.
         let (mut rounds, mut round, mut round_ends) = (Vec::new(), Round::default(), 0.0);
-        for ack in 0..trail.answers.len() {
-            reckoning.advance(ack);
-            round.most_flight = round.most_flight.max(reckoning.flight(ack));
-            if reckoning.acked[ack] > round_ends {
+        for ack in 0..timeline.answers.len() {
+            matcher.advance(ack);
+            round.max_flight = round.max_flight.max(matcher.flight(ack));
+            if matcher.acked[ack] > round_ends {
                 rounds.push(std::mem::replace(
                     &mut round,
                     Round {
                         first_ack: ack,
-                        most_flight: 0.0,
+                        max_flight: 0.0,
                     },
                 ));
                 if !clock.is_measured {
-                    reckoning.limit_to_full_queue(ack, ANYWHERE);
+                    matcher.limit_to_full_queue(ack, ANYWHERE);
                 }
-                round_ends = trail.sent_before(clock.unit, ack + 1);
+                round_ends = timeline.sent_before(clock.unit, ack + 1);
                 if let Some(&last) = rounds.last_chunk() {
-                    let was_cut = reckoning.find_cut(last, ack);
+                    let was_cut = matcher.find_cut(last, ack);
                     rounds.drain(..if was_cut { rounds.len() } else { 1 });
                 }
             }
         }
         let mut highest = 0.0_f64;
-        for (acked, &most) in reckoning.acked.iter_mut().zip(&reckoning.most) {
-            highest = highest.max(acked.min(most));
+        for (acked, &max_acked) in matcher.acked.iter_mut().zip(&matcher.max_acked) {
+            highest = highest.max(acked.min(max_acked));
             *acked = highest;
         }
-        reckoning.losses.sort_unstable();
-        (reckoning.acked, reckoning.losses)
+        matcher.losses.sort_unstable();
+        (matcher.acked, matcher.losses)
     }
 
     /// The flight once the sender has answered this ACK.
     #[inline]
     fn flight(&self, ack: usize) -> f64 {
-        self.trail.sent_before(self.clock.unit, ack + 1) - self.acked[ack]
+        self.timeline.sent_before(self.clock.unit, ack + 1) - self.acked[ack]
     }
 
     /// The RTT of an ACK that covers `acked`.
     fn rtt(&self, ack: usize, acked: f64) -> Nanos {
         let sent = self
-            .trail
-            .time_of(self.clock.unit, acked.min(self.most[ack]));
-        (self.trail.time(ack) - sent).max(self.trail.base)
+            .timeline
+            .time_of(self.clock.unit, acked.min(self.max_acked[ack]));
+        (self.timeline.time(ack) - sent).max(self.timeline.base)
     }
 
     /// What an ACK covers if its RTT is `rtt`.
     fn acked_at(&self, ack: usize, rtt: Nanos) -> f64 {
-        self.trail
-            .sent_by(self.clock.unit, self.trail.time(ack) - rtt)
+        self.timeline
+            .sent_by(self.clock.unit, self.timeline.time(ack) - rtt)
     }
 
+    /// Estimates what the next ACK covers, and corrects the estimate where the queue shows.
     #[inline]
     fn advance(&mut self, ack: usize) {
         let before = self.acked.last().copied().unwrap_or(0.0);
         self.acked.push(before + self.clock.advances[ack]);
-        if self.trail.holes[ack] {
+        if self.timeline.holes[ack] {
             self.on_hole(ack);
         }
         if self.clock.is_measured {
             return;
         }
-        if self.trail.time(ack) <= self.overflow.1 {
-            self.acked[ack] = self.acked[ack].max(self.acked_at(ack, self.overflow.0));
+        if self.timeline.time(ack) <= self.overflow_until {
+            self.acked[ack] = self.acked[ack].max(self.acked_at(ack, self.overflow_rtt));
         }
         if let Some(unanswered) = self.unanswered_before_pause(ack) {
-            self.correct(ack - 1, self.most[ack - 1] - unanswered);
+            self.correct(ack - 1, self.max_acked[ack - 1] - unanswered);
             self.acked[ack] = self.acked[ack - 1] + self.clock.per_ack;
             self.anchor = ack;
         }
-        if self.acked[ack] >= self.most[ack] {
-            (self.acked[ack], self.anchor) = (self.most[ack], ack);
+        if self.acked[ack] >= self.max_acked[ack] {
+            (self.acked[ack], self.anchor) = (self.max_acked[ack], ack);
         }
     }
 
@@ -178,11 +185,13 @@ impl<'a> Reckoning<'a> {
     /// without an ACK when it began.
     #[inline]
     fn unanswered_before_pause(&self, ack: usize) -> Option<f64> {
-        let (trail, gap) = (self.trail, self.trail.gap(ack));
+        let (timeline, gap) = (self.timeline, self.timeline.gap(ack));
         // All the data had time to arrive, and then the ACKs stopped for longer than they need.
-        if gap >= trail.base && self.most[ack - 1] >= trail.sent_before(self.clock.unit, ack - 1) {
-            let last = trail.sent[..trail.records_before[ack - 1] as usize].last();
-            let was_drained = last.is_some_and(|last| ends_short(last.len, trail.segment_size));
+        if gap >= timeline.base
+            && self.max_acked[ack - 1] >= timeline.sent_before(self.clock.unit, ack - 1)
+        {
+            let last = timeline.sent[..timeline.records_before[ack - 1] as usize].last();
+            let was_drained = last.is_some_and(|last| ends_short(last.len, timeline.segment_size));
             if was_drained || gap / 3 >= self.clock.usual_gap {
                 return Some(0.0);
             }
@@ -194,24 +203,25 @@ impl<'a> Reckoning<'a> {
     /// Whether the ACK ends an unusual pause, one base RTT after the data ended one as long.
     #[inline]
     fn echoes_pause(&self, ack: usize) -> bool {
-        let (trail, usual, gap) = (self.trail, self.clock.usual_gap, self.trail.gap(ack));
+        let (timeline, usual, gap) = (self.timeline, self.clock.usual_gap, self.timeline.gap(ack));
         if gap as f64 <= (1.5 * self.clock.long_gap as f64).max(2.5 * usual as f64) {
             return false;
         }
-        let latest = trail.time(ack) - least_rtt(trail);
-        let earliest = latest.saturating_sub(trail.base / 25 + usual + usual / 2);
+        let latest = timeline.time(ack) - least_rtt(timeline);
+        let earliest = latest.saturating_sub(timeline.base / 25 + usual + usual / 2);
         let [from, to] =
-            [earliest, latest].map(|time| trail.sent.partition_point(|it| it.time <= time));
-        let mut pairs = trail.sent[from.saturating_sub(1)..to]
+            [earliest, latest].map(|time| timeline.sent.partition_point(|it| it.time <= time));
+        let mut pairs = timeline.sent[from.saturating_sub(1)..to]
             .windows(2)
             .take(MAX_RECORDS_SEARCHED);
         pairs.any(|pair| pair[1].time - pair[0].time >= gap - 2 * usual)
     }
 
+    /// Takes an ACK that reports a new hole: counts the lost datagram, and looks for an overflow.
     #[cold]
     fn on_hole(&mut self, ack: usize) {
-        let (trail, now) = (self.trail, self.trail.time(ack));
-        self.doubt[ack] += DOUBT_PER_HOLE;
+        let (timeline, now) = (self.timeline, self.timeline.time(ack));
+        self.uncertainty[ack] += UNCERTAINTY_PER_HOLE;
         let first = self.first_of_run(ack, 0);
         // A lone hole may be a number that the sender skipped.
         if first < ack && !self.clock.is_measured {
@@ -223,24 +233,26 @@ impl<'a> Reckoning<'a> {
             });
         }
         let rtt = self.rtt(ack, self.acked[ack]);
-        let earlier = trail.answers.partition_point(|it| it.time < now - rtt / 2);
-        let before = trail.sizes[earlier.saturating_sub(1)..ack]
+        let earlier = timeline
+            .answers
+            .partition_point(|it| it.time < now - rtt / 2);
+        let before = timeline.sizes[earlier.saturating_sub(1)..ack]
             .iter()
             .rev()
             .take(MAX_RECORDS_SEARCHED)
             .min();
         let growth =
-            ack_sizes::settled(trail.sizes, ack).saturating_sub(*before.unwrap_or(&u32::MAX));
+            ack_sizes::settled(timeline.sizes, ack).saturating_sub(*before.unwrap_or(&u32::MAX));
         if growth >= OVERFLOW_RANGES * RANGE_BYTES {
-            if now > self.overflow.1 {
+            if now > self.overflow_until {
                 let first = self.first_of_run(ack, earlier);
-                self.overflow.0 = self.rtt(first - 1, self.acked[first - 1]);
+                self.overflow_rtt = self.rtt(first - 1, self.acked[first - 1]);
                 self.losses.push(first);
             }
-            let rtt = self.overflow.0;
+            let rtt = self.overflow_rtt;
             // An ACK frame has room for only so many ranges, and the losses go on for a round trip.
-            self.overflow.1 = now.saturating_add(rtt.saturating_mul(2));
-            self.doubt[ack] += 1.0;
+            self.overflow_until = now.saturating_add(rtt.saturating_mul(2));
+            self.uncertainty[ack] += 1.0;
             if self.full_queue.is_none_or(|full| !full.is_proven) {
                 *self.full_queue = Some(FullQueue {
                     rtt,
@@ -255,12 +267,12 @@ impl<'a> Reckoning<'a> {
     /// A sender that does not slow down for losses would seem to grow by them without end.
     fn limit_to_full_queue(&mut self, ack: usize, excess: Excess) {
         if let Some(full) = *self.full_queue
-            && let most = if full.is_proven {
+            && let factor = if full.is_proven {
                 excess.proven
             } else {
                 excess.unproven
             }
-            && self.rtt(ack, self.acked[ack]) as f64 > full.rtt as f64 * most
+            && self.rtt(ack, self.acked[ack]) as f64 > full.rtt as f64 * factor
         {
             self.correct(ack, self.acked_at(ack, full.rtt));
         }
@@ -278,7 +290,7 @@ impl<'a> Reckoning<'a> {
         for before in (earliest.max(1)..ack).rev().take(MAX_RECORDS_SEARCHED) {
             if first - before > RUN_ACKS {
                 break;
-            } else if self.trail.holes[before] {
+            } else if self.timeline.holes[before] {
                 first = before;
             }
         }
@@ -287,7 +299,7 @@ impl<'a> Reckoning<'a> {
 
     /// Tells whether the flight fell after a hole in three `rounds` that end at the ACK `now`.
     fn find_cut(&mut self, rounds: [Round; 3], now: usize) -> bool {
-        let [first, second, third] = rounds.map(|round| round.most_flight);
+        let [first, second, third] = rounds.map(|round| round.max_flight);
         if second >= CUT * first - 0.5 && third >= CUT * first.max(second) - 0.5 {
             return false;
         }
@@ -312,8 +324,8 @@ impl<'a> Reckoning<'a> {
     /// Where old ranges leave the frame as a new one comes, it grows less, but it still comes early.
     fn may_report_hole(&self, ack: usize) -> bool {
         let is_early =
-            self.clock.per_ack > 1.8 && self.trail.gap(ack) < self.clock.usual_gap / 5 * 3;
-        self.trail.holes[ack] || is_early && ack_sizes::growth(self.trail.sizes, ack) > 0
+            self.clock.per_ack > 1.8 && self.timeline.gap(ack) < self.clock.usual_gap / 5 * 3;
+        self.timeline.holes[ack] || is_early && ack_sizes::growth(self.timeline.sizes, ack) > 0
     }
 
     /// Takes the queue to have been full just before the ACK `loss`, and counts the lost datagram.
@@ -334,31 +346,32 @@ impl<'a> Reckoning<'a> {
             }
             let shift = self.acked[before] - reckoned + self.uncounted_per_loss();
             for ack in loss..=now {
-                self.acked[ack] = (self.acked[ack] + shift).min(self.most[ack]);
+                self.acked[ack] = (self.acked[ack] + shift).min(self.max_acked[ack]);
             }
         }
-        for doubt in &mut self.doubt[loss..=now] {
-            *doubt += 1.0 / (now + 1 - loss) as f64;
+        for uncertainty in &mut self.uncertainty[loss..=now] {
+            *uncertainty += 1.0 / (now + 1 - loss) as f64;
         }
     }
 
-    /// The ACK covers `acked`. The error is spread back to the last anchor.
+    /// Sets what `ack` covers to `acked`, and spreads the error back to the last anchor.
     fn correct(&mut self, ack: usize, acked: f64) {
         let since = self.anchor + 1..ack + 1;
         if since.is_empty() {
             return;
         }
-        let per_doubt = (acked - self.acked[ack]) / self.doubt[since.clone()].iter().sum::<f64>();
-        let mut doubt = 0.0;
+        let per_uncertainty =
+            (acked - self.acked[ack]) / self.uncertainty[since.clone()].iter().sum::<f64>();
+        let mut uncertainty = 0.0;
         for ack in since {
-            doubt += self.doubt[ack];
-            self.acked[ack] += per_doubt * doubt;
+            uncertainty += self.uncertainty[ack];
+            self.acked[ack] += per_uncertainty * uncertainty;
         }
         self.anchor = ack;
     }
 }
 
 /// The handshake's packets are large and its ends are busy, so later ones can be a little quicker.
-fn least_rtt(trail: &Trail<'_>) -> Nanos {
-    trail.base - trail.base / 50
+fn least_rtt(timeline: &Timeline<'_>) -> Nanos {
+    timeline.base - timeline.base / 50
 }
