@@ -5,8 +5,7 @@ use std::ops::ControlFlow;
 
 use crate::fragments::{HEAD_BYTES, Reassembly};
 use crate::quic::QuicEnds;
-use crate::wire::plain::LinkPayload;
-use crate::wire::{self, Found, Layer, Packet, udp, wifi};
+use crate::wire::{self, Found, Layer, Packet, fast, udp, wifi};
 use crate::{Count, LinkType, Nanos, Payload, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
@@ -79,7 +78,7 @@ impl Decoder {
     ) -> ControlFlow<()> {
         let count = record.count();
         if !sink.observes()
-            && let Some(segment) = &LinkPayload::of(record).and_then(LinkPayload::segment)
+            && let Some(segment) = &fast::segment(record)
         {
             self.summary.tcp += count;
             return sink.take(segment);

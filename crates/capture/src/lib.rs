@@ -23,6 +23,7 @@ mod container;
 mod datagram;
 mod decoder;
 mod error;
+mod fast_path;
 mod fragments;
 mod input;
 mod link_type;
@@ -36,7 +37,6 @@ mod stream;
 mod summary;
 mod syn_options;
 mod system;
-mod usual;
 mod wire;
 
 pub use container::{MAX_INTERFACES, MAX_RECORD_BYTES};

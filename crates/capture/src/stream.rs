@@ -7,11 +7,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use crate::container::{Container, End, RecordSink, Split};
+use crate::fast_path::FastPath;
 use crate::input::chunks::{CHUNK_BYTES, Chunks};
 use crate::input::opening::Opening;
 use crate::input::{Source, decompress};
 use crate::order::{Deadlines, Order, Ordered};
-use crate::usual::UsualPath;
 use crate::{Decoder, Error, ErrorKind, Progress, Record, Sink, is_stdin};
 
 pub(crate) struct Stream<'a> {
@@ -19,7 +19,7 @@ pub(crate) struct Stream<'a> {
     opening: Vec<u8>,
     rest: Rest<'a>,
     container: Container,
-    usual: UsualPath,
+    fast_path: FastPath,
     pub order: Order,
     /// Only for an input that may fall silent.
     deadlines: Option<Deadlines>,
@@ -99,7 +99,7 @@ impl<'a> Stream<'a> {
             opening: Vec::new(),
             rest,
             container: Container::default(),
-            usual: UsualPath::default(),
+            fast_path: FastPath::default(),
             order,
             deadlines: None,
         }
@@ -146,7 +146,7 @@ impl<'a> Stream<'a> {
         };
         let mut decoding = Decoding {
             decoder,
-            usual: &mut self.usual,
+            fast_path: &mut self.fast_path,
             sink: Ordered::new(&mut self.order, sink),
         };
         self.container.feed_read(read, &mut decoding)
@@ -155,7 +155,7 @@ impl<'a> Stream<'a> {
 
 struct Decoding<'a, S> {
     decoder: &'a mut Decoder,
-    usual: &'a mut UsualPath,
+    fast_path: &'a mut FastPath,
     sink: Ordered<'a, S>,
 }
 
@@ -166,12 +166,13 @@ impl<S: Sink> RecordSink for Decoding<'_, S> {
     }
 
     #[inline(always)]
-    fn usual_records<'a>(
+    fn fast_records<'a>(
         &mut self,
         bytes: &mut &'a [u8],
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,
     ) -> u64 {
-        self.usual.take(bytes, split, &mut self.sink, self.decoder)
+        self.fast_path
+            .take(bytes, split, &mut self.sink, self.decoder)
     }
 
     fn secrets(&mut self, keylog: &[u8]) {

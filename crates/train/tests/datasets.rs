@@ -80,7 +80,11 @@ fn the_labelled_port_chooses_the_sender() {
     let items = Dataset::open(folder.path()).unwrap().items;
     assert!(Subject::load(&items[0], FeatureSet::Rounds).is_ok());
     let error = Subject::load(&items[1], FeatureSet::Rounds).unwrap_err();
-    assert!(error.to_string().contains("no TCP or QUIC data from port 40000"));
+    assert!(
+        error
+            .to_string()
+            .contains("no TCP or QUIC data from port 40000")
+    );
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub(crate) trait RecordSink {
 
     /// Takes records off the front of `bytes` for as long as that is quick, and gives their number.
     /// `split` gives the first record and what follows it, or `None` for anything else.
-    fn usual_records<'a>(
+    fn fast_records<'a>(
         &mut self,
         _bytes: &mut &'a [u8],
         _split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,

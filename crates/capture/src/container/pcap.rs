@@ -57,7 +57,7 @@ impl Pcap {
         const USUAL: (ByteOrder, usize) = (ByteOrder { big: false }, 16);
         loop {
             if (self.order, self.record_header_len) == USUAL {
-                *packets += sink.usual_records(
+                *packets += sink.fast_records(
                     bytes,
                     #[inline(always)]
                     move |bytes| {

@@ -105,10 +105,10 @@ impl Pcapng {
     ) -> Pause {
         loop {
             if !self.order.big {
-                *packets += sink.usual_records(
+                *packets += sink.fast_records(
                     bytes,
                     #[inline(always)]
-                    |bytes| self.split_usual(bytes),
+                    |bytes| self.split_enhanced(bytes),
                 );
             }
             match self.next_block(bytes, sink) {
@@ -126,7 +126,7 @@ impl Pcapng {
 
     /// An enhanced packet block, in the usual byte order.
     #[inline(always)]
-    fn split_usual<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
+    fn split_enhanced<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
         let order = ByteOrder { big: false };
         let header = bytes
             .first_chunk::<12>()

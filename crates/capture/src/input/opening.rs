@@ -58,7 +58,7 @@ impl RecordSink for Scout {
     }
 
     #[inline]
-    fn usual_records<'a>(
+    fn fast_records<'a>(
         &mut self,
         bytes: &mut &'a [u8],
         split: impl Fn(&'a [u8]) -> Option<Split<'a>> + Copy,

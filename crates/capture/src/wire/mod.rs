@@ -3,14 +3,15 @@
 //! Bytes are reached only through checked accessors that return arrays, so parsing cannot panic.
 //! Checksums are never verified: with offload, a capture at the sender has none.
 
+pub(crate) mod fast;
 mod ip;
 mod link;
 mod metadata;
-pub(crate) mod plain;
 mod tags;
 pub(crate) mod tcp;
 mod tunnel;
 pub(crate) mod udp;
+mod udp_tunnel;
 pub(crate) mod wifi;
 
 use crate::{Address, Datagram, Ecn, LinkType, Nanos, Repairs, Segment, Skip};
@@ -53,7 +54,7 @@ pub(crate) mod protocol {
 }
 
 /// What the next bytes of a packet are. It is kept small enough to be returned in a register.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Layer {
     Link(LinkType),
     EtherType(u16),
@@ -102,7 +103,7 @@ pub(crate) struct IpFields {
 }
 
 /// What IP carries, and what the layers around it said.
-struct Carried<'a, Ip> {
+struct IpPayload<'a, Ip> {
     bytes: &'a [u8],
     /// Its length on the wire, as IP gives it.
     len: usize,
@@ -137,6 +138,7 @@ pub(crate) struct Packet<'a> {
 type Next = Result<Layer, Skip>;
 
 impl<'a> Packet<'a> {
+    #[inline(always)]
     pub fn new(bytes: &'a [u8], len: usize, time: Nanos) -> Self {
         Self {
             bytes,
@@ -186,7 +188,7 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn segment(&self) -> Result<Segment<'a>, Skip> {
         self.peek::<20>()?;
-        let mut segment = self.carried().segment().ok_or(Skip::Malformed)?;
+        let mut segment = self.ip_payload().segment().ok_or(Skip::Malformed)?;
         // IP gave no length, and the record's is only that of what was captured.
         if !self.len_is_declared && self.len <= self.bytes.len() && segment.payload < SMALLEST_MSS {
             segment.repairs = Repairs::LENGTH_UNKNOWN;
@@ -203,12 +205,12 @@ impl<'a> Packet<'a> {
 
     /// The datagram whose header starts here, in a frame of `frame_len` bytes.
     pub fn datagram(&self, frame_len: u64) -> Result<Datagram<'a>, Skip> {
-        self.carried().datagram(frame_len).ok_or(Skip::Malformed)
+        self.ip_payload().datagram(frame_len).ok_or(Skip::Malformed)
     }
 
     #[inline(always)]
-    fn carried(&self) -> Carried<'a, impl Fn() -> IpFields> {
-        Carried {
+    fn ip_payload(&self) -> IpPayload<'a, impl Fn() -> IpFields> {
+        IpPayload {
             bytes: self.bytes,
             len: self.len,
             ip: || self.ip,
@@ -254,6 +256,7 @@ impl<'a> Packet<'a> {
     }
 
     /// Folds into the domain something that is the same in both directions of a connection.
+    #[inline(always)]
     fn enter_network(&mut self, id: u64) {
         self.domain = mix_domain(self.domain, id);
     }

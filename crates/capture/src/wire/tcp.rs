@@ -1,6 +1,6 @@
 //! The TCP header and its options (RFC 9293).
 
-use super::{Carried, IpFields, be16, be32};
+use super::{IpFields, IpPayload, be16, be32};
 use crate::{Endpoint, Flags, Repairs, SackBlocks, Segment, Sink, Timestamps};
 
 /// Option kinds, from IANA's registry.
@@ -20,7 +20,7 @@ pub(crate) mod kind {
 pub(crate) const TIMESTAMPS_PREFIX: [u8; 4] = [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10];
 
 /// For bytes that start with a TCP header.
-impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
+impl<'a, Ip: Fn() -> IpFields> IpPayload<'a, Ip> {
     /// `None` if the fixed header is cut, or claims to be shorter than it is.
     #[inline(always)]
     pub fn segment(self) -> Option<Segment<'a>> {
@@ -46,7 +46,7 @@ impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
 
     /// The segment, if its only option is timestamps.
     #[inline(always)]
-    pub fn stamped(&self) -> Option<Segment<'a>> {
+    pub fn timestamps_only(&self) -> Option<Segment<'a>> {
         let (header, rest) = self.bytes.split_first_chunk::<20>()?;
         let options = rest.first_chunk::<12>()?;
         if header_len(header) != 32 || !options.starts_with(&TIMESTAMPS_PREFIX) {
@@ -63,7 +63,7 @@ impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
     /// Each usual set of options has a call of its own, in which the segment's shape is constant.
     #[inline(always)]
     pub fn offer(self, sink: &mut impl Sink) -> bool {
-        if let Some(segment) = &self.stamped() {
+        if let Some(segment) = &self.timestamps_only() {
             return sink.try_take(segment);
         }
         if let Some((header, rest)) = self.bytes.split_first_chunk::<20>()

@@ -7,7 +7,8 @@ use super::ether_type::{ERSPAN, ERSPAN_3};
 use super::{Layer, MAX_TUNNEL_DEPTH, Next, Packet, be16, mix_domain, protocol};
 use crate::{Address, Skip};
 
-/// Goes into a tunnel between the present IP addresses.
+/// Goes into a tunnel whose ends are the addresses of the last IP header.
+#[inline(always)]
 pub(super) fn enter(packet: &mut Packet, inner: Layer) -> Next {
     if packet.tunnels == MAX_TUNNEL_DEPTH {
         return Err(Skip::TunnelTooDeep);

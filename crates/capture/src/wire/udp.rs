@@ -1,23 +1,21 @@
-//! UDP (RFC 768), and tunnels over it.
+//! The UDP header (RFC 768).
 
-use super::ether_type::{IPV4, IPV6, MPLS, NSH, VLAN};
-use super::{Carried, IpFields, Layer, Next, Packet, be16, be32, tunnel, wifi};
-use crate::quic::HTTPS_PORT;
-use crate::{Datagram, Endpoint, LinkType, Repairs, Skip};
+use super::udp_tunnel::UdpTunnel;
+use super::{IpFields, IpPayload, Layer, Next, Packet, be16};
+use crate::{Datagram, Endpoint, Repairs, Skip};
 
+pub(super) const HEADER_LEN: usize = 8;
+
+/// Enters the tunnel that starts at this UDP header, if there is one.
 pub(super) fn udp(packet: &mut Packet) -> Next {
     let header = packet.peek()?;
-    let Some(peel) = tunnel_in(header, &packet.bytes[header.len()..]) else {
+    let Some(tunnel) = UdpTunnel::recognise(header, &packet.bytes[HEADER_LEN..]) else {
         return Ok(Layer::Datagram);
     };
-    packet.advance(header.len())?;
-    match peel(packet) {
-        Ok(inner) => tunnel::enter(packet, inner),
-        Err(Skip::Udp) => {
-            Err(packet.skip_as(Skip::Udp, service_port(be16(header, 0), be16(header, 2))))
-        }
-        Err(reason) => Err(reason),
-    }
+    tunnel.enter(packet).map_err(|reason| match reason {
+        Skip::Udp => packet.skip_as(reason, service_port(be16(header, 0), be16(header, 2))),
+        _ => reason,
+    })
 }
 
 /// The lower port, since a client picks a high one.
@@ -27,16 +25,16 @@ pub(crate) fn service_port(src: u16, dst: u16) -> u16 {
 }
 
 /// For bytes that start with a UDP header.
-impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
+impl<'a, Ip: Fn() -> IpFields> IpPayload<'a, Ip> {
     /// `None` if the header is cut, or starts a tunnel.
     #[inline(always)]
     pub fn datagram(self, frame_len: u64) -> Option<Datagram<'a>> {
-        let (header, rest) = self.bytes.split_first_chunk::<8>()?;
-        if tunnel_in(header, rest).is_some() {
+        let (header, rest) = self.bytes.split_first_chunk::<HEADER_LEN>()?;
+        if UdpTunnel::recognise(header, rest).is_some() {
             return None;
         }
-        // UDP's own length is left out, as offload may leave that of the first datagram there.
-        let (ip, len) = ((self.ip)(), self.len.saturating_sub(header.len()));
+        // UDP's length field is ignored, as offload may leave the first datagram's length in it.
+        let (ip, len) = ((self.ip)(), self.len.saturating_sub(HEADER_LEN));
         let end = |address, at| Endpoint {
             address,
             port: be16(header, at),
@@ -52,121 +50,5 @@ impl<'a, Ip: Fn() -> IpFields> Carried<'a, Ip> {
             ecn: ip.ecn,
             repairs: Repairs::default(),
         })
-    }
-}
-
-/// What peels the tunnel that a datagram's ports or first bytes show.
-#[inline(always)]
-fn tunnel_in(header: &[u8; 8], payload: &[u8]) -> Option<fn(&mut Packet) -> Next> {
-    match (be16(header, 0), be16(header, 2)) {
-        // Before the tunnels, whose ports a QUIC client may pick by chance.
-        (HTTPS_PORT, _) | (_, HTTPS_PORT) => None,
-        // 8472 is Linux's default, which Kubernetes networks use.
-        (_, 4789 | 4790 | 8472) => Some(vxlan),
-        (_, 6081) => Some(geneve),
-        (_, 6635) => Some(|_| Ok(Layer::EtherType(MPLS))),
-        _ if looks_like_vxlan(payload) => Some(vxlan),
-        (2152, _) | (_, 2152) => Some(gtp_u),
-        (5247, _) | (_, 5247) => Some(capwap),
-        (_, 37008) => Some(tzsp),
-        _ => None,
-    }
-}
-
-/// VXLAN's port is a setting. Its flags, its reserved bytes and the EtherType inside it are
-/// more than other protocols match by chance. Group policy uses the first four bytes.
-#[inline(always)]
-fn looks_like_vxlan(payload: &[u8]) -> bool {
-    payload.first_chunk::<22>().is_some_and(|start| {
-        matches!(
-            start,
-            [0x08, 0, 0, 0, _, _, _, 0, ..] | [0x88, _, _, _, _, _, _, 0, ..]
-        ) && matches!(be16(start, 20), IPV4 | IPV6 | VLAN)
-    })
-}
-
-/// RFC 7348, and its generic protocol extension.
-fn vxlan(packet: &mut Packet) -> Next {
-    let header = packet.take::<8>()?;
-    packet.enter_network(u64::from(be32(header, 4) >> 8));
-    match (header[0] & 0x0c, header[3]) {
-        (0x08, _) | (0x0c, 3) => Ok(Layer::ETHERNET),
-        (0x0c, 1 | 2) => Ok(Layer::Ip),
-        (0x0c, 4) => Ok(Layer::EtherType(NSH)),
-        _ => Err(Skip::Udp),
-    }
-}
-
-/// RFC 8926.
-fn geneve(packet: &mut Packet) -> Next {
-    let header = packet.take::<8>()?;
-    if header[0] >> 6 != 0 {
-        return Err(Skip::Udp);
-    }
-    packet.enter_network(u64::from(be32(header, 4) >> 8));
-    packet.advance(usize::from(header[0]) * 4)?;
-    Ok(Layer::EtherType(be16(header, 2)))
-}
-
-/// 3GPP TS 29.281, section 5.
-fn gtp_u(packet: &mut Packet) -> Next {
-    const USER_DATA: u8 = 0xff;
-    let &[flags @ 0x30..=0x3f, USER_DATA, ..] = packet.take::<8>()? else {
-        return Err(Skip::Udp);
-    };
-    if flags & 7 != 0 {
-        let first_extension = packet.take::<4>()?[3];
-        let mut more = flags & 4 != 0 && first_extension != 0;
-        while more {
-            let len = usize::from(packet.peek::<1>()?[0]) * 4;
-            packet.advance(len.checked_sub(1).ok_or(Skip::Malformed)?)?;
-            more = packet.take()? != &[0];
-        }
-    }
-    Ok(Layer::Ip)
-}
-
-/// The data channel between a Wi-Fi access point and its controller (RFC 5415, section 4.3).
-///
-/// Of a packet that CAPWAP split, the first fragment holds every header and is enough.
-fn capwap(packet: &mut Packet) -> Next {
-    const NATIVE_FRAME: u32 = 0x100;
-    const FRAGMENT: u32 = 0x80;
-    const KEEP_ALIVE: u32 = 0x08;
-    let header = packet.peek::<8>()?;
-    let (bits, len) = (be32(header, 0), usize::from(header[1] >> 3) * 4);
-    let is_later_fragment = bits & FRAGMENT != 0 && be16(header, 6) >> 3 != 0;
-    match header[0] {
-        0 if len >= 8 && bits & KEEP_ALIVE == 0 && !is_later_fragment => packet.advance(len)?,
-        1 => return Err(Skip::Encrypted),
-        _ => return Err(Skip::Udp),
-    }
-    match bits & NATIVE_FRAME {
-        0 => Ok(Layer::ETHERNET),
-        _ => wifi::tunnelled_frame(packet),
-    }
-}
-
-/// The TaZmen Sniffer Protocol, in which MikroTik's routers stream a capture.
-fn tzsp(packet: &mut Packet) -> Next {
-    const PADDING: u8 = 0;
-    const END: u8 = 1;
-    // Version 1, a packet received or to be sent, and its encapsulation.
-    let link = match packet.take()? {
-        [1, 0 | 1, 0, 1] => LinkType::ETHERNET,
-        [1, 0 | 1, 0, 18] => LinkType::IEEE802_11,
-        [1, 0 | 1, 0, 119 | 127] => LinkType::PRISM,
-        _ => return Err(Skip::Udp),
-    };
-    packet.is_mirrored = true;
-    loop {
-        match *packet.take()? {
-            [END] => return Ok(Layer::Link(link)),
-            [PADDING] => {}
-            _ => {
-                let &[len] = packet.take()?;
-                packet.advance(len.into())?;
-            }
-        }
     }
 }

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use fastrand::Rng;
-use whichcca_capture::build::{Format, capture};
-use whichcca_capture::{LinkType, Sink};
+use whichcca_capture::build::{Format, Tunnel, capture};
+use whichcca_capture::{Datagram, Ecn, LinkType, Sink};
 
 use super::*;
 
@@ -62,13 +62,13 @@ fn a_file_is_counted_as_its_frames_are_one_by_one() {
 }
 
 #[test]
-fn the_direct_path_agrees_with_the_general_one() {
+fn the_fast_path_agrees_with_the_general_decoder() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..20_000 {
         let mut frame = any_frame(&mut rng).relink(LinkType::RAW, &[]);
         damage(&mut rng, &mut frame.bytes);
         let describe = |segment: &Segment| format!("{segment:?}");
-        // The same link layer under another number, for which there is no direct path.
+        // The same link layer under another number, for which there is no fast path.
         let general = decode(
             Frame {
                 link: LinkType::RAW_DLT,
@@ -153,6 +153,95 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
         assert_eq!(never, always);
     }
     assert!(offers_taken > 1000);
+}
+
+/// Takes every segment and datagram, on the fast path or never on it.
+struct Listing {
+    takes_offers: bool,
+    packets: Vec<String>,
+    offers_taken: usize,
+}
+
+impl Sink for Listing {
+    fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
+        self.packets.push(format!("{segment:?}"));
+        ControlFlow::Continue(())
+    }
+
+    fn try_take(&mut self, segment: &Segment) -> bool {
+        self.offers_taken += usize::from(self.takes_offers);
+        self.takes_offers && self.take(segment).is_continue()
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram) -> ControlFlow<()> {
+        self.packets.push(format!("{datagram:?}"));
+        ControlFlow::Continue(())
+    }
+
+    fn try_take_datagram(&mut self, datagram: &Datagram) -> bool {
+        self.offers_taken += usize::from(self.takes_offers);
+        self.takes_offers && self.take_datagram(datagram).is_continue()
+    }
+
+    /// An observer gets every packet from the general decoder.
+    fn observes(&self) -> bool {
+        !self.takes_offers
+    }
+}
+
+fn any_overlay_frame(rng: &mut Rng) -> Frame {
+    let [inner, outer] = [(); 2].map(|()| if rng.bool() { data() } else { data_v6() });
+    let ecn = rng.choice([Ecn::NotCapable, Ecn::Capable]).unwrap();
+    let frame = match rng.u8(..4) {
+        0 => Frame::udp(&Datagram {
+            time: inner.time,
+            src: Endpoint {
+                port: rng.choice([443, 53]).unwrap(),
+                ..inner.src
+            },
+            dst: inner.dst,
+            payload: 1200,
+            captured: b"payload",
+            ecn,
+            ..Datagram::default()
+        }),
+        _ => Frame::tcp(&Segment { ecn, ..inner }),
+    };
+    let tunnel = rng.choice([Tunnel::Vxlan(5), Tunnel::Geneve(6)]).unwrap();
+    let mut maybe_tagged = |frame: Frame| match rng.u16(..8) {
+        id @ ..2 => frame.vlan(id),
+        _ => frame,
+    };
+    let frame = maybe_tagged(frame).tunnel_between(tunnel, [outer.src.address, outer.dst.address]);
+    maybe_tagged(frame)
+}
+
+#[test]
+fn the_fast_path_decodes_overlays_as_the_general_decoder_does() {
+    let mut rng = Rng::with_seed(6);
+    let frames = (0..30_000).map(|_| {
+        let mut frame = any_overlay_frame(&mut rng);
+        if rng.bool() {
+            damage(&mut rng, &mut frame.bytes);
+        }
+        // With a wire length beyond the captured one, no length is unknown and no packet is held.
+        frame.wire_len += 1;
+        frame
+    });
+    let file = capture(Format::Pcap, frames);
+    let [general, fast] = [false, true].map(|takes_offers| {
+        let mut sink = Listing {
+            takes_offers,
+            packets: Vec::new(),
+            offers_taken: 0,
+        };
+        let mut reader = Reader::new();
+        reader.read_bytes_into(&file, &mut sink).unwrap();
+        (sink, reader.finish())
+    });
+    assert!(fast.0.packets == general.0.packets);
+    assert_eq!(fast.1, general.1);
+    assert!(fast.0.offers_taken > 15_000, "{}", fast.0.offers_taken);
 }
 
 #[test]
