@@ -33,7 +33,7 @@ pub use read::{
 pub use sort::{SortError, SortKey};
 pub use value::{Item, Items, Value};
 #[cfg(feature = "arrow")]
-pub use write::arrow::{BatchBuilder, record_batch, schema};
+pub use write::arrow::BatchBuilder;
 pub use write::{Format, Writer};
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};

@@ -49,6 +49,7 @@ impl<T> SortKey<T> {
         if self.descending {
             rows.sort_by_cached_key(|row| Reverse(self.rank(row)));
         } else {
+            // `Err` sorts after every `Ok`.
             rows.sort_by_cached_key(|row| self.rank(row).ok_or(()));
         }
     }

@@ -22,7 +22,7 @@ pub enum Value<'a> {
     Time(i64),
     /// A list, map or list of records that the row holds, such as a `Vec` of [`Item`]s.
     Items(&'a dyn Items),
-    /// The same, made for the cell: the fields of the first item, then of the second, and so on.
+    /// A nested cell that is made on demand: the fields of the first item, then of the second, and so on.
     Fields(Vec<Value<'a>>),
 }
 

@@ -97,6 +97,24 @@ fn json_has_one_object_a_line() {
 }
 
 #[test]
+fn json_writes_every_control_character_by_its_number() {
+    let columns = [Column::new("x", Kind::Text, "", |it: &&str| (*it).into())];
+    assert_eq!(
+        text(Format::Json, &columns, &["\0\u{8}\t\n\u{c}\r\u{1b}\"\\/é"]),
+        r#"{"x":"\u0000\u0008\u0009\u000a\u000c\u000d\u001b\"\\/é"}"#.to_owned() + "\n"
+    );
+}
+
+#[test]
+fn a_float_has_a_point_and_no_trailing_zeros() {
+    let floats = [0.0, -1e-9, 1e-6, -0.05, 100.0, 10.5, 0.999_999_6, 1e11];
+    assert_eq!(
+        text(Format::Csv, &[float_column()], &floats),
+        "x\n0.0\n0.0\n0.000001\n-0.05\n100.0\n10.5\n1.0\n100000000000.0\n"
+    );
+}
+
+#[test]
 fn csv_quotes_text_and_holds_nested_cells_as_json() {
     let expected = r#"name,host,bytes,rate,idle,start,tags,odds
 "a ""b"",
@@ -226,7 +244,9 @@ mod parquet_files {
 
     #[test]
     fn every_kind_reads_back_as_its_arrow_batch() {
-        let batch = whichcca_table::record_batch(&columns(), &flows()).unwrap();
+        let mut builder = whichcca_table::BatchBuilder::new(&columns());
+        flows().iter().for_each(|row| builder.push(row).unwrap());
+        let batch = builder.take().unwrap();
         assert_eq!(
             batch["odds"]
                 .as_map()

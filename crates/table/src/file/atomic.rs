@@ -15,7 +15,15 @@ use super::{Temporary, is_irreplaceable};
 #[derive(Debug)]
 pub struct AtomicFile {
     file: File,
-    rename: Option<(TempPath, PathBuf, Temporary)>,
+    /// `None` for a device or a pipe.
+    rename: Option<Rename>,
+}
+
+#[derive(Debug)]
+struct Rename {
+    from: TempPath,
+    to: PathBuf,
+    _removed_on_signal: Temporary,
 }
 
 impl AtomicFile {
@@ -41,7 +49,11 @@ impl AtomicFile {
         }
         Ok(Self {
             file,
-            rename: Some((temporary_path, target, listed)),
+            rename: Some(Rename {
+                from: temporary_path,
+                to: target,
+                _removed_on_signal: listed,
+            }),
         })
     }
 
@@ -65,7 +77,7 @@ impl AtomicFile {
     pub fn commit(self) -> io::Result<()> {
         drop(self.file);
         match self.rename {
-            Some((temporary, target, _listed)) => Ok(temporary.persist(target)?),
+            Some(rename) => Ok(rename.from.persist(rename.to)?),
             None => Ok(()),
         }
     }

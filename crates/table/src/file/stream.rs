@@ -56,7 +56,7 @@ impl StreamFile {
         Ok(self.file.as_file().metadata()?.len())
     }
 
-    /// Deals with the file of an earlier run.
+    /// Continues the file that an earlier run left, or sets it aside.
     fn take_over(&mut self, header: &[u8]) -> io::Result<()> {
         if self.earlier == Earlier::Continue {
             let (mut old, mut start, mut last) = (File::open(&self.path)?, Vec::new(), [0]);
@@ -64,6 +64,7 @@ impl StreamFile {
             if start == header {
                 old.seek(SeekFrom::End(-1))?;
                 old.read_exact(&mut last)?;
+                // A last line that was torn gets its end, so that the next record stands alone.
                 self.pending.extend((last != *b"\n").then_some(b'\n'));
                 return Ok(());
             }
@@ -83,14 +84,14 @@ impl StreamFile {
                 self.file = file;
             }
         }
-        let whole = self.len()?;
-        if whole == 0 {
+        let len_before = self.len()?;
+        if len_before == 0 {
             self.pending
                 .splice(..0, self.header.iter().flatten().copied());
         }
         let mut file = self.file.as_file();
         file.write_all(&self.pending)
-            .inspect_err(|_| drop(file.set_len(whole)))
+            .inspect_err(|_| drop(file.set_len(len_before)))
     }
 }
 

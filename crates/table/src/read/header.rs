@@ -41,13 +41,14 @@ pub(super) fn find(text: &str, required: &[&str]) -> Option<Header> {
     let mut offset = 0;
     for line in text.split_inclusive('\n').take(MAX_TITLE_LINES + 1) {
         let start = &text.as_bytes()[offset..text.len().min(offset + MAX_HEADER_BYTES)];
+        // Excel's way to name the separator, as in `sep=;`.
         if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named @ ..] =
             line.trim_matches(['"', '\n']).as_bytes()
             && named.len() == 1
         {
             separators = named;
         } else if line.contains(char::is_alphanumeric) {
-            let readings = separators.iter().filter_map(|&separator| {
+            let candidates = separators.iter().filter_map(|&separator| {
                 let record = records(start, separator).into_records().next()?.ok()?;
                 let names: Vec<String> = record.iter().map(|name| clean(name).into()).collect();
                 let is_missing = |wanted: &&&str| !names.iter().any(|name| same_name(name, wanted));
@@ -64,7 +65,7 @@ pub(super) fn find(text: &str, required: &[&str]) -> Option<Header> {
                 })
             });
             let here =
-                readings.min_by_key(|header| (header.missing.len(), Reverse(header.names.len())));
+                candidates.min_by_key(|header| (header.missing.len(), Reverse(header.names.len())));
             best = best
                 .into_iter()
                 .chain(here)

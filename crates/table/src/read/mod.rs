@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use self::header::{Header, same_name};
-use self::number::Reading;
+use self::number::Parsed;
 pub use self::row::Row;
 use crate::write::csv::looks_like_formula;
 
@@ -50,7 +50,15 @@ pub struct Field(usize);
 #[derive(Debug)]
 struct RowSpan {
     line: u32,
+    /// Indices into `Sheet::cell_ends`.
     cells: Range<u32>,
+}
+
+/// Which decimal marks some cell of a table shows beyond doubt.
+#[derive(Clone, Copy, Debug)]
+struct DecimalMarks {
+    point: bool,
+    comma: bool,
 }
 
 /// A table of text cells under a header.
@@ -65,7 +73,7 @@ pub struct Sheet {
     text: String,
     cell_ends: Vec<u32>,
     rows: Vec<RowSpan>,
-    decimal_marks: OnceLock<[bool; 2]>,
+    decimal_marks: OnceLock<DecimalMarks>,
 }
 
 impl Sheet {
@@ -75,15 +83,13 @@ impl Sheet {
             file: path.as_ref().display().to_string(),
             ..Self::default()
         };
+        let unreadable = |cause: std::io::Error| sheet.error(None, cause.to_string());
+        let file = File::open(path).map_err(unreadable)?;
+        sheet.check_size(file.metadata().map_err(unreadable)?.len())?;
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| {
-            sheet
-                .check_size(file.metadata()?.len())
-                .map_err(|error| std::io::Error::other(error.problem))?;
-            file.take(MAX_SHEET_BYTES as u64 + 1)
-                .read_to_end(&mut bytes)
-        });
-        read.map_err(|error| sheet.error(None, error.to_string()))?;
+        file.take(MAX_SHEET_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
         Self::parse(&sheet.file, &bytes, required)
     }
 
@@ -179,6 +185,7 @@ impl Sheet {
             .read_record(&mut record)
             .map_err(|error| self.error(Some(line), error.to_string()))?
         {
+            // A record's position is that of the empty lines before it.
             let position = record
                 .position()
                 .map_or(0, |position| position.byte() as usize);
@@ -237,13 +244,15 @@ impl Sheet {
         &self.text[start as usize..self.cell_ends[index] as usize]
     }
 
-    /// Whether any cell shows a decimal point beyond doubt, and whether any shows a decimal comma.
-    fn decimal_marks(&self) -> [bool; 2] {
-        *self.decimal_marks.get_or_init(|| {
-            ['.', ','].map(|mark| {
-                let mut cells = (0..self.cell_ends.len()).map(|index| self.cell(index));
-                cells.any(|cell| cell.contains(mark) && matches!(number::read(cell), Reading::Plain(_, Some(shown)) if shown == mark))
-            })
+    fn decimal_marks(&self) -> DecimalMarks {
+        let is_shown = |mark: char| {
+            let cells = (0..self.cell_ends.len()).map(|index| self.cell(index));
+            let mut numbers = cells.filter(|cell| cell.contains(mark)).map(number::parse);
+            numbers.any(|number| matches!(number, Parsed::Plain(_, shown) if shown == Some(mark)))
+        };
+        *self.decimal_marks.get_or_init(|| DecimalMarks {
+            point: is_shown('.'),
+            comma: is_shown(','),
         })
     }
 

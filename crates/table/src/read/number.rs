@@ -1,11 +1,11 @@
 //! Numbers as they are typed in different countries.
 
-/// What sets off thousands besides points and commas.
-const GROUPERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+/// Besides the point and the comma.
+const THOUSANDS_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-/// What a cell says, taken by itself.
+/// A cell's number, as far as it can be told without the table's other cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reading {
+pub(super) enum Parsed {
     Missing,
     NotANumber,
     /// A number, and the decimal mark that its spelling shows.
@@ -18,10 +18,10 @@ pub(super) enum Reading {
     },
 }
 
-pub(super) fn read(cell: &str) -> Reading {
+pub(super) fn parse(cell: &str) -> Parsed {
     let missing = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"];
     if missing.iter().any(|word| cell.eq_ignore_ascii_case(word)) {
-        return Reading::Missing;
+        return Parsed::Missing;
     }
     let (sign, text) = match cell.strip_prefix(['-', '−']) {
         Some(rest) => (-1.0, rest),
@@ -30,38 +30,39 @@ pub(super) fn read(cell: &str) -> Reading {
     let [point, comma] =
         ['.', ','].map(|mark| with_decimal_mark(text, mark).map(|number| sign * number));
     match (point, comma) {
-        (Some(a), Some(b)) if !text.contains(['.', ',']) || a == b => Reading::Plain(a, None),
-        (Some(decimal), Some(grouped)) if text.contains('.') => Reading::Ambiguous {
+        (Some(a), Some(b)) if !text.contains(['.', ',']) || a == b => Parsed::Plain(a, None),
+        (Some(decimal), Some(grouped)) if text.contains('.') => Parsed::Ambiguous {
             mark: '.',
             decimal,
             grouped,
         },
-        (Some(grouped), Some(decimal)) => Reading::Ambiguous {
+        (Some(grouped), Some(decimal)) => Parsed::Ambiguous {
             mark: ',',
             decimal,
             grouped,
         },
-        (Some(number), None) => Reading::Plain(number, Some('.')),
-        (None, Some(number)) => Reading::Plain(number, Some(',')),
-        (None, None) => Reading::NotANumber,
+        (Some(number), None) => Parsed::Plain(number, Some('.')),
+        (None, Some(number)) => Parsed::Plain(number, Some(',')),
+        (None, None) => Parsed::NotANumber,
     }
 }
 
 /// The unsigned number that `text` is if `mark` starts its decimals.
 fn with_decimal_mark(text: &str, mark: char) -> Option<f64> {
-    let is_grouper = |c: char| c != mark && (c == '.' || c == ',' || GROUPERS.contains(&c));
+    let is_separator =
+        |c: char| c != mark && (c == '.' || c == ',' || THOUSANDS_SEPARATORS.contains(&c));
     let (whole, rest) = text.split_at(text.find([mark, 'e', 'E']).unwrap_or(text.len()));
-    let mut groups = whole.split(is_grouper);
+    let mut groups = whole.split(is_separator);
     let first = groups.next()?;
     let is_grouped = first.len() < whole.len();
     let groups_fit = (1..=3).contains(&first.len())
         && !first.starts_with('0')
         && groups.all(|group| group.len() == 3);
-    if (is_grouped && !groups_fit) || rest.contains(is_grouper) || text.starts_with(['+', '-']) {
+    if (is_grouped && !groups_fit) || rest.contains(is_separator) || text.starts_with(['+', '-']) {
         return None;
     }
     let number = if is_grouped || (mark != '.' && !rest.is_empty()) {
-        text.replace(is_grouper, "").replace(mark, ".").parse()
+        text.replace(is_separator, "").replace(mark, ".").parse()
     } else {
         text.parse()
     };

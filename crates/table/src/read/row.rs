@@ -1,7 +1,7 @@
 //! The cells of one row, as text or numbers.
 
-use super::number::{self, Reading};
-use super::{Field, ReadError, Sheet, excerpt};
+use super::number::{self, Parsed};
+use super::{DecimalMarks, Field, ReadError, Sheet, excerpt};
 
 /// A row of a [`Sheet`].
 #[derive(Clone, Copy, Debug)]
@@ -30,18 +30,26 @@ impl<'a> Row<'a> {
     /// `1,234` is read by how the table's other numbers are written, and is an error if they
     /// do not tell.
     pub fn number(self, field: Field) -> Result<Option<f64>, ReadError> {
-        match number::read(self.text(field)) {
-            Reading::Missing => Ok(None),
-            Reading::NotANumber => Err(self.error(field, "is not a number")),
-            Reading::Plain(number, _) => Ok(Some(number)),
-            Reading::Ambiguous { mark, decimal, grouped } => match (mark, self.sheet.decimal_marks()) {
-                ('.', [true, _] | [false, false]) | (',', [false, true]) => Ok(Some(decimal)),
-                (',', [true, false]) => Ok(Some(grouped)),
-                _ => Err(self.error(
-                    field,
-                    format!("may be {decimal} or {grouped}; save numbers with a decimal point and no thousands separator"),
-                )),
-            },
+        match number::parse(self.text(field)) {
+            Parsed::Missing => Ok(None),
+            Parsed::NotANumber => Err(self.error(field, "is not a number")),
+            Parsed::Plain(number, _) => Ok(Some(number)),
+            Parsed::Ambiguous {
+                mark,
+                decimal,
+                grouped,
+            } => {
+                let DecimalMarks { point, comma } = self.sheet.decimal_marks();
+                match mark {
+                    '.' if point || !comma => Ok(Some(decimal)),
+                    ',' if comma && !point => Ok(Some(decimal)),
+                    ',' if point && !comma => Ok(Some(grouped)),
+                    _ => {
+                        let advice = "save numbers with a decimal point and no thousands separator";
+                        Err(self.error(field, format!("may be {decimal} or {grouped}; {advice}")))
+                    }
+                }
+            }
         }
     }
 

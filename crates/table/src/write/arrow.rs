@@ -11,12 +11,12 @@ use arrow_array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 
-use super::number::{Precision, micros};
+use super::number::Precision;
 use super::{Mismatch, each_item_field, mismatch};
 use crate::{Column, Kind, Value};
 
 /// The columns as an Arrow schema. Each field's metadata has the column's doc as `description`.
-pub fn schema<T>(columns: &[Column<T>]) -> SchemaRef {
+fn schema<T>(columns: &[Column<T>]) -> SchemaRef {
     let field = |column: &Column<T>| {
         let metadata = HashMap::from([("description".to_owned(), column.doc.to_string())]);
         Field::new(&*column.name, data_type(column.kind), true).with_metadata(metadata)
@@ -24,70 +24,31 @@ pub fn schema<T>(columns: &[Column<T>]) -> SchemaRef {
     Arc::new(Schema::new(columns.iter().map(field).collect::<Fields>()))
 }
 
-/// All of `rows` as one batch.
-pub fn record_batch<'a, T: 'a>(
-    columns: &[Column<T>],
-    rows: impl IntoIterator<Item = &'a T>,
-) -> io::Result<RecordBatch> {
-    let mut builder = BatchBuilder::new(columns);
-    rows.into_iter().try_for_each(|row| builder.push(row))?;
-    builder.take()
-}
-
 /// Collects rows into batches.
 pub struct BatchBuilder<T> {
     columns: Vec<Column<T>>,
-    arrays: Arrays,
+    pub(super) schema: SchemaRef,
+    builders: Vec<Builder>,
+    rows: usize,
+    scratch: String,
 }
 
 impl<T> BatchBuilder<T> {
     /// A builder with no rows.
     pub fn new(columns: &[Column<T>]) -> Self {
+        let builders = columns.iter().map(|column| Builder::new(column.kind));
         Self {
             columns: columns.to_vec(),
-            arrays: Arrays::new(columns),
+            schema: schema(columns),
+            builders: builders.collect(),
+            rows: 0,
+            scratch: String::new(),
         }
     }
 
     /// Adds a row.
     pub fn push(&mut self, row: &T) -> io::Result<()> {
-        self.arrays.push(&self.columns, row)
-    }
-
-    /// The number of rows since the last batch.
-    pub fn rows(&self) -> usize {
-        self.arrays.rows
-    }
-
-    /// Those rows as a batch.
-    pub fn take(&mut self) -> io::Result<RecordBatch> {
-        self.arrays.take()
-    }
-}
-
-pub(super) struct Arrays {
-    pub schema: SchemaRef,
-    pub rows: usize,
-    builders: Vec<Builder>,
-    scratch: String,
-}
-
-impl Arrays {
-    pub fn new<T>(columns: &[Column<T>]) -> Self {
-        let builders = columns
-            .iter()
-            .map(|column| Builder::new(column.kind))
-            .collect();
-        Self {
-            schema: schema(columns),
-            rows: 0,
-            builders,
-            scratch: String::new(),
-        }
-    }
-
-    pub fn push<T>(&mut self, columns: &[Column<T>], row: &T) -> io::Result<()> {
-        for (column, builder) in columns.iter().zip(&mut self.builders) {
+        for (column, builder) in self.columns.iter().zip(&mut self.builders) {
             builder
                 .push(&column.get(row), column.precision, &mut self.scratch)
                 .map_err(|_| mismatch(column))?;
@@ -96,6 +57,12 @@ impl Arrays {
         Ok(())
     }
 
+    /// The number of rows since the last batch.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Takes out the rows since the last batch.
     pub fn take(&mut self) -> io::Result<RecordBatch> {
         self.rows = 0;
         let arrays: Result<_, _> = self.builders.iter_mut().map(Builder::take).collect();
@@ -187,7 +154,7 @@ impl Builder {
             (Self::Bool(array), Value::Null) => array.append_null(),
             (Self::Text(array), Value::Null) => array.append_null(),
             (Self::Text(array), _) => array.append_value(value.as_text(scratch).ok_or(Mismatch)?),
-            (Self::Time(array), &Value::Time(nanos)) => array.append_value(micros(nanos)),
+            (Self::Time(array), &Value::Time(nanos)) => array.append_value(nanos.div_euclid(1000)),
             (Self::Time(array), Value::Null) => array.append_null(),
             (Self::Nested { lengths, .. }, Value::Null) => lengths.push(None),
             (

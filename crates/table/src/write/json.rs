@@ -2,52 +2,39 @@
 
 use std::io::{self, Write};
 
-use super::number::{Precision, push_int, push_start, time_text};
+use serde::Serializer;
+use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
+
+use super::number::{Precision, push_int, time_text};
 use super::{Mismatch, mismatch};
 use crate::{Column, Kind, Value};
 
-/// What precedes a value: `{"name":` or `,"name":`.
-enum Key {
-    Short([u8; 32], usize),
-    Long(Vec<u8>),
-}
-
-pub(super) struct Json {
-    keys: Vec<Key>,
+pub(super) struct Json<T> {
+    columns: Vec<Column<T>>,
+    /// What precedes each column's value: `{"name":` or `,"name":`.
+    keys: Vec<Vec<u8>>,
     scratch: String,
 }
 
-impl Json {
-    pub fn new<T>(columns: &[Column<T>]) -> Self {
+impl<T> Json<T> {
+    pub fn new(columns: &[Column<T>]) -> Self {
         let key = |(index, column): (usize, &Column<T>)| {
             let mut text = vec![if index == 0 { b'{' } else { b',' }];
             push_string(&mut text, &column.name);
             text.push(b':');
-            let mut short = [0; 32];
-            match short.get_mut(..text.len()) {
-                Some(start) => start.copy_from_slice(&text),
-                None => return Key::Long(text),
-            }
-            Key::Short(short, text.len())
+            text
         };
         Self {
+            columns: columns.to_vec(),
             keys: columns.iter().enumerate().map(key).collect(),
             scratch: String::new(),
         }
     }
 
-    pub fn push_row<T>(
-        &mut self,
-        out: &mut Vec<u8>,
-        columns: &[Column<T>],
-        row: &T,
-    ) -> io::Result<()> {
-        for (column, key) in columns.iter().zip(&self.keys) {
+    pub fn push_row(&mut self, out: &mut Vec<u8>, row: &T) -> io::Result<()> {
+        for (column, key) in self.columns.iter().zip(&self.keys) {
             let value = column.get(row);
-            match key {
-                Key::Short(text, len) => push_start(out, text, *len),
-                Key::Long(text) => out.extend_from_slice(text),
-            }
+            out.extend_from_slice(key);
             push_value(
                 out,
                 column.kind,
@@ -62,9 +49,9 @@ impl Json {
     }
 }
 
-/// Numbers and truth values, which CSV spells the same way. Says whether `value` is one.
+/// Writes a finite number or a boolean, which CSV spells the same way. False for any other value.
 #[inline(always)]
-pub(super) fn push_bare(
+pub(super) fn push_unquoted(
     out: &mut Vec<u8>,
     kind: Kind,
     precision: Precision,
@@ -88,17 +75,13 @@ fn push_value(
     value: &Value,
     scratch: &mut String,
 ) -> Result<(), Mismatch> {
-    if push_bare(out, kind, precision, value) {
+    if push_unquoted(out, kind, precision, value) {
         return Ok(());
     }
     match (kind, value) {
         (_, Value::Null) | (Kind::Float, Value::Float(_)) => out.extend_from_slice(b"null"),
         (Kind::Text, _) => push_string(out, value.as_text(scratch).ok_or(Mismatch)?),
-        (Kind::Time, &Value::Time(nanos)) => {
-            out.push(b'"');
-            out.extend_from_slice(&time_text(nanos));
-            out.push(b'"');
-        }
+        (Kind::Time, &Value::Time(nanos)) => push_string(out, &time_text(nanos)),
         _ => push_nested(out, kind, precision, value, scratch)?,
     }
     Ok(())
@@ -142,24 +125,29 @@ pub(super) fn push_nested(
     Ok(())
 }
 
-/// RFC 8259, section 7.
 fn push_string(out: &mut Vec<u8>, text: &str) {
-    let needs_escape = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\');
-    out.push(b'"');
-    // Without an early exit, the scan is vectorised.
-    if text
-        .bytes()
-        .fold(false, |found, byte| found | needs_escape(byte))
-    {
-        for byte in text.bytes() {
-            match byte {
-                b'"' | b'\\' => out.extend([b'\\', byte]),
-                ..0x20 => write!(out, "\\u{byte:04x}").expect("writing to memory cannot fail"),
-                _ => out.push(byte),
-            }
-        }
-    } else {
-        out.extend_from_slice(text.as_bytes());
+    serde_json::Serializer::with_formatter(out, NumericEscapes)
+        .serialize_str(text)
+        .expect("writing to memory cannot fail");
+}
+
+/// Writes every control character as `\u00XX`, also those that have a short escape such as `\n`.
+struct NumericEscapes;
+
+impl Formatter for NumericEscapes {
+    fn write_char_escape<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        escape: CharEscape,
+    ) -> io::Result<()> {
+        let control = match escape {
+            CharEscape::Backspace => 0x08,
+            CharEscape::Tab => b'\t',
+            CharEscape::LineFeed => b'\n',
+            CharEscape::FormFeed => 0x0c,
+            CharEscape::CarriageReturn => b'\r',
+            other => return CompactFormatter.write_char_escape(out, other),
+        };
+        CompactFormatter.write_char_escape(out, CharEscape::AsciiControl(control))
     }
-    out.push(b'"');
 }

@@ -30,16 +30,15 @@ pub enum Format {
 /// Writes rows as they come, in bounded memory. Only [`finish`](Self::finish) completes the file.
 pub struct Writer<T, W> {
     out: W,
-    columns: Vec<Column<T>>,
-    encoder: Encoder,
+    encoder: Encoder<T>,
     buffer: Vec<u8>,
 }
 
-enum Encoder {
-    Json(json::Json),
-    Csv(csv::Csv),
+enum Encoder<T> {
+    Json(json::Json<T>),
+    Csv(csv::Csv<T>),
     #[cfg(feature = "parquet")]
-    Parquet(Box<parquet::Parquet>),
+    Parquet(Box<parquet::Parquet<T>>),
 }
 
 impl<T, W: Write> Writer<T, W> {
@@ -54,16 +53,12 @@ impl<T, W: Write> Writer<T, W> {
         let mut buffer = Vec::new();
         let encoder = match format {
             Format::Json => Encoder::Json(json::Json::new(columns)),
-            Format::Csv => {
-                csv::Csv::push_header(&mut buffer, columns);
-                Encoder::Csv(csv::Csv::default())
-            }
+            Format::Csv => Encoder::Csv(csv::Csv::start(&mut buffer, columns)),
             #[cfg(feature = "parquet")]
             Format::Parquet => Encoder::Parquet(Box::new(parquet::Parquet::new(columns)?)),
         };
         Ok(Self {
             out,
-            columns: columns.to_vec(),
             encoder,
             buffer,
         })
@@ -72,10 +67,10 @@ impl<T, W: Write> Writer<T, W> {
     /// Adds a row. After an error the table is incomplete, and should be dropped.
     pub fn write(&mut self, row: &T) -> io::Result<()> {
         match &mut self.encoder {
-            Encoder::Json(json) => json.push_row(&mut self.buffer, &self.columns, row)?,
-            Encoder::Csv(csv) => csv.push_row(&mut self.buffer, &self.columns, row)?,
+            Encoder::Json(json) => json.push_row(&mut self.buffer, row)?,
+            Encoder::Csv(csv) => csv.push_row(&mut self.buffer, row)?,
             #[cfg(feature = "parquet")]
-            Encoder::Parquet(parquet) => parquet.push_row(&mut self.buffer, &self.columns, row)?,
+            Encoder::Parquet(parquet) => parquet.push_row(&mut self.buffer, row)?,
         }
         if self.buffer.len() >= BUFFER_BYTES {
             self.drain()?;
@@ -83,7 +78,7 @@ impl<T, W: Write> Writer<T, W> {
         Ok(())
     }
 
-    /// Sends the rows so far to the output. Parquet's wait until their row group is full.
+    /// Sends the rows so far to the output. Parquet's rows wait until their row group is full.
     pub fn flush(&mut self) -> io::Result<()> {
         self.drain()?;
         self.out.flush()
