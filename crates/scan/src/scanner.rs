@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
-use whichcca_capture::{Progress, Reader, Sink, Summary, is_cheap_to_read};
+use whichcca_capture::{Progress, Reader, Sink, Summary, is_uncompressed_file};
 use whichcca_error::Error;
 use whichcca_flow::{Batch, Connection, Evictions, Settings};
 
@@ -36,10 +36,12 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    /// Whether a second thread is best spent on decoding. Otherwise it only reads and decompresses.
+    /// Whether a second thread should decode what it reads, while the bytes are in its cache. With
+    /// a compressed capture, that thread has enough to do with decompressing.
     fn is_bound_by_decoding(self) -> bool {
         let is_bound = |path: &Path| {
-            path.metadata().is_ok_and(|file| file.len() >= LARGE_BYTES) && is_cheap_to_read(path)
+            path.metadata().is_ok_and(|file| file.len() >= LARGE_BYTES)
+                && is_uncompressed_file(path)
         };
         match self {
             Self::Path(path) => is_bound(path),
@@ -119,11 +121,11 @@ impl Scanner {
         });
         let mut track = |batch: &mut Batch| tracking.take(batch);
         let mut scan = if self.read_ahead && source.is_bound_by_decoding() {
-            let alone = Self {
+            let without_read_ahead = Self {
                 read_ahead: false,
                 ..self.clone()
             };
-            alone.batches_ahead(source, selection, &mut track)
+            without_read_ahead.batches_ahead(source, selection, &mut track)
         } else {
             self.batches(source, selection, &mut track)
         };
@@ -134,7 +136,7 @@ impl Scanner {
         scan
     }
 
-    /// `take` must leave the batch empty.
+    /// Gives `take` each batch, which it must leave empty.
     fn batches(
         &self,
         source: Source<'_>,
@@ -147,22 +149,24 @@ impl Scanner {
         scan
     }
 
-    /// The same, while another thread reads and decodes.
+    /// [`Self::batches`], while another thread reads and decodes.
     fn batches_ahead(
         &self,
         source: Source<'_>,
         selection: Selection<'_>,
         take: &mut dyn FnMut(&mut Batch),
     ) -> Scan {
-        let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
-        let (send_empty, empty) = mpsc::channel();
         std::thread::scope(|scope| {
+            // The channels live within the scope, so that a panic in `take` closes them. The scope
+            // would otherwise wait for a reader that waits for room.
+            let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
+            let (send_empty, empty) = mpsc::channel();
             // Neither side minds if the other has gone: it has then finished, or its panic follows.
             let reader = scope.spawn(move || {
                 self.batches(source, selection, &mut |batch| {
-                    let mut parcel = empty.try_recv().unwrap_or_default();
-                    batch.move_into(&mut parcel);
-                    let _ = send_full.send(parcel);
+                    let mut full_batch = empty.try_recv().unwrap_or_default();
+                    batch.move_into(&mut full_batch);
+                    let _ = send_full.send(full_batch);
                 })
             });
             while let Some(mut batch) = receive(&full) {
