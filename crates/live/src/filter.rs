@@ -28,7 +28,7 @@ impl Filter {
         let equals =
             |k: i32, yes, no| SockFilter::new((BPF_JMP | BPF_JEQ) as u16, yes, no, k as u32);
         let (keep, reject) = (op(BPF_RET, snap_length), op(BPF_RET, 0));
-        let ports = match self {
+        let after_ip = match self {
             Self::All => return vec![keep],
             Self::Tcp => vec![keep],
             Self::TcpPort(port) => vec![
@@ -40,7 +40,7 @@ impl Filter {
                 op(BPF_RET, 0),
             ],
         };
-        // Leaves the IP header's length in X.
+        // Rejects all but TCP. IPv4 and IPv6 each leave their header's length in the register X.
         let mut program = vec![
             op(
                 BPF_LD | BPF_H | BPF_ABS,
@@ -56,7 +56,7 @@ impl Filter {
             equals(libc::IPPROTO_TCP, 1, 0),
             reject,
         ];
-        program.extend(ports);
+        program.extend(after_ip);
         program
     }
 }

@@ -18,7 +18,7 @@ impl Packet<'_> {
     #[inline]
     pub fn record(&self, link_type: LinkType) -> Record<'_> {
         Record {
-            link: whichcca_capture::LinkType(link_type as u16),
+            link: link_type.into(),
             time: self.time_ns as i64,
             wire_len: self.length,
             bytes: self.data,
@@ -40,11 +40,12 @@ impl Packet<'_> {
         });
     }
 
-    /// The packet cut off after the TCP header of its `segment`. One joined from IP fragments has none.
+    /// The packet cut off after the TCP header of its `segment`. `None` if the segment was
+    /// put together from IP fragments or came in a Wi-Fi aggregate, and so lies outside the packet.
     #[inline]
     pub fn tcp_headers(&self, segment: &Segment<'_>) -> Option<Self> {
         // The options, even if there are none, are the last header bytes.
-        self.through(segment.options)
+        self.cut_after(segment.options)
     }
 
     /// The packet cut off after the connection ids of its QUIC `datagram`.
@@ -55,12 +56,12 @@ impl Packet<'_> {
                 let ids = [header.destination, header.source].into_iter().flatten();
                 LONG_HEADER_BYTES + ids.map(|id| id.len()).sum::<usize>()
             });
-        self.through(&captured[..len.min(captured.len())])
+        self.cut_after(&captured[..len.min(captured.len())])
     }
 
     /// The packet up to the end of `part`, if that lies within it.
     #[inline]
-    fn through(&self, part: &[u8]) -> Option<Self> {
+    fn cut_after(&self, part: &[u8]) -> Option<Self> {
         let len = (part.as_ptr_range().end.addr()).wrapping_sub(self.data.as_ptr().addr());
         self.data.get(..len).map(|data| Packet { data, ..*self })
     }

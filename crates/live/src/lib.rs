@@ -37,6 +37,12 @@ pub enum LinkType {
     LinuxSll2 = 276,
 }
 
+impl From<LinkType> for whichcca_capture::LinkType {
+    fn from(link_type: LinkType) -> Self {
+        Self(link_type as u16)
+    }
+}
+
 /// One captured packet.
 #[derive(Clone, Copy, Debug)]
 pub struct Packet<'a> {

@@ -1,59 +1,43 @@
-//! Writes classic pcap with nanosecond times (draft-ietf-opsawg-pcap).
+//! Writes captured packets as classic pcap with nanosecond times.
 
 use std::io::{self, Write};
 
-use crate::{LinkType, Packet};
+use whichcca_capture::build::{CaptureWriter, Format};
 
-const NANOSECOND_MAGIC: u32 = 0xa1b2_3c4d;
-/// Major version 2 and minor version 4, as one little-endian word.
-const VERSION: u32 = 0x0004_0002;
+use crate::{LinkType, Packet};
 
 /// Writes packets as a pcap stream. It makes small writes, so give it a buffered writer.
 pub struct PcapWriter<W> {
-    out: W,
+    writer: CaptureWriter<W>,
+    link_type: LinkType,
 }
 
 impl<W: Write> PcapWriter<W> {
     /// Writes the file header.
-    pub fn new(mut out: W, link_type: LinkType, snap_length: u32) -> io::Result<Self> {
-        let header = [
-            NANOSECOND_MAGIC,
-            VERSION,
-            0,
-            0,
-            snap_length,
-            link_type as u32,
-        ];
-        out.write_all(header.map(u32::to_le_bytes).as_flattened())?;
-        Ok(Self { out })
+    pub fn new(out: W, link_type: LinkType, snap_length: u32) -> io::Result<Self> {
+        let link = link_type.into();
+        let writer = CaptureWriter::with_snap_len(out, Format::PcapNanos, link, snap_length)?;
+        Ok(Self { writer, link_type })
     }
 
     /// Appends one packet.
     pub fn write(&mut self, packet: &Packet<'_>) -> io::Result<()> {
-        let header = [
-            (packet.time_ns / 1_000_000_000) as u32,
-            (packet.time_ns % 1_000_000_000) as u32,
-            packet.data.len() as u32,
-            packet.length,
-        ];
-        self.out
-            .write_all(header.map(u32::to_le_bytes).as_flattened())?;
-        self.out.write_all(packet.data)
+        self.writer.write(packet.record(self.link_type))
     }
 
-    /// The writer.
+    /// The output.
     pub fn get_ref(&self) -> &W {
-        &self.out
+        self.writer.get_ref()
     }
 
-    /// The writer, to flush it.
+    /// The output, to flush it.
     pub fn get_mut(&mut self) -> &mut W {
-        &mut self.out
+        self.writer.get_mut()
     }
 
-    /// Gives the writer back, without flushing it.
+    /// Returns the output without flushing it.
     pub fn into_inner(self) -> W {
-        self.out
+        self.writer.into_inner()
     }
 }
 

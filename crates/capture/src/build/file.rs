@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::Frame;
 use crate::{LinkType, Record};
 
-const SNAP_LEN: u32 = 262_144;
+const DEFAULT_SNAP_LEN: u32 = 262_144;
 
 /// A little-endian capture format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,17 +27,30 @@ pub struct CaptureWriter<W> {
 }
 
 impl<W: Write> CaptureWriter<W> {
-    /// Writes the file's header.
+    /// Writes the file's header, with tcpdump's default snap length.
     pub fn new(out: W, format: Format, link: LinkType) -> io::Result<Self> {
+        Self::with_snap_len(out, format, link, DEFAULT_SNAP_LEN)
+    }
+
+    /// Writes the file's header. Packets are not cut to `snap_len`.
+    pub fn with_snap_len(
+        out: W,
+        format: Format,
+        link: LinkType,
+        snap_len: u32,
+    ) -> io::Result<Self> {
+        // Major version 2 and minor version 4.
+        const PCAP_VERSION: u32 = 4 << 16 | 2;
         let mut writer = Self { out, format };
         let link = u32::from(link.0);
         match format {
-            Format::Pcap => writer.words(&[0xa1b2_c3d4, 4 << 16 | 2, 0, 0, SNAP_LEN, link])?,
-            Format::PcapNanos => writer.words(&[0xa1b2_3c4d, 4 << 16 | 2, 0, 0, SNAP_LEN, link])?,
+            Format::Pcap => writer.words([0xa1b2_c3d4, PCAP_VERSION, 0, 0, snap_len, link])?,
+            Format::PcapNanos => writer.words([0xa1b2_3c4d, PCAP_VERSION, 0, 0, snap_len, link])?,
             Format::Pcapng => {
-                writer.words(&[0x0a0d_0d0a, 28, 0x1a2b_3c4d, 1, u32::MAX, u32::MAX, 28])?;
-                // One option: if_tsresol is 9.
-                writer.words(&[1, 32, link, SNAP_LEN, 1 << 16 | 9, 9, 0, 32])?;
+                // A section header block of unknown length.
+                writer.words([0x0a0d_0d0a, 28, 0x1a2b_3c4d, 1, u32::MAX, u32::MAX, 28])?;
+                // An interface description block with one option: if_tsresol is 9.
+                writer.words([1, 32, link, snap_len, 1 << 16 | 9, 9, 0, 32])?;
             }
         }
         Ok(writer)
@@ -54,7 +67,8 @@ impl<W: Write> CaptureWriter<W> {
         let captured = bytes.len() as u32;
         if self.format == Format::Pcapng {
             let padded = captured.next_multiple_of(4);
-            self.words(&[
+            // An enhanced packet block.
+            self.words([
                 6,
                 32 + padded,
                 0,
@@ -66,11 +80,11 @@ impl<W: Write> CaptureWriter<W> {
             self.out.write_all(bytes)?;
             self.out
                 .write_all(&[0; 3][..(padded - captured) as usize])?;
-            return self.words(&[32 + padded]);
+            return self.words([32 + padded]);
         }
         let tick = if self.format == Format::Pcap { 1000 } else { 1 };
         let (seconds, ticks) = (time / 1_000_000_000, time % 1_000_000_000 / tick);
-        self.words(&[seconds as u32, ticks as u32, captured, wire_len])?;
+        self.words([seconds as u32, ticks as u32, captured, wire_len])?;
         self.out.write_all(bytes)
     }
 
@@ -78,10 +92,10 @@ impl<W: Write> CaptureWriter<W> {
     pub fn write_secrets(&mut self, keylog: &[u8]) -> io::Result<()> {
         let len = keylog.len() as u32;
         let padded = len.next_multiple_of(4);
-        self.words(&[10, 20 + padded, u32::from_be_bytes(*b"TLSK"), len])?;
+        self.words([10, 20 + padded, u32::from_be_bytes(*b"TLSK"), len])?;
         self.out.write_all(keylog)?;
         self.out.write_all(&[0; 3][..(padded - len) as usize])?;
-        self.words(&[20 + padded])
+        self.words([20 + padded])
     }
 
     /// Flushes the output and returns it.
@@ -90,10 +104,24 @@ impl<W: Write> CaptureWriter<W> {
         Ok(self.out)
     }
 
-    fn words(&mut self, words: &[u32]) -> io::Result<()> {
-        words
-            .iter()
-            .try_for_each(|word| self.out.write_all(&word.to_le_bytes()))
+    /// The output.
+    pub fn get_ref(&self) -> &W {
+        &self.out
+    }
+
+    /// The output, to flush it.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
+    /// Returns the output without flushing it.
+    pub fn into_inner(self) -> W {
+        self.out
+    }
+
+    fn words<const N: usize>(&mut self, words: [u32; N]) -> io::Result<()> {
+        self.out
+            .write_all(words.map(u32::to_le_bytes).as_flattened())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes frames and capture files, for tests and benchmarks.
+//! Makes frames and capture files, for tests, benchmarks and saved captures.
 //!
 //! ```
 //! use whichcca_capture::Segment;
