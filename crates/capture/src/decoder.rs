@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::ControlFlow;
 
 use crate::fragments::{HEAD_BYTES, Reassembly};
-use crate::quic::QuicEnds;
+use crate::quic::QuicEndpoints;
 use crate::wire::{self, Found, Layer, Packet, fast, udp, wifi};
 use crate::{Count, LinkType, Nanos, Payload, Segment, Sink, Skip, Summary};
 
@@ -38,7 +38,7 @@ impl Record<'_> {
 #[derive(Debug, Default)]
 pub struct Decoder {
     pub(crate) summary: Summary,
-    pub(crate) quic: QuicEnds,
+    pub(crate) quic: QuicEndpoints,
     fragments: Reassembly,
 }
 
@@ -69,7 +69,7 @@ impl Decoder {
         self.decode_in_range(record, sink)
     }
 
-    /// The same for a record whose time lies within `0..=MAX_TIME`.
+    /// [`Self::decode_into`] for a record whose time lies within `0..=MAX_TIME`.
     #[inline]
     pub(crate) fn decode_in_range(
         &mut self,
@@ -94,6 +94,7 @@ impl Decoder {
         summary
     }
 
+    /// The general decoder: peels the layers from `layer` down, and counts the outcome.
     fn descend(
         &mut self,
         packet: &mut Packet,
@@ -128,8 +129,10 @@ impl Decoder {
                 }
                 Err(reason) => *reason,
             },
-            Ok(Found::Fragment(fragment)) => return self.join(packet, fragment, count, sink),
-            Ok(Found::WifiAggregate) => return self.unpack(packet, count, sink),
+            Ok(Found::Fragment(fragment)) => {
+                return self.add_fragment(packet, fragment, count, sink);
+            }
+            Ok(Found::WifiAggregate) => return self.decode_aggregate(packet, count, sink),
             Err(reason) => reason,
         };
         self.summary.skip(reason, count);
@@ -141,7 +144,7 @@ impl Decoder {
 
     /// Decodes each packet of a Wi-Fi aggregate. The record is counted as its first packet is.
     #[inline(never)]
-    fn unpack(
+    fn decode_aggregate(
         &mut self,
         aggregate: &mut Packet,
         mut count: Count,
@@ -159,9 +162,11 @@ impl Decoder {
         ControlFlow::Continue(())
     }
 
-    /// Recurses once for each datagram completed, which the limit on layers bounds.
+    /// Decodes the datagram that `fragment` completes, if any.
+    ///
+    /// It recurses once for each datagram completed, which the limit on layers bounds.
     #[inline(never)]
-    fn join(
+    fn add_fragment(
         &mut self,
         packet: &Packet,
         fragment: wire::Fragment,

@@ -19,7 +19,7 @@ pub struct Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// Opening, reading or decompressing failed.
+    /// Preview, reading or decompressing failed.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The input ends before a file header does.

@@ -24,8 +24,9 @@ struct Key {
     id: u64,
 }
 
+/// An IP datagram, as far as its fragments have arrived.
 #[derive(Debug)]
-pub(crate) struct Datagram {
+pub(crate) struct Reassembled {
     head: [u8; HEAD_BYTES],
     /// Where the snap length first cut `head`.
     head_len: usize,
@@ -38,7 +39,7 @@ pub(crate) struct Datagram {
     pub count: Count,
 }
 
-impl Datagram {
+impl Reassembled {
     const EMPTY: Self = Self {
         head: [0; HEAD_BYTES],
         head_len: HEAD_BYTES,
@@ -108,21 +109,27 @@ impl Datagram {
 /// Two generations of waiting datagrams, so that giving up the old ones needs no search.
 #[derive(Debug, Default)]
 pub(crate) struct Reassembly {
-    young: HashMap<Key, Datagram>,
-    old: HashMap<Key, Datagram>,
+    young: HashMap<Key, Reassembled>,
+    old: HashMap<Key, Reassembled>,
     young_since: Nanos,
     given_up: Count,
 }
 
 impl Reassembly {
     /// Returns the datagram if this fragment completes it.
-    pub fn add(&mut self, packet: &Packet, fragment: Fragment, count: Count) -> Option<Datagram> {
+    pub fn add(
+        &mut self,
+        packet: &Packet,
+        fragment: Fragment,
+        count: Count,
+    ) -> Option<Reassembled> {
         let age = (packet.time - self.young_since).abs();
+        // After two timeouts both generations are stale, and the two steps below give up both.
         if age / 2 > TIMEOUT {
-            self.age(packet.time);
+            self.start_generation(packet.time);
         }
         if age > TIMEOUT || self.young.len() >= MAX_PENDING_DATAGRAMS / 2 {
-            self.age(packet.time);
+            self.start_generation(packet.time);
         }
         let key = Key {
             src: packet.ip.src,
@@ -131,7 +138,7 @@ impl Reassembly {
             id: fragment.id,
         };
         let waiting = self.young.remove(&key).or_else(|| self.old.remove(&key));
-        let mut datagram = waiting.unwrap_or(Datagram::EMPTY);
+        let mut datagram = waiting.unwrap_or(Reassembled::EMPTY);
         datagram.add(packet, fragment);
         datagram.count += count;
         if datagram.is_complete() {
@@ -150,7 +157,8 @@ impl Reassembly {
         sum
     }
 
-    fn age(&mut self, now: Nanos) {
+    /// Gives up the old generation, and makes the young one old.
+    fn start_generation(&mut self, now: Nanos) {
         self.old
             .values()
             .for_each(|datagram| self.given_up += datagram.count);

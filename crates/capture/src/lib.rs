@@ -2,7 +2,7 @@
 //!
 //! Bytes flow from `input` (files, pipes, decompression) through `container` (pcap, pcapng) and
 //! `wire` (link layers, IP, tunnels, TCP, UDP) to a callback or a [`Sink`]. On the way, `order` puts
-//! late packets back in time order. No input can make them panic, and none of them allocates for a
+//! late packets back in time order. No input can cause a panic, and none of these stages allocates for a
 //! packet that comes in order.
 //!
 //! ```no_run
@@ -46,7 +46,7 @@ pub use error::{Error, ErrorKind};
 pub use fragments::MAX_PENDING_DATAGRAMS;
 pub use input::Progress;
 pub use input::paths::{
-    Expansion, expand, first_packet_time, is_cheap_to_read, is_stdin, sort_by_first_packet,
+    Expansion, expand, first_packet_time, is_stdin, is_uncompressed_file, sort_by_first_packet,
 };
 pub use link_type::LinkType;
 pub use merge::MAX_OPEN_FILES;

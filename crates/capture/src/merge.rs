@@ -9,36 +9,36 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use crate::input::paths::start_time;
-use crate::order::{Item, MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedSegment, causal_order};
+use crate::order::{Decoded, MAX_DISORDER, MAX_HELD_SEGMENTS, OwnedPacket, causal_order};
 use crate::stream::Stream;
 use crate::{Datagram, Decoder, Error, ErrorKind, Nanos, Payload, Segment, Sink};
 
-/// The most files that are interleaved at once. Any more wait until one of those has ended.
+/// The most files that are interleaved at once. The others wait until an open one has ended.
 pub const MAX_OPEN_FILES: usize = 64;
 
 struct OpenFile<'p> {
     path: &'p Path,
     /// `None` once it has been read to its end.
     stream: Option<Stream<'static>>,
-    queue: VecDeque<OwnedSegment>,
+    queue: VecDeque<OwnedPacket>,
 }
 
 impl OpenFile<'_> {
     /// When its next segment was captured. While that is not known, it may be the earliest of all.
     fn next_time(&self) -> Nanos {
-        self.queue.front().map_or(Nanos::MIN, OwnedSegment::time)
+        self.queue.front().map_or(Nanos::MIN, OwnedPacket::time)
     }
 
     fn cmp_next(&self, other: &Self) -> Ordering {
         let by_cause = || match (self.queue.front(), other.queue.front()) {
-            (Some(a), Some(b)) => causal_order(&a.get(), &b.get()),
+            (Some(a), Some(b)) => causal_order(&a.segment(), &b.segment()),
             _ => Ordering::Equal,
         };
         self.next_time().cmp(&other.next_time()).then_with(by_cause)
     }
 }
 
-/// `open` hears whether the file is the only one that is still being read.
+/// Returns each file's error, if it has one. `open` is told whether no other file overlaps its file.
 pub(crate) fn read<'p>(
     paths: &'p [PathBuf],
     open: impl Fn(&Path, bool) -> Result<Stream<'static>, ErrorKind>,
@@ -83,12 +83,12 @@ pub(crate) fn read<'p>(
         let until = others
             .map(|(_, file)| file.next_time())
             .fold(next_due, Nanos::min);
-        let share_of_room = MAX_HELD_SEGMENTS / files.len();
+        let max_held = MAX_HELD_SEGMENTS / files.len();
         let file = &mut files[index];
-        if let Some(segment) = file.queue.pop_front() {
-            decoder.summary.stopped = segment.item().pass_to(sink).is_break();
+        if let Some(packet) = file.queue.pop_front() {
+            decoder.summary.stopped = packet.decoded().pass_to(sink).is_break();
         } else if let Some(stream) = &mut file.stream {
-            stream.order.set_room(share_of_room);
+            stream.order.set_max_held(max_held);
             let queue = &mut file.queue;
             let result = stream.advance(decoder, &mut Gate { until, sink, queue });
             if !matches!(result, Ok(true)) {
@@ -105,13 +105,14 @@ pub(crate) fn read<'p>(
 struct Gate<'a, S> {
     until: Nanos,
     sink: &'a mut S,
-    queue: &'a mut VecDeque<OwnedSegment>,
+    queue: &'a mut VecDeque<OwnedPacket>,
 }
 
 impl<S> Gate<'_, S> {
-    fn detain(&mut self, item: &Item<'_>) -> ControlFlow<()> {
+    /// Queues `packet`, and so every later one, which keeps the order of the file.
+    fn enqueue(&mut self, packet: &Decoded<'_>) -> ControlFlow<()> {
         self.until = Nanos::MIN;
-        self.queue.push_back(OwnedSegment::new(item));
+        self.queue.push_back(OwnedPacket::new(packet));
         ControlFlow::Continue(())
     }
 }
@@ -121,7 +122,7 @@ impl<S: Sink> Sink for Gate<'_, S> {
         if segment.time < self.until {
             return self.sink.take(segment);
         }
-        self.detain(&segment.into())
+        self.enqueue(&segment.into())
     }
 
     #[inline(always)]
@@ -133,7 +134,7 @@ impl<S: Sink> Sink for Gate<'_, S> {
         if datagram.time < self.until {
             return self.sink.take_datagram(datagram);
         }
-        self.detain(&datagram.into())
+        self.enqueue(&datagram.into())
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Tells QUIC from other UDP.
 //!
-//! Only the handshake's long headers have a signature. Later packets are known by an end that took
-//! part in a handshake, which also holds when the other end changes its address.
+//! Only the handshake's long headers have a signature. Later packets are known by an endpoint that took
+//! part in a handshake, which also holds when the other endpoint changes its address.
 
 use foldhash::HashSet;
 
@@ -9,17 +9,17 @@ use crate::{Datagram, Endpoint};
 
 /// HTTP/3's port, on which a connection is taken for QUIC without its handshake.
 pub(crate) const HTTPS_PORT: u16 = 443;
-/// Past this many ends, those that sent nothing since it was last reached are forgotten.
-const MAX_ENDS: usize = 1 << 17;
+/// The most endpoints in one generation. When the young one is full, the old one is forgotten.
+const MAX_ENDPOINTS: usize = 1 << 17;
 
 /// The addresses and ports, other than 443, on which a QUIC handshake was seen.
 #[derive(Debug, Default)]
-pub(crate) struct QuicEnds {
+pub(crate) struct QuicEndpoints {
     young: HashSet<Endpoint>,
     old: HashSet<Endpoint>,
 }
 
-impl QuicEnds {
+impl QuicEndpoints {
     /// Whether `datagram` is taken for QUIC. Asking twice gives the same answer.
     #[inline]
     pub fn admit(&mut self, datagram: &Datagram<'_>) -> bool {
@@ -39,7 +39,7 @@ impl QuicEnds {
     }
 
     fn remember(&mut self, end: Endpoint) {
-        if self.young.len() == MAX_ENDS {
+        if self.young.len() == MAX_ENDPOINTS {
             self.old = std::mem::take(&mut self.young);
         }
         self.young.insert(end);

@@ -102,16 +102,8 @@ impl Reader {
         input: impl Read + Send,
         mut on_segment: impl FnMut(&Segment<'_>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.read_borrowed_into(input, &mut on_segment)
-    }
-
-    /// [`Self::read_borrowed`] for a [`Sink`].
-    pub fn read_borrowed_into(
-        &mut self,
-        input: impl Read + Send,
-        sink: &mut impl Sink,
-    ) -> Result<(), Error> {
-        self.read(Stream::borrowed(input, self.progress.clone())?, sink)
+        let stream = Stream::borrowed(input, self.progress.clone())?;
+        self.read(stream, &mut on_segment)
     }
 
     /// Reads a capture in memory.

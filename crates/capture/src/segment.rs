@@ -132,7 +132,7 @@ pub struct Repairs(u8);
 impl Repairs {
     /// It was written after later packets, and was put back in time order.
     pub const REORDERED: Self = Self(1);
-    /// Its time was wild, and was replaced with one between those of its neighbours.
+    /// Its timestamp was wrong, and was replaced with one between those of its neighbours.
     pub const RESTAMPED: Self = Self(2);
     /// Neither IP nor the record gave its length, which was taken from the next sequence number.
     pub const LENGTH_INFERRED: Self = Self(4);

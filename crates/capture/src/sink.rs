@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 
 use crate::{Datagram, Payload, Segment};
 
-/// Takes segments faster than a callback can, and hears when the input pauses.
+/// Receives a reader's packets. Unlike a callback, it can use the fast path and take QUIC.
 pub trait Sink {
     /// Takes any segment. Reading ends if it breaks.
     fn take(&mut self, segment: &Segment<'_>) -> ControlFlow<()>;
 
-    /// Is first offered most segments. One that it declines goes to [`Self::take`].
+    /// Takes a segment from the fast path, or returns false to have it sent to [`Self::take`].
     ///
     /// This is compiled into the reader's loop. If it calls nothing and declines before it stores
     /// anything, each field goes straight from the capture's bytes to its place.
@@ -23,7 +23,8 @@ pub trait Sink {
         ControlFlow::Continue(())
     }
 
-    /// Is first offered most such datagrams. One that it declines goes to [`Self::take_datagram`].
+    /// Takes a datagram from the fast path, or returns false to have it sent to
+    /// [`Self::take_datagram`].
     #[inline(always)]
     fn try_take_datagram(&mut self, _datagram: &Datagram<'_>) -> bool {
         false
@@ -32,7 +33,7 @@ pub trait Sink {
     /// Takes the TLS secrets in a pcapng file, in the `SSLKEYLOGFILE` format.
     fn take_secrets(&mut self, _keylog: &[u8]) {}
 
-    /// Whether [`Self::observe`] is to be called, which makes reading slower.
+    /// Whether [`Self::observe`] is to be called, which turns the fast path off.
     #[inline(always)]
     fn observes(&self) -> bool {
         false

@@ -9,14 +9,14 @@ use std::time::Instant;
 use crate::container::{Container, End, RecordSink, Split};
 use crate::fast_path::FastPath;
 use crate::input::chunks::{CHUNK_BYTES, Chunks};
-use crate::input::opening::Opening;
+use crate::input::preview::Preview;
 use crate::input::{Source, decompress};
 use crate::order::{Deadlines, Order, Ordered};
 use crate::{Decoder, Error, ErrorKind, Progress, Record, Sink, is_stdin};
 
 pub(crate) struct Stream<'a> {
     /// A file's first bytes, until they have been parsed.
-    opening: Vec<u8>,
+    preview: Vec<u8>,
     rest: Rest<'a>,
     container: Container,
     fast_path: FastPath,
@@ -27,7 +27,7 @@ pub(crate) struct Stream<'a> {
 
 enum Rest<'a> {
     Chunks(Chunks<'a>),
-    /// The file ended within its opening, in this way.
+    /// The file ended within its preview, in this way.
     Ended(io::Result<()>),
 }
 
@@ -45,8 +45,8 @@ impl Stream<'static> {
             return Self::live(file, progress);
         }
         Self::stored(file, progress, |source, position| match read_ahead {
-            true => Chunks::ahead(source, position),
-            false => Ok(Chunks::here(source, CHUNK_BYTES, position)),
+            true => Chunks::read_ahead(source, position),
+            false => Ok(Chunks::on_this_thread(source, CHUNK_BYTES, position)),
         })
     }
 
@@ -55,7 +55,10 @@ impl Stream<'static> {
         let (source, _) = decompress(input, progress)?;
         Ok(Self {
             deadlines: Some(Deadlines::default()),
-            ..Self::new(Rest::Chunks(Chunks::ahead(source, 0)?), Order::holding())
+            ..Self::new(
+                Rest::Chunks(Chunks::read_ahead(source, 0)?),
+                Order::holding(),
+            )
         })
     }
 }
@@ -64,14 +67,14 @@ impl<'a> Stream<'a> {
     /// A capture in memory.
     pub fn in_memory(bytes: &'a [u8], progress: Progress) -> Result<Self, ErrorKind> {
         Self::stored(bytes, progress, |source, position| {
-            Ok(Chunks::here(source, CHUNK_BYTES / 2, position))
+            Ok(Chunks::on_this_thread(source, CHUNK_BYTES / 2, position))
         })
     }
 
     /// An input that must be read on the calling thread, and cannot be waited for.
     pub fn borrowed(input: impl Read + Send + 'a, progress: Progress) -> Result<Self, ErrorKind> {
         let (source, _) = decompress(input, progress)?;
-        let chunks = Chunks::here(source, CHUNK_BYTES / 2, 0);
+        let chunks = Chunks::on_this_thread(source, CHUNK_BYTES / 2, 0);
         Ok(Self::new(Rest::Chunks(chunks), Order::holding()))
     }
 
@@ -82,21 +85,21 @@ impl<'a> Stream<'a> {
         chunks: impl FnOnce(Source<'a>, usize) -> io::Result<Chunks<'a>>,
     ) -> Result<Self, ErrorKind> {
         let (mut source, _) = decompress(input, progress)?;
-        let mut opening = Opening::read(&mut source);
-        let rest = match opening.end.take() {
+        let mut preview = Preview::read(&mut source);
+        let rest = match preview.end.take() {
             Some(end) => Rest::Ended(end),
-            None => Rest::Chunks(chunks(source, opening.bytes.len())?),
+            None => Rest::Chunks(chunks(source, preview.bytes.len())?),
         };
-        let order = opening.order();
+        let order = preview.order();
         Ok(Self {
-            opening: opening.bytes,
+            preview: preview.bytes,
             ..Self::new(rest, order)
         })
     }
 
     fn new(rest: Rest<'a>, order: Order) -> Self {
         Self {
-            opening: Vec::new(),
+            preview: Vec::new(),
             rest,
             container: Container::default(),
             fast_path: FastPath::default(),
@@ -105,15 +108,16 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Reads a little further, and tells whether there is more. At the end, also one that is an
-    /// error, every held segment has been passed on and the decoder's summary is up to date.
+    /// Reads a little further, and tells whether there is more. After the end or an error,
+    /// every held segment has been passed on and the decoder's summary is up to date.
     pub fn advance(&mut self, decoder: &mut Decoder, sink: &mut impl Sink) -> Result<bool, Error> {
         let end = match self.read(decoder, sink).transpose() {
             None if sink.caught_up().is_continue() => return Ok(true),
             None | Some(Ok(End::Stopped)) => Ok(End::Stopped),
-            Some(end) if self.order.flush(sink).is_break() => end.and(Ok(End::Stopped)),
-            Some(end) if sink.caught_up().is_break() => end.and(Ok(End::Stopped)),
-            Some(end) => end,
+            Some(end) => {
+                let stopped = self.order.flush(sink).is_break() || sink.caught_up().is_break();
+                end.map(|end| if stopped { End::Stopped } else { end })
+            }
         };
         let summary = &mut decoder.summary;
         summary.untimed_packets += self.container.untimed_packets();
@@ -138,9 +142,9 @@ impl<'a> Stream<'a> {
                 return Ok(None);
             }
         }
-        let opening = std::mem::take(&mut self.opening);
+        let preview = std::mem::take(&mut self.preview);
         let read = match &mut self.rest {
-            _ if !opening.is_empty() => Ok(&opening[..]),
+            _ if !preview.is_empty() => Ok(&preview[..]),
             Rest::Chunks(chunks) => chunks.next(),
             Rest::Ended(end) => std::mem::replace(end, Ok(())).map(|()| &[][..]),
         };
@@ -153,6 +157,7 @@ impl<'a> Stream<'a> {
     }
 }
 
+/// Decodes a container's records, and passes their segments on in time order.
 struct Decoding<'a, S> {
     decoder: &'a mut Decoder,
     fast_path: &'a mut FastPath,

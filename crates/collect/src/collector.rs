@@ -1,4 +1,5 @@
-//! Switch, download, confirm, restore, and only then keep.
+//! One transfer: switches the server's algorithm, downloads, confirms the algorithm, switches back,
+//! and only then keeps the capture.
 
 use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ const POLL: Duration = Duration::from_millis(10);
 const CONFIRM_EVERY: Duration = Duration::from_secs(2);
 /// A download that brings nothing for this long has failed.
 const STALL: Duration = Duration::from_secs(30);
-/// Less is no bulk transfer, and more likely an error page.
+/// A smaller download is no bulk transfer, and may well be an error page.
 const LEAST_BYTES: u64 = 64_000;
 
 /// A transfer that entered the dataset.
@@ -40,6 +41,7 @@ pub struct Collected {
 #[derive(Clone, Copy)]
 struct Client {
     address: IpAddr,
+    /// False behind a NAT that rewrites ports.
     keeps_its_port: bool,
 }
 
@@ -85,7 +87,7 @@ impl Collector {
         self.server.is_connected()
     }
 
-    /// Makes one transfer, unless `stop` is set first. After an error, the dataset is as it was.
+    /// Makes one transfer, unless `stop` is set first. After an error, no label has been added.
     pub fn collect(&mut self, algorithm: &Algorithm, stop: &AtomicBool) -> Result<Collected> {
         self.require(algorithm)?;
         let (time, start) = (chrono::Utc::now(), Instant::now());
@@ -118,14 +120,14 @@ impl Collector {
         let before = self.server.sockets_to(self.client.address)?;
         let download = Download::start(&self.url, &self.options)?;
         let (mut confirmed, mut next_question) = (false, Instant::now());
-        let mut progress = (0, Instant::now());
+        let (mut received, mut last_arrival) = (0, Instant::now());
         loop {
             ensure!(!stop.load(Ordering::Relaxed), "interrupted");
-            if download.bytes() > progress.0 {
-                progress = (download.bytes(), Instant::now());
+            if download.bytes() > received {
+                (received, last_arrival) = (download.bytes(), Instant::now());
             }
             ensure!(
-                progress.1.elapsed() < STALL,
+                last_arrival.elapsed() < STALL,
                 "nothing arrived for {STALL:?}"
             );
             let is_over = download.is_over();
@@ -168,7 +170,8 @@ impl Collector {
     }
 }
 
-/// Opens a connection to the web server, and looks for it there. ssh may take another path.
+/// Finds this host's address as the web server sees it, by opening a connection and looking for
+/// its port on the server. ssh's address is only the fallback, as ssh may take another path.
 fn find_client(server: &mut Server, url: &Url) -> Result<Client> {
     let mut connected = Err(anyhow!("the host has no address"));
     for address in url.host_and_port().to_socket_addrs()? {

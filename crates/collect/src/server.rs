@@ -1,7 +1,7 @@
 //! What the server can be asked.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -88,12 +88,10 @@ impl Server {
     }
 
     pub fn sockets_to(&mut self, client: IpAddr) -> Result<Vec<Socket>> {
-        // ss wants brackets around an IPv6 address.
-        let address = SocketAddr::new(client, 0).to_string();
-        let request = format!(
-            "sockets-to {}",
-            address.trim_end_matches('0').trim_end_matches(':')
-        );
+        let request = match client {
+            IpAddr::V4(address) => format!("sockets-to {address}"),
+            IpAddr::V6(address) => format!("sockets-to [{address}]"),
+        };
         Ok(sockets::parse(&self.shell.ask(&request)?))
     }
 

@@ -12,7 +12,7 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    /// Which of `known` it uses. A socket that only waits to be forgotten uses none.
+    /// Which of `known` it uses. `ss` shows none for a closed socket, as in TIME-WAIT.
     pub fn algorithm<'a>(&self, known: &'a [String]) -> Option<&'a str> {
         let found = known.iter().find(|name| self.details.contains(name));
         found.map(String::as_str)
@@ -39,7 +39,8 @@ pub(crate) fn parse(listing: &str) -> Vec<Socket> {
 
 /// Picks our connection among those from the client's address.
 ///
-/// It is the one from our port. If a NAT is known to rewrite ports, it is the only new one.
+/// That is the one from `port`. Behind a NAT that rewrites ports, `port` is `None`, and the
+/// connection must be the only one that was not there `before`.
 pub(crate) fn ours<'a>(
     now: &'a [Socket],
     before: &[Socket],

@@ -8,15 +8,17 @@ use std::sync::Arc;
 use maxminddb::{LookupResult, PathElement, Reader, WithinOptions};
 use whichcca_error::{Error, Result};
 
-/// Where a record has the number and the operator: in GeoLite2 ASN, GeoIP2 ISP and DB-IP; in
-/// GeoIP2 Enterprise; and in IPinfo's databases.
+/// The paths to the AS number and to the operator in a record.
 const LAYOUTS: [[&[PathElement<'_>]; 2]; 4] = {
     use PathElement::Key;
     const NUMBER: PathElement<'_> = Key("autonomous_system_number");
     const OPERATOR: PathElement<'_> = Key("autonomous_system_organization");
     [
+        // GeoLite2 ASN, GeoIP2 ISP and DB-IP.
         [&[NUMBER], &[OPERATOR]],
+        // GeoIP2 Enterprise.
         [&[Key("traits"), NUMBER], &[Key("traits"), OPERATOR]],
+        // IPinfo's databases.
         [&[Key("asn")], &[Key("as_name")]],
         [&[Key("asn")], &[Key("name")]],
     ]

@@ -6,8 +6,8 @@ use whichcca_capture::{Address, Datagram, Endpoint, Flags, Nanos, Payload, Segme
 use whichcca_flow::Connection;
 
 use crate::history::History;
-use crate::initials::Initials;
-use crate::openings::Openings;
+use crate::quic_hellos::QuicHellos;
+use crate::tcp_hellos::TcpHellos;
 use crate::{Name, dns};
 
 /// Memory for the names of open connections, and as much again for DNS answers.
@@ -17,24 +17,25 @@ const DNS_PORT: u16 = 53;
 /// The name of one end of a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServerName {
-    /// The end that was asked for. Without a handshake, it may be the connection's `client`.
+    /// The end that has the name. If the capture lacks the TCP handshake, the tracker may have
+    /// taken this end for the `client`.
     pub server: Endpoint,
-    /// What it was called.
+    /// The name by which the other end asked for it.
     pub name: Name,
 }
 
 /// How many finished connections got a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NameCounts {
-    /// Those that did.
+    /// Connections with a name.
     pub named: u64,
-    /// The others.
+    /// Connections without one.
     pub unnamed: u64,
 }
 
 struct State {
-    openings: Openings,
-    initials: Initials,
+    tcp_hellos: TcpHellos,
+    quic_hellos: QuicHellos,
     /// The names in ClientHellos, by client and server.
     hellos: History<[Endpoint; 2]>,
     /// The names that led to an address, by that address and who asked. `None` stands for anyone.
@@ -49,12 +50,12 @@ impl State {
         // A SYN takes a sequence number, and with Fast Open has data after it.
         let seq = segment.seq.wrapping_add(is_syn.into());
         if is_syn && !segment.flags.any(Flags::ACK) {
-            self.openings.expect(ends, seq);
+            self.tcp_hellos.expect(ends, seq);
         }
         if payload.is_empty() {
             return;
         }
-        if let Some(name) = self.openings.add(ends, seq, payload) {
+        if let Some(name) = self.tcp_hellos.add(ends, seq, payload) {
             self.hellos.add(ends, segment.time, name);
         } else if segment.src.port == DNS_PORT {
             // Over TCP, a message follows its length (RFC 1035, section 4.2.2). Some servers send
@@ -72,7 +73,7 @@ impl State {
     fn add_datagram(&mut self, datagram: &Datagram<'_>) {
         if datagram.src.port == DNS_PORT {
             self.add_answer(datagram.time, datagram.dst.address, datagram.captured);
-        } else if let Some(name) = self.initials.add(datagram) {
+        } else if let Some(name) = self.quic_hellos.add(datagram) {
             self.hellos
                 .add([datagram.src, datagram.dst], datagram.time, name);
         }
@@ -122,8 +123,8 @@ pub struct Directory(Mutex<State>);
 impl Default for Directory {
     fn default() -> Self {
         Self(Mutex::new(State {
-            openings: Openings::default(),
-            initials: Initials::default(),
+            tcp_hellos: TcpHellos::default(),
+            quic_hellos: QuicHellos::default(),
             hellos: History::new(HISTORY_BYTES),
             answers: History::new(HISTORY_BYTES),
             counts: NameCounts::default(),
@@ -149,7 +150,7 @@ impl Directory {
         self.state().name(connection)
     }
 
-    /// The same for a connection that has ended, whose ClientHello is then forgotten.
+    /// [`Self::name`] for a connection that has ended, whose ClientHello is then forgotten.
     pub fn finish(&self, connection: &Connection) -> Option<ServerName> {
         let mut state = self.state();
         let name = state.name(connection);

@@ -10,7 +10,7 @@ use crate::Name;
 
 /// The most names of one key. A CDN's address has many.
 const MAX_NAMES_OF_KEY: usize = 64;
-/// About what a name costs beside its text, if it is the only one of its key.
+/// About the memory that a name takes beyond its text, if its key has no other name.
 const ENTRY_BYTES: usize = 160;
 
 /// The names of each key. When it is full, the key that was seen longest ago is forgotten.

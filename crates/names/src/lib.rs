@@ -6,9 +6,9 @@ mod asn;
 mod directory;
 mod dns;
 mod history;
-mod initials;
 mod name;
-mod openings;
+mod quic_hellos;
+mod tcp_hellos;
 mod tls;
 
 pub use asn::{AsnDatabase, AutonomousSystem};

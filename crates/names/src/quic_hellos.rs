@@ -1,4 +1,4 @@
-//! QUIC's Initial packets, gathered until they give a name or cannot.
+//! Reassembles the ClientHello in QUIC's Initial packets, as far as its name.
 
 use hashlink::LruCache;
 use whichcca_capture::{Datagram, Endpoint, Nanos};
@@ -10,18 +10,18 @@ use crate::tls::{self, Hello};
 /// The most clients whose ClientHello has come in part. The parts are sent back to back.
 const MAX_CLIENTS: usize = 1024;
 /// Older parts are taken to be those of an earlier connection on the same ports.
-const PATIENCE: Nanos = 10_000_000_000;
+const MAX_AGE: Nanos = 10_000_000_000;
 
 /// The unfinished ClientHellos by client and server, each with the time of its first part.
-pub(crate) struct Initials(LruCache<[Endpoint; 2], (Nanos, ClientHello)>);
+pub(crate) struct QuicHellos(LruCache<[Endpoint; 2], (Nanos, ClientHello)>);
 
-impl Default for Initials {
+impl Default for QuicHellos {
     fn default() -> Self {
         Self(LruCache::new(MAX_CLIENTS))
     }
 }
 
-impl Initials {
+impl QuicHellos {
     /// Takes any datagram, and gives the name that it completes.
     pub fn add(&mut self, datagram: &Datagram<'_>) -> Option<Name> {
         if datagram.payload < MIN_INITIAL_DATAGRAM || !has_known_version(datagram.captured) {
@@ -29,12 +29,12 @@ impl Initials {
         }
         let ends = [datagram.src, datagram.dst];
         let earlier = self.0.remove(&ends);
-        let earlier = earlier.filter(|(since, _)| datagram.time - since < PATIENCE);
+        let earlier = earlier.filter(|(since, _)| datagram.time - since < MAX_AGE);
         let (since, mut hello) = earlier.unwrap_or((datagram.time, ClientHello::default()));
         hello.push(datagram.captured, datagram.payload as usize);
         match tls::from_message(hello.prefix()) {
-            Hello::Names(name) => return Some(name),
-            // A server's datagrams, and a client's bare ACKs, leave it empty.
+            Hello::Named(name) => return Some(name),
+            // A server's datagrams, and a client's bare ACKs, hold no part of a ClientHello.
             Hello::Unfinished if hello.heap_bytes() > 0 => {
                 self.0.insert(ends, (since, hello));
             }
@@ -72,10 +72,10 @@ mod tests {
         let extensions = [&[0, 18, 0, 0, 0, 14, 0, 12, 0, 0, 9][..], b"a.example"];
         let (first, second) = (before_extensions.concat(), extensions.concat());
         let packets = [initial(first.len() as u8, &second), initial(0, &first)];
-        for (gap, expected) in [(1, "a.example".parse().ok()), (PATIENCE, None)] {
-            let mut initials = Initials::default();
+        for (gap, expected) in [(1, "a.example".parse().ok()), (MAX_AGE, None)] {
+            let mut quic_hellos = QuicHellos::default();
             let names = [0, 1].map(|at| {
-                initials.add(&Datagram {
+                quic_hellos.add(&Datagram {
                     time: at as Nanos * gap,
                     payload: packets[at].len() as u32,
                     captured: &packets[at],

@@ -1,4 +1,4 @@
-//! The first bytes of TCP streams, put in order until they give a name or cannot.
+//! Reassembles the start of each TCP stream, as far as the name in its ClientHello.
 
 use std::ops::Range;
 
@@ -10,24 +10,25 @@ use crate::tls::{self, Hello};
 
 /// The most streams that wait for the rest of their ClientHello. Each waits about a round trip.
 const MAX_STREAMS: usize = 4096;
-/// A name must lie within this many bytes. A ClientHello with a post-quantum key share has 2,000.
+/// A name must lie within this many bytes. A ClientHello with a post-quantum key share has
+/// about 2,000.
 const MAX_BYTES: usize = 8192;
 /// The most segments of a stream that wait behind a hole.
 const MAX_EARLY_SEGMENTS: usize = 16;
 
 #[derive(Debug)]
-struct Opening {
+struct StreamStart {
     /// The sequence number of `bytes[0]`.
     first_seq: u32,
     /// With zeros in the holes.
     bytes: Vec<u8>,
     /// Where the first hole starts.
     in_order: usize,
-    /// What came beyond it.
+    /// The parts of `bytes` that arrived beyond that hole.
     early: Vec<Range<usize>>,
 }
 
-impl Opening {
+impl StreamStart {
     fn at(first_seq: u32) -> Self {
         Self {
             first_seq,
@@ -64,19 +65,19 @@ impl Opening {
 
 /// The streams that may be in their ClientHello, by their sender and receiver.
 #[derive(Debug)]
-pub(crate) struct Openings(LruCache<[Endpoint; 2], Opening>);
+pub(crate) struct TcpHellos(LruCache<[Endpoint; 2], StreamStart>);
 
-impl Default for Openings {
+impl Default for TcpHellos {
     fn default() -> Self {
         Self(LruCache::new(MAX_STREAMS))
     }
 }
 
-impl Openings {
+impl TcpHellos {
     /// Notes where a client's stream starts, so that its first segment need not be the first to come.
     pub fn expect(&mut self, ends: [Endpoint; 2], first_seq: u32) {
-        if (self.0.peek(&ends)).is_none_or(|opening| opening.first_seq != first_seq) {
-            self.0.insert(ends, Opening::at(first_seq));
+        if (self.0.peek(&ends)).is_none_or(|start| start.first_seq != first_seq) {
+            self.0.insert(ends, StreamStart::at(first_seq));
         }
     }
 
@@ -88,8 +89,14 @@ impl Openings {
         }
         match self.0.get_mut(&ends)?.add(seq, payload) {
             Hello::Unfinished => None,
-            Hello::Nameless => self.0.remove(&ends).and(None),
-            Hello::Names(name) => self.0.remove(&ends).and(Some(name)),
+            Hello::Nameless => {
+                self.0.remove(&ends);
+                None
+            }
+            Hello::Named(name) => {
+                self.0.remove(&ends);
+                Some(name)
+            }
         }
     }
 }

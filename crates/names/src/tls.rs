@@ -18,7 +18,7 @@ const MAJOR_VERSION: u8 = 3;
 /// What the start of a stream says.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Hello {
-    Names(Name),
+    Named(Name),
     /// It is no ClientHello, or one without a name.
     Nameless,
     /// The name may be in the bytes that follow.
@@ -63,7 +63,7 @@ pub(crate) fn from_message(message: &[u8]) -> Hello {
         return Hello::Nameless;
     }
     match server_name(&body[..length.min(body.len())]) {
-        Some(name) => Hello::Names(name),
+        Some(name) => Hello::Named(name),
         None if body.len() < length => Hello::Unfinished,
         None => Hello::Nameless,
     }

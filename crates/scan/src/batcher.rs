@@ -161,11 +161,12 @@ impl<S: BatchSink> Sink for Batcher<'_, S> {
     }
 
     fn take_secrets(&mut self, text: &[u8]) {
-        if let Some(embedded) = &self.embedded
-            && let was_empty = embedded.connections() == 0
-            && embedded.add(text).used > 0
-            && was_empty
-        {
+        let Some(embedded) = &self.embedded else {
+            return;
+        };
+        // The batch gets the key log with its first secret, and shares the later ones through it.
+        let was_empty = embedded.connections() == 0;
+        if embedded.add(text).used > 0 && was_empty {
             self.batch.keylogs().push(embedded.clone());
         }
     }

@@ -14,10 +14,10 @@ const MAX_KEYLOG_BYTES: u64 = 256 << 20;
 /// Where TLS secrets come from. A connection that none fits is judged by sizes and times alone.
 #[derive(Clone, Debug, Default)]
 pub enum Secrets {
-    /// Those inside a pcapng file.
+    /// The secrets inside a pcapng file.
     #[default]
     Embedded,
-    /// Those, and a key log's.
+    /// The secrets inside a pcapng file, and a key log's.
     Keylog(Keylog),
     /// None, whatever the capture holds.
     Ignored,
@@ -29,7 +29,7 @@ pub struct KeylogFile {
     path: PathBuf,
     keylog: Keylog,
     /// The bytes up to the end of the last whole line that was read.
-    read: Arc<Mutex<u64>>,
+    position: Arc<Mutex<u64>>,
     first_malformed: Option<usize>,
 }
 
@@ -39,10 +39,10 @@ impl KeylogFile {
         let mut file = Self {
             path: path.into(),
             keylog: Keylog::default(),
-            read: Arc::default(),
+            position: Arc::default(),
             first_malformed: None,
         };
-        let lines = File::open(path).and_then(|input| file.read_on(input, &mut file.position()));
+        let lines = File::open(path).and_then(|input| file.read_from(input, &mut file.position()));
         let lines = lines.map_err(|cause| Error::dataset(path, cause))?;
         if let (0, Some(line)) = (lines.used + lines.unused, lines.first_malformed) {
             let problem = format!(
@@ -55,10 +55,11 @@ impl KeylogFile {
     }
 
     fn position(&self) -> std::sync::MutexGuard<'_, u64> {
-        self.read.lock().unwrap_or_else(PoisonError::into_inner)
+        self.position.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read_on(&self, input: File, position: &mut u64) -> io::Result<KeylogLines> {
+    /// Adds the secrets in the rest of `input`, and moves `position` past its last whole line.
+    fn read_from(&self, input: File, position: &mut u64) -> io::Result<KeylogLines> {
         let mut text = Vec::new();
         if input.take(MAX_KEYLOG_BYTES + 1).read_to_end(&mut text)? as u64 > MAX_KEYLOG_BYTES {
             let limit = MAX_KEYLOG_BYTES >> 20;
@@ -78,10 +79,12 @@ impl KeylogFile {
         let mut read_new = || {
             let metadata = self.path.metadata()?;
             if metadata.is_file() && metadata.len() != *position {
-                *position *= u64::from(metadata.len() > *position);
+                if metadata.len() < *position {
+                    *position = 0;
+                }
                 let mut input = File::open(&self.path)?;
                 input.seek(SeekFrom::Start(*position))?;
-                self.read_on(input, &mut position)?;
+                self.read_from(input, &mut position)?;
             }
             io::Result::Ok(())
         };
@@ -96,7 +99,7 @@ impl KeylogFile {
         ))
     }
 
-    /// Its secrets beside a capture's own, with those that [`Self::refresh`] adds later.
+    /// This file's secrets and a capture's own, with any that [`Self::refresh`] adds later.
     pub fn secrets(&self) -> Secrets {
         Secrets::Keylog(self.keylog.clone())
     }

@@ -1,6 +1,6 @@
 //! Numbers as people read them, in sentences, tables and pages. Every prefix is a power of 1,000.
 
-/// Three significant digits, or a whole number.
+/// A number that is not negative, with three significant digits from 1 to 999 and fewer below.
 pub fn figure(value: f64) -> String {
     let decimals = match value {
         0.0 => return "0".into(),

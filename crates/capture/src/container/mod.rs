@@ -17,7 +17,7 @@ pub const MAX_INTERFACES: usize = 1 << 16;
 pub(crate) trait RecordSink {
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()>;
 
-    /// Takes records off the front of `bytes` for as long as that is quick, and gives their number.
+    /// Takes records off the front of `bytes` while they suit a fast path, and returns how many.
     /// `split` gives the first record and what follows it, or `None` for anything else.
     fn fast_records<'a>(
         &mut self,
@@ -38,7 +38,7 @@ pub(crate) type Split<'a> = (Record<'a>, &'a [u8]);
 pub(crate) enum End {
     Whole,
     CutShort,
-    /// The sink broke.
+    /// The sink asked to stop.
     Stopped,
 }
 
@@ -156,7 +156,7 @@ impl Container {
         }
     }
 
-    /// Places a fault at the first record not yet read.
+    /// An error at the first record not yet read.
     fn error(&self, kind: ErrorKind) -> Error {
         Error {
             kind,
@@ -173,13 +173,11 @@ impl Container {
     ) -> Result<ControlFlow<()>, Error> {
         loop {
             let before = bytes.len();
-
             let pause = match &mut self.format {
                 Format::Pcap(pcap) => pcap.records(bytes, &mut self.packets, sink),
                 Format::Pcapng(pcapng) => pcapng.blocks(bytes, &mut self.packets, sink),
                 Format::Unknown => Pause::NewFile,
             };
-
             let opened = match pause {
                 Pause::NewFile => self.open(bytes),
                 other => Err(other),

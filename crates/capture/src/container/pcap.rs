@@ -53,15 +53,15 @@ impl Pcap {
         packets: &mut u64,
         sink: &mut impl RecordSink,
     ) -> Pause {
-        // The usual layout gets a loop of its own, in which it is a constant.
-        const USUAL: (ByteOrder, usize) = (ByteOrder { big: false }, 16);
+        // The fast path takes only the common layout, which is then a constant in its loop.
+        const COMMON: (ByteOrder, usize) = (ByteOrder { big: false }, 16);
         loop {
-            if (self.order, self.record_header_len) == USUAL {
+            if (self.order, self.record_header_len) == COMMON {
                 *packets += sink.fast_records(
                     bytes,
                     #[inline(always)]
                     move |bytes| {
-                        let (order, record_header_len) = USUAL;
+                        let (order, record_header_len) = COMMON;
                         Self {
                             order,
                             record_header_len,
@@ -83,12 +83,13 @@ impl Pcap {
         }
     }
 
+    /// The first record, or why there is none.
     #[inline(always)]
     fn check_and_split(self, bytes: &[u8]) -> Result<Split<'_>, Pause> {
         let header = bytes.first_chunk::<16>().ok_or(Pause::Need(16))?;
         let captured = self.captured(header);
         if !(1..=MAX_RECORD_BYTES).contains(&captured) {
-            // Files joined by `cat`: the next one's header has a zero here.
+            // Files joined by `cat`: the next file's header has its time zone, 0, here.
             if Self::from_magic(header).is_some() {
                 return Err(Pause::NewFile);
             } else if captured != 0 {

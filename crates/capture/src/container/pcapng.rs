@@ -83,6 +83,7 @@ impl Interface {
 pub(super) struct Pcapng {
     order: ByteOrder,
     interfaces: Vec<Interface>,
+    /// The time of the last packet that had one, for simple packet blocks.
     last_time: Cell<Nanos>,
     pub untimed_packets: u64,
 }
@@ -124,7 +125,7 @@ impl Pcapng {
         }
     }
 
-    /// An enhanced packet block, in the usual byte order.
+    /// The first block, if it is a sound, little-endian enhanced packet block.
     #[inline(always)]
     fn split_enhanced<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
         let order = ByteOrder { big: false };

@@ -31,13 +31,16 @@ impl Buffer {
     }
 }
 
-/// A source, and how many of its bytes have been read.
-struct Cursor<'a>(Source<'a>, usize);
+struct Cursor<'a> {
+    source: Source<'a>,
+    /// How many bytes have been read.
+    position: usize,
+}
 
 impl Cursor<'_> {
     /// The kernel copies a tenth faster if each byte keeps its place within a cache line.
     fn fill(&mut self, buffer: &mut Buffer) -> io::Result<()> {
-        let Self(source, position) = self;
+        let Self { source, position } = self;
         let start = position.wrapping_sub(buffer.bytes.as_ptr().addr()) % CACHE_LINE;
         let end = start + buffer.bytes.len() - CACHE_LINE;
         let len = loop {
@@ -58,8 +61,8 @@ pub(crate) struct Chunks<'a> {
 }
 
 enum Origin<'a> {
-    Here(Cursor<'a>),
-    Thread {
+    ThisThread(Cursor<'a>),
+    ReadAhead {
         filled: Receiver<io::Result<Buffer>>,
         spent: Sender<Buffer>,
         /// What came during [`Chunks::wait`].
@@ -69,19 +72,19 @@ enum Origin<'a> {
 
 impl<'a> Chunks<'a> {
     /// `position` is the number of bytes that were read from `source` before.
-    pub fn here(source: Source<'a>, chunk_bytes: usize, position: usize) -> Self {
+    pub fn on_this_thread(source: Source<'a>, chunk_bytes: usize, position: usize) -> Self {
         Self {
             buffer: Buffer::new(chunk_bytes),
-            origin: Origin::Here(Cursor(source, position)),
+            origin: Origin::ThisThread(Cursor { source, position }),
         }
     }
 
     /// The thread is never joined, since it may be blocked on a silent pipe. It ends at its next
-    /// chunk once this is dropped.
-    pub fn ahead(source: Source<'static>, position: usize) -> io::Result<Self> {
+    /// chunk once the chunks are dropped.
+    pub fn read_ahead(source: Source<'static>, position: usize) -> io::Result<Self> {
         let (send_filled, filled) = mpsc::channel();
         let (spent, receive_spent) = mpsc::channel();
-        let mut cursor = Cursor(source, position);
+        let mut cursor = Cursor { source, position };
         thread::Builder::new()
             .name("read-ahead".into())
             .spawn(move || {
@@ -96,7 +99,7 @@ impl<'a> Chunks<'a> {
             })?;
         Ok(Self {
             buffer: Buffer::new(AHEAD_CHUNK_BYTES),
-            origin: Origin::Thread {
+            origin: Origin::ReadAhead {
                 filled,
                 spent,
                 arrived: None,
@@ -104,10 +107,10 @@ impl<'a> Chunks<'a> {
         })
     }
 
-    /// Waits up to `timeout` for the next bytes, and tells whether it is time to call
-    /// [`Self::next`]. Without a thread it always is.
+    /// Waits up to `timeout` for the next bytes, and tells whether to call [`Self::next`] now.
+    /// Without a thread that reads ahead, the answer is always yes.
     pub fn wait(&mut self, timeout: Duration) -> bool {
-        if let Origin::Thread {
+        if let Origin::ReadAhead {
             filled,
             arrived: arrived @ None,
             ..
@@ -124,8 +127,8 @@ impl<'a> Chunks<'a> {
     /// The next bytes, as soon as there are any; empty at the end.
     pub fn next(&mut self) -> io::Result<&[u8]> {
         match &mut self.origin {
-            Origin::Here(cursor) => cursor.fill(&mut self.buffer)?,
-            Origin::Thread {
+            Origin::ThisThread(cursor) => cursor.fill(&mut self.buffer)?,
+            Origin::ReadAhead {
                 filled,
                 spent,
                 arrived,

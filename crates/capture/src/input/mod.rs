@@ -2,8 +2,8 @@
 
 pub(crate) mod chunks;
 mod decompress;
-pub(crate) mod opening;
 pub(crate) mod paths;
+pub(crate) mod preview;
 
 use std::io::{self, Read};
 use std::sync::Arc;

@@ -135,7 +135,10 @@ fn peek(path: &Path, take: impl FnMut(Record<'_>) -> ControlFlow<()>) -> Result<
 
     let file = File::open(path).map_err(ErrorKind::Io)?;
     let (source, is_compressed) = decompress(file, Progress::default()).map_err(ErrorKind::Io)?;
-    let (mut chunks, mut container) = (Chunks::here(source, 4096, 0), Container::default());
+    let (mut chunks, mut container) = (
+        Chunks::on_this_thread(source, 4096, 0),
+        Container::default(),
+    );
     let mut sink = Peek(take);
     while container.feed_read(chunks.next(), &mut sink)?.is_none() {}
     Ok(is_compressed)
@@ -151,9 +154,8 @@ pub fn first_packet_time(path: &Path) -> Result<Option<Nanos>, Error> {
     Ok(first)
 }
 
-/// Whether a file is uncompressed, so that its bytes are best decoded by the thread that gets them,
-/// while they are in its cache.
-pub fn is_cheap_to_read(path: &Path) -> bool {
+/// Whether `path` is a regular file that holds an uncompressed capture.
+pub fn is_uncompressed_file(path: &Path) -> bool {
     can_peek(path) && matches!(peek(path, |_| ControlFlow::Break(())), Ok(false))
 }
 
@@ -169,7 +171,7 @@ pub fn sort_by_first_packet(paths: &mut [PathBuf]) {
     paths.sort_by_cached_key(|path| start_time(path));
 }
 
-/// The time of a file's first packet, or `Nanos::MAX` if it has none or cannot be looked into.
+/// The time of a file's first packet, or `Nanos::MAX` if it has none or cannot be read twice.
 pub(crate) fn start_time(path: &Path) -> Nanos {
     let time = can_peek(path).then(|| first_packet_time(path).ok().flatten());
     time.flatten().unwrap_or(Nanos::MAX)

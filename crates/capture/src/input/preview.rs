@@ -9,32 +9,32 @@ use crate::order::{JITTER, Order};
 use crate::{Nanos, Record};
 
 /// About 20,000 packets that are cut to their headers.
-pub(crate) const OPENING_BYTES: usize = 2 << 20;
+pub(crate) const PREVIEW_BYTES: usize = 2 << 20;
 
 /// The first bytes of a file, after decompression.
-pub(crate) struct Opening {
+pub(crate) struct Preview {
     pub bytes: Vec<u8>,
     /// How the file ended, if it ended within these bytes.
     pub end: Option<io::Result<()>>,
 }
 
-impl Opening {
+impl Preview {
     pub fn read(source: &mut Source) -> Self {
-        let mut bytes = Vec::with_capacity(OPENING_BYTES);
-        let end = match source.take(OPENING_BYTES as u64).read_to_end(&mut bytes) {
-            Ok(OPENING_BYTES) => None,
+        let mut bytes = Vec::with_capacity(PREVIEW_BYTES);
+        let end = match source.take(PREVIEW_BYTES as u64).read_to_end(&mut bytes) {
+            Ok(PREVIEW_BYTES) => None,
             result => Some(result.map(drop)),
         };
         Self { bytes, end }
     }
 
-    /// An order that is ready for what the records' times show.
+    /// An [`Order`] that holds segments from the start if these records' times call for that.
     pub fn order(&self) -> Order {
-        let mut scout = Scout::default();
-        // Damage is reported when the records are read in earnest.
-        match Container::default().feed(&self.bytes, &mut scout) {
+        let mut scan = TimeScan::default();
+        // Damage is reported when the records are decoded.
+        match Container::default().feed(&self.bytes, &mut scan) {
             Ok(ControlFlow::Break(())) => Order::holding(),
-            _ if scout.saw_jitter => Order::expecting_jitter(),
+            _ if scan.saw_jitter => Order::expecting_jitter(),
             _ => Order::passing(),
         }
     }
@@ -42,12 +42,12 @@ impl Opening {
 
 /// Reads only the records' times, and breaks at the first that goes back by more than jitter.
 #[derive(Default)]
-struct Scout {
+struct TimeScan {
     last: Nanos,
     saw_jitter: bool,
 }
 
-impl RecordSink for Scout {
+impl RecordSink for TimeScan {
     fn record(&mut self, record: Record<'_>) -> ControlFlow<()> {
         if record.time + JITTER < self.last {
             return ControlFlow::Break(());

@@ -11,35 +11,47 @@ use crate::{Nanos, Sink};
 #[derive(Debug, Default)]
 pub(crate) struct Deadlines {
     waited: Duration,
-    /// `waited` when segments arrived, and the place of the newest. There is one for each tick.
-    arrivals: VecDeque<(Duration, Nanos)>,
-    /// How many segments had arrived at the last call.
+    /// At most one for each tick, oldest first.
+    arrivals: VecDeque<Arrival>,
+    /// [`Order::slow_path_count`] at the last call.
     seen: u64,
+}
+
+/// The segments that arrived within one tick.
+#[derive(Debug)]
+struct Arrival {
+    /// [`Deadlines::waited`] when the first arrived.
+    waited: Duration,
+    /// The latest sort time among them.
+    newest: Nanos,
 }
 
 impl Deadlines {
     /// The longest that the reader may wait between two calls.
     pub const TICK: Duration = Duration::from_millis(100);
     /// A call may come a tick late.
-    const PATIENCE: Duration = Duration::from_nanos(MAX_DISORDER as u64).saturating_sub(Self::TICK);
+    const MAX_WAIT: Duration = Duration::from_nanos(MAX_DISORDER as u64).saturating_sub(Self::TICK);
 
-    /// The reader has just waited for input for this long.
+    /// Passes on what is overdue, after the reader has waited for input for `wait`.
     pub fn release_overdue(
         &mut self,
         wait: Duration,
         order: &mut Order,
         sink: &mut impl Sink,
     ) -> ControlFlow<()> {
-        if self.seen != order.detained {
-            self.seen = order.detained;
+        if self.seen != order.slow_path_count {
+            self.seen = order.slow_path_count;
             match self.arrivals.back_mut() {
-                Some((at, newest)) if self.waited - *at < Self::TICK => *newest = order.newest,
-                _ => self.arrivals.push_back((self.waited, order.newest)),
+                Some(last) if self.waited - last.waited < Self::TICK => last.newest = order.newest,
+                _ => self.arrivals.push_back(Arrival {
+                    waited: self.waited,
+                    newest: order.newest,
+                }),
             }
         }
         self.waited += wait;
-        let is_overdue = |arrival: &mut (Duration, _)| self.waited - arrival.0 >= Self::PATIENCE;
-        while let Some((_, newest)) = self.arrivals.pop_front_if(is_overdue) {
+        let is_overdue = |arrival: &mut Arrival| self.waited - arrival.waited >= Self::MAX_WAIT;
+        while let Some(Arrival { newest, .. }) = self.arrivals.pop_front_if(is_overdue) {
             match self.arrivals.is_empty() {
                 true => order.flush(sink)?,
                 false => order.release_through(newest, sink)?,

@@ -1,20 +1,23 @@
 //! Puts an input's segments back in time order.
 //!
 //! Holding segments for sorting costs about ten times as much as decoding them. So they are held only
-//! while an input has shown disorder or has not been looked into, and otherwise pass straight on
-//! after one comparison. A segment whose time jumps waits for the next, which shows what the jump is.
+//! while an input has shown disorder or has had no preview, and otherwise pass straight on after
+//! one comparison. A segment whose time jumps waits for the next segment, which shows whether the
+//! jump is a pause, a clock step, a late packet or one wrong timestamp.
+//!
+//! "Segment" here also covers a QUIC datagram.
 
 mod deadlines;
+mod outliers;
 mod owned;
 mod queue;
 mod senders;
-mod stamps;
 mod ties;
 
 use std::ops::ControlFlow;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use owned::{Item, OwnedSegment};
+pub(crate) use owned::{Decoded, OwnedPacket};
 use queue::{Held, Queue};
 use senders::Senders;
 pub(crate) use ties::causal_order;
@@ -28,7 +31,7 @@ const MILLISECOND: Nanos = 1_000_000;
 pub const MAX_DISORDER: Nanos = 1_500 * MILLISECOND;
 /// The most segments that are held for sorting. Past it, the earliest is passed on.
 pub const MAX_HELD_SEGMENTS: usize = 500_000;
-/// The same for the captured payload of QUIC datagrams, in bytes.
+/// The most captured payload of QUIC datagrams that is held for sorting, in bytes.
 pub const MAX_HELD_BYTES: usize = 128 << 20;
 
 /// A host stamps packets on several cores, so times go back a little in ordinary captures: by up to
@@ -37,15 +40,16 @@ pub(crate) const JITTER: Nanos = 2 * MILLISECOND;
 /// Jitter is sorted for this many segments after it recurred, and at the start of an input. M-Lab's
 /// older servers write about every third packet, an ACK, after the data that it released.
 const JITTER_SEGMENTS: u64 = 256;
-/// After a lone case it is sorted for only this many, so that rare jitter costs little time.
+/// Jitter that has not recurred is sorted for only this many segments, so that rare jitter costs
+/// little time.
 const LONE_JITTER_SEGMENTS: u64 = 16;
-/// A longer pause may be a wild time. Pauses this long are too rare for their check to cost time.
+/// A longer gap may be a wrong timestamp. Such gaps are too rare for their check to cost time.
 const PAUSE: Nanos = 20 * MILLISECOND;
 /// How long after the last disorder segments are still held.
-const VIGIL: Nanos = 60_000 * MILLISECOND;
-/// How many segments are held at the start of an input that is not known to start in order. No
-/// more fit into the part of a file that is looked into.
-const OPENING_SEGMENTS: u64 = 50_000;
+const HOLD_AFTER_DISORDER: Nanos = 60_000 * MILLISECOND;
+/// How many segments are held at the start of an input that is not known to start in order. That
+/// is more than fit into a file's preview.
+const HELD_AT_START: u64 = 50_000;
 
 #[derive(Debug)]
 pub(crate) struct Order {
@@ -55,26 +59,29 @@ pub(crate) struct Order {
     /// It is 0 while anything is held.
     passing_span: u64,
     has_started: bool,
-    /// A segment whose time jumped.
-    suspect: Option<OwnedSegment>,
+    /// A segment whose time jumped, and which waits for the next.
+    jumped: Option<OwnedPacket>,
     queue: Queue,
-    room: usize,
+    max_held: usize,
     senders: Senders,
-    /// The [`Held::place`] of the last segment, and the latest place since the clock last stepped.
-    place: Nanos,
+    /// The [`Held::sort_time`] of the last segment.
+    sort_time: Nanos,
+    /// The latest sort time since the clock last stepped.
     newest: Nanos,
     /// The number of the next segment to be held.
     number: u64,
     /// The number of the held segment at which the time last went back.
     went_back_at: Option<u64>,
-    /// Segments are held until `number` and `newest` have both reached these.
-    hold_until: (u64, Nanos),
+    /// Segments are held until `number` has reached this.
+    hold_until_number: u64,
+    /// They are also held until `newest` has reached this.
+    hold_until_time: Nanos,
     /// Jitter is sorted until `number` has reached this.
     sort_jitter_until: u64,
-    /// The place before which jitter moves nothing, since earlier segments may have been passed on.
+    /// Jitter moves no segment before this sort time, since earlier ones may have been passed on.
     jitter_floor: Nanos,
     /// How many segments did not pass straight on.
-    detained: u64,
+    slow_path_count: u64,
 }
 
 impl Order {
@@ -84,18 +91,19 @@ impl Order {
             last: 0,
             passing_span: 0,
             has_started: false,
-            suspect: None,
+            jumped: None,
             queue: Queue::default(),
-            room: MAX_HELD_SEGMENTS,
+            max_held: MAX_HELD_SEGMENTS,
             senders: Senders::default(),
-            place: 0,
+            sort_time: 0,
             newest: 0,
             number: 0,
             went_back_at: None,
-            hold_until: (0, 0),
+            hold_until_number: 0,
+            hold_until_time: 0,
             sort_jitter_until: 0,
             jitter_floor: 0,
-            detained: 0,
+            slow_path_count: 0,
         }
     }
 
@@ -110,34 +118,36 @@ impl Order {
     /// For any other input.
     pub fn holding() -> Self {
         Self {
-            hold_until: (OPENING_SEGMENTS, 0),
+            hold_until_number: HELD_AT_START,
             ..Self::expecting_jitter()
         }
     }
 
     /// Holds at most this many segments from now on.
-    pub fn set_room(&mut self, segments: usize) {
-        self.room = segments;
+    pub fn set_max_held(&mut self, segments: usize) {
+        self.max_held = segments;
     }
 
+    /// A time before `last` wraps to a huge span, so one comparison checks both bounds.
     #[inline(always)]
     fn lets_pass(&self, time: Nanos, repairs: Repairs) -> bool {
         ((time - self.last) as u64) < self.passing_span && repairs.is_empty()
     }
 
+    /// Takes a segment that [`Self::lets_pass`] refused.
     #[inline(never)]
-    fn take(&mut self, item: &Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
-        let segment = &item.segment;
-        self.detained += 1;
-        self.settle_suspect(Some(segment), sink)?;
+    fn take(&mut self, packet: &Decoded<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+        let segment = &packet.segment;
+        self.slow_path_count += 1;
+        self.settle_jump(Some(segment), sink)?;
         let jumps = match self.has_started {
             true => !(-JITTER..PAUSE).contains(&(segment.time - self.last)),
-            false => segment.time < stamps::YEAR,
+            false => segment.time < outliers::YEAR,
         };
         if jumps {
-            self.suspect = Some(OwnedSegment::new(item));
+            self.jumped = Some(OwnedPacket::new(packet));
         } else {
-            self.admit(item, sink)?;
+            self.admit(packet, sink)?;
         }
         let is_passing = !jumps && !self.is_holding();
         self.passing_span = if is_passing { PAUSE as u64 } else { 0 };
@@ -145,48 +155,45 @@ impl Order {
     }
 
     fn is_holding(&self) -> bool {
-        self.number < self.hold_until.0.max(self.sort_jitter_until)
-            || self.newest < self.hold_until.1
+        self.number < self.hold_until_number.max(self.sort_jitter_until)
+            || self.newest < self.hold_until_time
     }
 
-    fn settle_suspect(
-        &mut self,
-        next: Option<&Segment<'_>>,
-        sink: &mut dyn Sink,
-    ) -> ControlFlow<()> {
-        let Some(suspect) = self.suspect.take() else {
+    /// Admits the segment whose time jumped, with a new time if `next` shows that it was wrong.
+    fn settle_jump(&mut self, next: Option<&Segment<'_>>, sink: &mut dyn Sink) -> ControlFlow<()> {
+        let Some(jumped) = self.jumped.take() else {
             return ControlFlow::Continue(());
         };
-        let mut item = suspect.item();
-        let segment = &mut item.segment;
+        let mut packet = jumped.decoded();
+        let segment = &mut packet.segment;
         let before = self.has_started.then_some(self.last);
-        if let Some(time) = stamps::replacement(before, segment, next) {
+        if let Some(time) = outliers::replacement(before, segment, next) {
             segment.time = time;
             segment.repairs |= Repairs::RESTAMPED;
         }
-        self.admit(&item, sink)
+        self.admit(&packet, sink)
     }
 
     /// Takes a segment whose time is believed.
-    fn admit(&mut self, item: &Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
-        let segment = &item.segment;
+    fn admit(&mut self, packet: &Decoded<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+        let segment = &packet.segment;
         let time = segment.time;
         let goes_back = time + JITTER < self.last;
         let jitters = time < self.last && !goes_back;
         let previous = std::mem::replace(&mut self.last, time);
         self.has_started = true;
-        // What was passed on cannot be sorted, and what is this late cannot be sorted in.
+        // Sorting starts afresh if earlier segments were passed on, or this one is too late for them.
         if !self.is_holding() || time < self.newest - MAX_DISORDER {
             self.release_through(Nanos::MAX, sink)?;
-            (self.place, self.newest, self.went_back_at) = (previous, time, None);
+            (self.sort_time, self.newest, self.went_back_at) = (previous, time, None);
         } else if goes_back {
             self.went_back_at = Some(self.number);
         }
         let sorts_jitter = self.number < self.sort_jitter_until;
         if !sorts_jitter {
-            self.jitter_floor = self.place;
+            self.jitter_floor = self.sort_time;
         }
-        self.place = behind(self.jitter_floor, time);
+        self.sort_time = behind(self.jitter_floor, time);
         if jitters {
             self.sort_jitter_until = self.number
                 + if sorts_jitter {
@@ -195,58 +202,56 @@ impl Order {
                     LONE_JITTER_SEGMENTS
                 };
         }
-        self.newest = self.newest.max(self.place);
+        self.newest = self.newest.max(self.sort_time);
         if goes_back || segment.repairs.any(Repairs::LENGTH_UNKNOWN) {
-            self.hold_until.1 = self.newest + VIGIL;
+            self.hold_until_time = self.newest + HOLD_AFTER_DISORDER;
         }
-        self.hold(*item, sink)?;
+        self.hold(*packet, sink)?;
         match self.is_holding() {
             true => self.release_through(self.newest - MAX_DISORDER, sink),
             false => self.release_through(Nanos::MAX, sink),
         }
     }
 
-    fn hold(&mut self, mut item: Item<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
+    fn hold(&mut self, mut packet: Decoded<'_>, sink: &mut dyn Sink) -> ControlFlow<()> {
         if !self.is_holding() && self.queue.len() == 0 {
-            return item.pass_to(sink);
+            return packet.pass_to(sink);
         }
-        let segment = &mut item.segment;
-        let evidence = self.senders.note(segment, self.number, self.place);
-        if let Some(earlier) = evidence
+        let segment = &mut packet.segment;
+        let comparison = self.senders.note(segment, self.number, self.sort_time);
+        if let Some(earlier) = comparison
             .ends_segment
             .and_then(|number| self.queue.find(number))
         {
             senders::infer_length(earlier, segment.seq);
         }
         // The segments from before a clock step all go first, whatever their times.
-        if evidence.clock_went_back
+        if comparison.clock_went_back
             && let Some(step) = self.went_back_at.take()
         {
             let after_step = self.queue.split_off(step);
             self.release_through(Nanos::MAX, sink)?;
-            (self.queue, self.newest) = (after_step, self.place);
+            (self.queue, self.newest) = (after_step, self.sort_time);
         }
-        segment.payload = evidence.payload;
+        segment.payload = comparison.payload;
         self.queue.push(Held {
-            place: evidence.place,
+            sort_time: comparison.sort_time,
             number: self.number,
-            is_far_behind: false,
-            segment: OwnedSegment::new(&item),
+            is_reordered: false,
+            packet: OwnedPacket::new(&packet),
         });
         self.number += 1;
         ControlFlow::Continue(())
     }
 
-    /// Passes on the segments whose place is `latest` or before, and any that there is no room for.
+    /// Passes on the segments up to the sort time `latest`, and any that there is no room for.
     fn release_through(&mut self, latest: Nanos, sink: &mut dyn Sink) -> ControlFlow<()> {
         loop {
-            let is_full = self.queue.len() > self.room
-                || self.queue.payload_held > self.room * (MAX_HELD_BYTES / MAX_HELD_SEGMENTS);
-            match self
-                .queue
-                .pop_through(if is_full { Nanos::MAX } else { latest })
-            {
-                Some(segment) => segment.item().pass_to(sink)?,
+            let max_payload = self.max_held * (MAX_HELD_BYTES / MAX_HELD_SEGMENTS);
+            let is_full = self.queue.len() > self.max_held || self.queue.payload_held > max_payload;
+            let latest = if is_full { Nanos::MAX } else { latest };
+            match self.queue.pop_through(latest) {
+                Some(packet) => packet.decoded().pass_to(sink)?,
                 None => return ControlFlow::Continue(()),
             }
         }
@@ -254,12 +259,12 @@ impl Order {
 
     /// Passes on everything, as no more is expected.
     pub fn flush(&mut self, sink: &mut dyn Sink) -> ControlFlow<()> {
-        self.settle_suspect(None, sink)?;
+        self.settle_jump(None, sink)?;
         self.release_through(Nanos::MAX, sink)
     }
 }
 
-/// The place that keeps a segment behind the one at `previous`, if only jitter makes it the earlier.
+/// The sort time for a segment at `time`. Mere jitter does not put it before `previous`.
 fn behind(previous: Nanos, time: Nanos) -> Nanos {
     if time + JITTER < previous {
         time
@@ -268,7 +273,7 @@ fn behind(previous: Nanos, time: Nanos) -> Nanos {
     }
 }
 
-/// A sink behind an [`Order`].
+/// Passes segments through an [`Order`] to a sink.
 pub(crate) struct Ordered<'a, S> {
     order: &'a mut Order,
     sink: &'a mut S,

@@ -1,19 +1,20 @@
-//! Tells a single wild time from a pause, a clock step or a late packet, by the times around it.
+//! Tells one wrong timestamp from a pause, a clock step or a late packet, by the times around it.
 
 use super::senders::was_sent_before;
 use super::{JITTER, MAX_DISORDER};
 use crate::{Nanos, Segment};
 
-/// No capture pauses this long. It is the test for the first and last packet, with one neighbour each.
+/// No capture pauses this long. The first and the last packet have one neighbour each, so their
+/// times count as wrong only if they are this far from it.
 pub(super) const YEAR: Nanos = 365 * 24 * 3600 * 1_000_000_000;
 
-/// A time to replace that of `suspect`, if it is wild. `before` is the time of the segment before it.
+/// A new time for `jumped`, if its own is wrong. `before` is the time of the previous segment.
 pub(super) fn replacement(
     before: Option<Nanos>,
-    suspect: &Segment<'_>,
+    jumped: &Segment<'_>,
     next: Option<&Segment<'_>>,
 ) -> Option<Nanos> {
-    let time = suspect.time;
+    let time = jumped.time;
     let (before, next) = match (before, next) {
         (Some(before), Some(next)) => (before, next),
         (None, Some(next)) => return (next.time - time > YEAR).then_some(next.time),
@@ -23,13 +24,13 @@ pub(super) fn replacement(
     let gap = next.time - before;
     let (earlier, later) = (before.min(next.time), before.max(next.time));
     let is_far_out = time < earlier - MAX_DISORDER || time > later + MAX_DISORDER;
-    // Within the bound of sorting, only its sender's next segment can prove it wrong.
-    let is_ahead_of_sender = time > later + JITTER && was_sent_before(suspect, next);
-    let is_wild = is_far_out && gap >= -MAX_DISORDER || is_ahead_of_sender && gap >= -JITTER;
+    // A smaller jump may be disorder, unless the same sender's later segment has an earlier time.
+    let is_ahead_of_sender = time > later + JITTER && was_sent_before(jumped, next);
+    let is_wrong = is_far_out && gap >= -MAX_DISORDER || is_ahead_of_sender && gap >= -JITTER;
     let step = if (0..=MAX_DISORDER).contains(&gap) {
         gap / 2
     } else {
         0
     };
-    is_wild.then_some(before + step)
+    is_wrong.then_some(before + step)
 }

@@ -1,4 +1,4 @@
-//! A segment that outlives the buffer that it was read from.
+//! A segment or datagram that outlives the buffer that it was read from.
 //!
 //! A datagram is sorted as a segment with no numbers and no flags, beside its captured payload.
 
@@ -9,15 +9,15 @@ use crate::{Datagram, Nanos, SackBlocks, Segment, Sink};
 /// The most bytes of options that a TCP header has room for.
 const OPTION_BYTES: usize = 40;
 
-/// A segment, or a datagram in the guise of one.
+/// A segment, or a datagram whose common fields are in `segment`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Item<'a> {
+pub(crate) struct Decoded<'a> {
     pub segment: Segment<'a>,
     /// A datagram's [`Datagram::captured`] and [`Datagram::frame_len`].
     datagram: Option<(&'a [u8], u32)>,
 }
 
-impl<'a> From<&Segment<'a>> for Item<'a> {
+impl<'a> From<&Segment<'a>> for Decoded<'a> {
     fn from(&segment: &Segment<'a>) -> Self {
         Self {
             segment,
@@ -26,7 +26,7 @@ impl<'a> From<&Segment<'a>> for Item<'a> {
     }
 }
 
-impl<'a> From<&Datagram<'a>> for Item<'a> {
+impl<'a> From<&Datagram<'a>> for Decoded<'a> {
     fn from(datagram: &Datagram<'a>) -> Self {
         Self {
             segment: Segment {
@@ -44,7 +44,7 @@ impl<'a> From<&Datagram<'a>> for Item<'a> {
     }
 }
 
-impl Item<'_> {
+impl Decoded<'_> {
     pub fn pass_to(&self, sink: &mut (impl Sink + ?Sized)) -> ControlFlow<()> {
         let segment = &self.segment;
         let Some((captured, frame_len)) = self.datagram else {
@@ -65,20 +65,21 @@ impl Item<'_> {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct OwnedSegment {
+pub(crate) struct OwnedPacket {
     /// Everything but the options and the SACK blocks.
     pub(super) fields: Segment<'static>,
     options: [u8; OPTION_BYTES],
-    captured: u8,
+    options_captured: u8,
     /// Where the SACK blocks lie in `options`.
     sack: Range<u8>,
+    /// As in [`Decoded`], and boxed so that a segment stays small.
     datagram: Option<Box<(Box<[u8]>, u32)>>,
 }
 
-impl OwnedSegment {
+impl OwnedPacket {
     /// A segment must come from the decoder, whose SACK blocks are part of its options.
-    pub fn new(item: &Item<'_>) -> Self {
-        let segment = &item.segment;
+    pub fn new(packet: &Decoded<'_>) -> Self {
+        let segment = &packet.segment;
         let mut options = [0; OPTION_BYTES];
         options[..segment.options.len()].copy_from_slice(segment.options);
         let blocks = segment.sack.0;
@@ -92,22 +93,22 @@ impl OwnedSegment {
                 ..*segment
             },
             options,
-            captured: segment.options.len() as u8,
+            options_captured: segment.options.len() as u8,
             sack: start.map_or(0..0, |start| start as u8..(start + blocks.len()) as u8),
-            datagram: item
+            datagram: packet
                 .datagram
                 .map(|(captured, frame_len)| Box::new((captured.into(), frame_len))),
         }
     }
 
-    /// The payload that it holds, in bytes.
+    /// The bytes of a datagram's captured payload; 0 for a segment.
     pub fn payload_held(&self) -> usize {
         self.datagram.as_ref().map_or(0, |it| it.0.len())
     }
 
-    pub fn item(&self) -> Item<'_> {
-        Item {
-            segment: self.get(),
+    pub fn decoded(&self) -> Decoded<'_> {
+        Decoded {
+            segment: self.segment(),
             datagram: self.datagram.as_ref().map(|it| (&it.0[..], it.1)),
         }
     }
@@ -116,9 +117,9 @@ impl OwnedSegment {
         self.fields.time
     }
 
-    pub fn get(&self) -> Segment<'_> {
+    pub fn segment(&self) -> Segment<'_> {
         Segment {
-            options: &self.options[..self.captured.into()],
+            options: &self.options[..self.options_captured.into()],
             sack: SackBlocks(&self.options[self.sack.start.into()..self.sack.end.into()]),
             ..self.fields
         }

@@ -3,31 +3,32 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::{JITTER, OwnedSegment, causal_order};
+use super::{JITTER, OwnedPacket, causal_order};
 use crate::{Nanos, Repairs, Segment};
 
 #[derive(Debug)]
 pub(super) struct Held {
-    /// The time that it is sorted by: its own, or a little later to keep it behind another segment.
-    pub place: Nanos,
+    /// The segment's own time, or a slightly later one that keeps it behind an earlier segment.
+    pub sort_time: Nanos,
     /// How many segments were held before it. This breaks ties.
     pub number: u64,
-    /// Whether more than jitter made it late.
-    pub is_far_behind: bool,
-    pub segment: OwnedSegment,
+    /// Whether it came late by more than jitter, which counts as a fault of the capture.
+    pub is_reordered: bool,
+    pub packet: OwnedPacket,
 }
 
 impl Held {
+    /// Unlike [`Ord`], this lets TCP decide between equal times. That is no total order.
     fn goes_before(&self, other: &Self) -> bool {
-        let by_cause = || causal_order(&self.segment.get(), &other.segment.get());
-        let order = self.place.cmp(&other.place).then_with(by_cause);
+        let by_cause = || causal_order(&self.packet.segment(), &other.packet.segment());
+        let order = self.sort_time.cmp(&other.sort_time).then_with(by_cause);
         order.then(self.number.cmp(&other.number)).is_lt()
     }
 }
 
 impl Ord for Held {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.place, self.number).cmp(&(other.place, other.number))
+        (self.sort_time, self.number).cmp(&(other.sort_time, other.number))
     }
 }
 
@@ -50,7 +51,7 @@ impl Eq for Held {}
 pub(super) struct Queue {
     in_order: VecDeque<Held>,
     late: BinaryHeap<Reverse<Held>>,
-    /// The captured payload of the datagrams among them, in bytes.
+    /// The captured payload of the held datagrams, in bytes.
     pub payload_held: usize,
 }
 
@@ -60,41 +61,41 @@ impl Queue {
     }
 
     pub fn push(&mut self, mut held: Held) {
-        self.payload_held += held.segment.payload_held();
+        self.payload_held += held.packet.payload_held();
         match self.in_order.back() {
             // Within one interface, the file's order breaks ties.
             Some(newest)
-                if held.place < newest.place
+                if held.sort_time < newest.sort_time
                     || !self.late.is_empty() && held.goes_before(newest) =>
             {
-                held.is_far_behind = held.place + JITTER < newest.place;
+                held.is_reordered = held.sort_time + JITTER < newest.sort_time;
                 self.late.push(Reverse(held));
             }
             _ => self.in_order.push_back(held),
         }
     }
 
-    /// Takes out the earliest segment, if its place is `latest` or before.
-    pub fn pop_through(&mut self, latest: Nanos) -> Option<OwnedSegment> {
-        let segment = self.earliest_through(latest)?;
-        self.payload_held -= segment.payload_held();
-        Some(segment)
+    /// Takes out the earliest segment, if its sort time is `latest` or before.
+    pub fn pop_through(&mut self, latest: Nanos) -> Option<OwnedPacket> {
+        let packet = self.earliest_through(latest)?;
+        self.payload_held -= packet.payload_held();
+        Some(packet)
     }
 
-    fn earliest_through(&mut self, latest: Nanos) -> Option<OwnedSegment> {
+    fn earliest_through(&mut self, latest: Nanos) -> Option<OwnedPacket> {
         let first = self.in_order.front();
         match self.late.peek() {
             Some(Reverse(late)) if first.is_none_or(|first| late.goes_before(first)) => {
-                let Reverse(mut late) = (late.place <= latest).then(|| self.late.pop())??;
-                if late.is_far_behind {
-                    late.segment.fields.repairs |= Repairs::REORDERED;
+                let Reverse(mut late) = (late.sort_time <= latest).then(|| self.late.pop())??;
+                if late.is_reordered {
+                    late.packet.fields.repairs |= Repairs::REORDERED;
                 }
-                Some(late.segment)
+                Some(late.packet)
             }
             _ => Some(
                 self.in_order
-                    .pop_front_if(|first| first.place <= latest)?
-                    .segment,
+                    .pop_front_if(|first| first.sort_time <= latest)?
+                    .packet,
             ),
         }
     }
@@ -123,6 +124,6 @@ impl Queue {
         let index = self
             .in_order
             .binary_search_by_key(&number, |held| held.number);
-        Some(&mut self.in_order[index.ok()?].segment.fields)
+        Some(&mut self.in_order[index.ok()?].packet.fields)
     }
 }

@@ -1,7 +1,7 @@
 //! What each sender last sent, which tells a clock step from a late packet.
 //!
-//! After both, the time goes back. A late packet is older than what its sender was last seen to
-//! send, or it has another sender. After a clock step the same sender carries on.
+//! In both cases the capture's time goes back. A late packet has lower sequence numbers than its
+//! sender's last one, or has another sender. After a clock step the same sender's numbers go on rising.
 
 use std::hash::BuildHasher;
 
@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use super::{JITTER, behind};
 use crate::{Flags, Nanos, Repairs, Segment};
 
-/// Senders that share a slot evict each other. A step shows in any one that stays.
+/// Senders that share a slot evict each other. One sender that stays is enough to show a clock step.
 const SLOTS: usize = 1024;
 /// The longest packet that offload makes, with BIG TCP.
 const MAX_OFFLOAD_BYTES: u32 = 512 << 10;
@@ -21,8 +21,8 @@ struct Sender {
     id: u64,
     /// The time of its last segment that differed from its highest in `seq` or `ack`.
     time: Nanos,
-    /// The place of its last segment.
-    place: Nanos,
+    /// The sort time of its last segment.
+    sort_time: Nanos,
     highest_seq: u32,
     highest_ack: u32,
     /// Its longest payload of known length, which offload did not have to split.
@@ -31,16 +31,16 @@ struct Sender {
     without_length: Option<u64>,
 }
 
-/// What a segment shows beside its sender's earlier ones.
-pub(super) struct Evidence {
-    /// The place to sort it by. Jitter never changes the order of one sender's segments.
-    pub place: Nanos,
-    /// It is its sender's newest, yet its time is earlier.
+/// What comparing a segment with its sender's earlier ones shows.
+pub(super) struct Comparison {
+    /// Its sort time. Jitter never changes the order of one sender's segments.
+    pub sort_time: Nanos,
+    /// Its numbers are its sender's highest, yet its time is earlier than the last.
     pub clock_went_back: bool,
     /// The number of a held segment of unknown length, which ends where this one starts.
     pub ends_segment: Option<u64>,
-    /// Its payload. A retransmission of unknown length is taken for two full segments, the least
-    /// that offload is used for.
+    /// The payload's length. A retransmission of unknown length is taken for two full segments,
+    /// the least that offload is used for.
     pub payload: u32,
 }
 
@@ -50,8 +50,8 @@ pub(super) struct Senders {
 }
 
 impl Senders {
-    /// Takes note of the held segment with this number, which would by itself be sorted by `place`.
-    pub fn note(&mut self, segment: &Segment<'_>, number: u64, place: Nanos) -> Evidence {
+    /// Compares the held segment with this `number` to its sender's earlier ones, and remembers it.
+    pub fn note(&mut self, segment: &Segment<'_>, number: u64, sort_time: Nanos) -> Comparison {
         self.slots.resize(SLOTS, Sender::default());
         let id = sender_id(segment);
         let slot = &mut self.slots[id as usize % SLOTS];
@@ -59,7 +59,7 @@ impl Senders {
         let this = Sender {
             id,
             time: segment.time,
-            place,
+            sort_time,
             highest_seq: segment.seq,
             highest_ack: segment.ack,
             full_payload: if is_unknown { 0 } else { segment.payload },
@@ -67,37 +67,37 @@ impl Senders {
         };
         if slot.id != id || segment.flags.any(Flags::SYN) {
             *slot = this;
-            return Evidence {
-                place,
+            return Comparison {
+                sort_time,
                 clock_went_back: false,
                 ends_segment: None,
                 payload: segment.payload,
             };
         }
-        let [seq, ack] = progress([slot.highest_seq, slot.highest_ack], segment);
-        slot.place = behind(slot.place, place);
-        let mut evidence = Evidence {
-            place: slot.place,
-            clock_went_back: is_progress([seq, ack]) && segment.time + JITTER < slot.time,
+        let [seq_gain, ack_gain] = progress([slot.highest_seq, slot.highest_ack], segment);
+        slot.sort_time = behind(slot.sort_time, sort_time);
+        let mut comparison = Comparison {
+            sort_time: slot.sort_time,
+            clock_went_back: is_progress([seq_gain, ack_gain]) && segment.time + JITTER < slot.time,
             ends_segment: None,
             payload: segment.payload,
         };
-        if [seq, ack] != [0, 0] {
+        if [seq_gain, ack_gain] != [0, 0] {
             slot.time = segment.time;
         }
         slot.full_payload = slot.full_payload.max(this.full_payload);
-        if seq < 0 && is_unknown {
-            evidence.payload = segment.payload.max(slot.full_payload.saturating_mul(2));
+        if seq_gain < 0 && is_unknown {
+            comparison.payload = segment.payload.max(slot.full_payload.saturating_mul(2));
         }
-        if seq >= 0 {
+        if seq_gain >= 0 {
             slot.highest_seq = segment.seq;
-            evidence.ends_segment =
+            comparison.ends_segment =
                 std::mem::replace(&mut slot.without_length, this.without_length);
         }
-        if ack > 0 {
+        if ack_gain > 0 {
             slot.highest_ack = segment.ack;
         }
-        evidence
+        comparison
     }
 }
 
@@ -105,7 +105,7 @@ fn sender_id(segment: &Segment<'_>) -> u64 {
     FixedState::default().hash_one((segment.src, segment.dst, segment.domain))
 }
 
-/// How far a segment's `seq` and `ack` lie past these, in a space that wraps (RFC 1982).
+/// How far a segment's `seq` and `ack` lie past the given pair, in a space that wraps (RFC 1982).
 fn progress([seq, ack]: [u32; 2], segment: &Segment<'_>) -> [i32; 2] {
     [segment.seq.wrapping_sub(seq), segment.ack.wrapping_sub(ack)].map(u32::cast_signed)
 }

@@ -7,7 +7,7 @@ use super::ether_type::{BRIDGED, IPV4, IPV6, VLAN};
 use super::protocol::{TCP, UDP};
 use super::udp_tunnel::UdpTunnel;
 use super::{IpFields, IpPayload, Layer, Packet, be16, ip, mix_domain, udp};
-use crate::quic::QuicEnds;
+use crate::quic::QuicEndpoints;
 use crate::{Ecn, LinkType, Nanos, Record, Segment, Sink};
 
 /// Ethernet, IPv4, and TCP with no option but timestamps, as in nearly all of a bulk transfer.
@@ -40,7 +40,7 @@ pub(crate) fn offer_bulk_tcp_in_overlay(record: Record<'_>, sink: &mut impl Sink
 #[inline(always)]
 pub(crate) fn offer_any(
     record: Record<'_>,
-    quic: &mut QuicEnds,
+    quic: &mut QuicEndpoints,
     sink: &mut impl Sink,
 ) -> Option<Taken> {
     let payload = LinkPayload::of(record)?.untagged();
@@ -146,7 +146,7 @@ impl<'a> LinkPayload<'a> {
     fn offer_udp(
         mut self,
         frame_len: u64,
-        quic: &mut QuicEnds,
+        quic: &mut QuicEndpoints,
         sink: &mut impl Sink,
     ) -> Option<Taken> {
         let inner = match self.in_v4(UDP) {

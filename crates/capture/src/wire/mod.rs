@@ -102,7 +102,7 @@ pub(crate) struct IpFields {
     pub ecn: Ecn,
 }
 
-/// What IP carries, and what the layers around it said.
+/// A TCP or UDP packet, and what the layers around it said. Both decoders end in one.
 struct IpPayload<'a, Ip> {
     bytes: &'a [u8],
     /// Its length on the wire, as IP gives it.
@@ -135,6 +135,7 @@ pub(crate) struct Packet<'a> {
     layers: u8,
 }
 
+/// The layer after a header, or why the packet is skipped.
 type Next = Result<Layer, Skip>;
 
 impl<'a> Packet<'a> {
@@ -244,7 +245,7 @@ impl<'a> Packet<'a> {
         Ok(())
     }
 
-    /// Takes a header's word for the length from here on, unless an outer header allows less.
+    /// Sets the length from here on to a header's figure, unless an outer header allows less.
     #[inline]
     fn declare_len(&mut self, len: usize) {
         self.len = if self.len_is_declared {
@@ -255,7 +256,8 @@ impl<'a> Packet<'a> {
         self.len_is_declared = true;
     }
 
-    /// Folds into the domain something that is the same in both directions of a connection.
+    /// Adds a VLAN, a virtual network or a tunnel to the domain. `id` must be the same in both
+    /// directions of a connection.
     #[inline(always)]
     fn enter_network(&mut self, id: u64) {
         self.domain = mix_domain(self.domain, id);

@@ -58,9 +58,9 @@ impl<'a, Ip: Fn() -> IpFields> IpPayload<'a, Ip> {
         })
     }
 
-    /// Whether it is sound and `sink` took it.
+    /// Offers the segment to `sink`. False if the header is unsound or `sink` declines.
     ///
-    /// Each usual set of options has a call of its own, in which the segment's shape is constant.
+    /// Each common set of options has a call of its own, in which the segment's shape is constant.
     #[inline(always)]
     pub fn offer(self, sink: &mut impl Sink) -> bool {
         if let Some(segment) = &self.timestamps_only() {
@@ -78,7 +78,7 @@ impl<'a, Ip: Fn() -> IpFields> IpPayload<'a, Ip> {
         }
     }
 
-    /// The segment, but for what its options say.
+    /// The segment, with its option bytes but without the timestamps and SACK blocks in them.
     #[inline(always)]
     fn with_options(&self, header: &[u8; 20], options: &'a [u8], options_len: u8) -> Segment<'a> {
         let ip = (self.ip)();

@@ -80,24 +80,53 @@ fn the_fast_path_agrees_with_the_general_decoder() {
     }
 }
 
-/// Takes the share `eagerness` of what it is offered.
+/// Takes the share `eagerness` of what the fast path offers.
 struct Choosy {
     eagerness: f32,
     rng: Rng,
-    segments: Vec<String>,
+    packets: Vec<String>,
     offers_taken: usize,
+}
+
+impl Choosy {
+    fn new(eagerness: f32, rng: Rng) -> Self {
+        Self {
+            eagerness,
+            rng,
+            packets: Vec::new(),
+            offers_taken: 0,
+        }
+    }
+
+    fn accepts_offer(&mut self) -> bool {
+        let accepts = self.rng.f32() < self.eagerness;
+        self.offers_taken += usize::from(accepts);
+        accepts
+    }
 }
 
 impl Sink for Choosy {
     fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
-        self.segments.push(format!("{segment:?}"));
+        self.packets.push(format!("{segment:?}"));
         ControlFlow::Continue(())
     }
 
     fn try_take(&mut self, segment: &Segment) -> bool {
-        let taken = self.rng.f32() < self.eagerness && self.take(segment).is_continue();
-        self.offers_taken += usize::from(taken);
-        taken
+        self.accepts_offer() && self.take(segment).is_continue()
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram) -> ControlFlow<()> {
+        self.packets.push(format!("{datagram:?}"));
+        ControlFlow::Continue(())
+    }
+
+    fn try_take_datagram(&mut self, datagram: &Datagram) -> bool {
+        self.accepts_offer() && self.take_datagram(datagram).is_continue()
+    }
+
+    /// An observer gets every packet from the general decoder.
+    fn observes(&self) -> bool {
+        self.eagerness == 0.0
     }
 }
 
@@ -134,17 +163,12 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
         let mut file = capture(format, frames);
         damage(&mut rng, &mut file);
         let [never, sometimes, always] = [0.0, 0.7, 1.0].map(|eagerness| {
-            let mut sink = Choosy {
-                eagerness,
-                rng: rng.fork(),
-                segments: Vec::new(),
-                offers_taken: 0,
-            };
+            let mut sink = Choosy::new(eagerness, rng.fork());
             let mut reader = Reader::new();
             let result = reader.read_bytes_into(&file, &mut sink);
             offers_taken += sink.offers_taken;
             (
-                sink.segments,
+                sink.packets,
                 reader.finish(),
                 result.map_err(|error| error.to_string()),
             )
@@ -153,40 +177,6 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
         assert_eq!(never, always);
     }
     assert!(offers_taken > 1000);
-}
-
-/// Takes every segment and datagram, on the fast path or never on it.
-struct Listing {
-    takes_offers: bool,
-    packets: Vec<String>,
-    offers_taken: usize,
-}
-
-impl Sink for Listing {
-    fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
-        self.packets.push(format!("{segment:?}"));
-        ControlFlow::Continue(())
-    }
-
-    fn try_take(&mut self, segment: &Segment) -> bool {
-        self.offers_taken += usize::from(self.takes_offers);
-        self.takes_offers && self.take(segment).is_continue()
-    }
-
-    fn take_datagram(&mut self, datagram: &Datagram) -> ControlFlow<()> {
-        self.packets.push(format!("{datagram:?}"));
-        ControlFlow::Continue(())
-    }
-
-    fn try_take_datagram(&mut self, datagram: &Datagram) -> bool {
-        self.offers_taken += usize::from(self.takes_offers);
-        self.takes_offers && self.take_datagram(datagram).is_continue()
-    }
-
-    /// An observer gets every packet from the general decoder.
-    fn observes(&self) -> bool {
-        !self.takes_offers
-    }
 }
 
 fn any_overlay_frame(rng: &mut Rng) -> Frame {
@@ -229,12 +219,8 @@ fn the_fast_path_decodes_overlays_as_the_general_decoder_does() {
         frame
     });
     let file = capture(Format::Pcap, frames);
-    let [general, fast] = [false, true].map(|takes_offers| {
-        let mut sink = Listing {
-            takes_offers,
-            packets: Vec::new(),
-            offers_taken: 0,
-        };
+    let [general, fast] = [0.0, 1.0].map(|eagerness| {
+        let mut sink = Choosy::new(eagerness, rng.fork());
         let mut reader = Reader::new();
         reader.read_bytes_into(&file, &mut sink).unwrap();
         (sink, reader.finish())
