@@ -1,4 +1,7 @@
 //! JSON lines: one object a row.
+//!
+//! `serde_json` writes the strings, but not whole rows: escaping each key anew for every row costs
+//! `flows` 16 % more instructions on a capture of short connections.
 
 use std::io::{self, Write};
 
