@@ -3,8 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, TryRecvError};
-use std::time::Duration;
+use std::sync::mpsc;
 
 use whichcca_capture::{Progress, Reader, Sink, Summary, is_uncompressed_file};
 use whichcca_error::Error;
@@ -15,9 +14,6 @@ use crate::{LARGE_BYTES, Secrets};
 
 /// Batches that may wait for the tracker.
 const BATCHES_AHEAD: usize = 4;
-/// A tracker that has caught up takes up to this many naps of this length before it waits to be
-/// woken, which would cost the reader's time. Windows has no timer so fine.
-const NAPS: (usize, Duration) = (if cfg!(unix) { 4 } else { 0 }, Duration::from_micros(40));
 
 /// One capture.
 #[derive(Clone, Copy, Debug)]
@@ -169,7 +165,7 @@ impl Scanner {
                     let _ = send_full.send(full_batch);
                 })
             });
-            while let Some(mut batch) = receive(&full) {
+            for mut batch in full {
                 take(&mut batch);
                 let _ = send_empty.send(batch);
             }
@@ -206,14 +202,4 @@ impl Scanner {
             errors,
         }
     }
-}
-
-fn receive(full: &Receiver<Batch>) -> Option<Batch> {
-    for _ in 0..NAPS.0 {
-        match full.try_recv() {
-            Err(TryRecvError::Empty) => std::thread::sleep(NAPS.1),
-            other => return other.ok(),
-        }
-    }
-    full.recv().ok()
 }
