@@ -4,9 +4,8 @@ use std::mem;
 use std::ops::ControlFlow;
 
 use crate::fragments::{HEAD_BYTES, Reassembly};
-use crate::quic::QuicEnds;
-use crate::wire::plain::LinkPayload;
-use crate::wire::{self, Found, Layer, Packet, udp, wifi};
+use crate::quic::QuicEndpoints;
+use crate::wire::{self, Found, Layer, Packet, fast, udp, wifi};
 use crate::{Count, LinkType, Nanos, Payload, Segment, Sink, Skip, Summary};
 
 /// The latest time that a segment can have, in the year 2116. Later ones are clamped to it.
@@ -39,7 +38,7 @@ impl Record<'_> {
 #[derive(Debug, Default)]
 pub struct Decoder {
     pub(crate) summary: Summary,
-    pub(crate) quic: QuicEnds,
+    pub(crate) quic: QuicEndpoints,
     fragments: Reassembly,
 }
 
@@ -70,7 +69,7 @@ impl Decoder {
         self.decode_in_range(record, sink)
     }
 
-    /// The same for a record whose time lies within `0..=MAX_TIME`.
+    /// [`Self::decode_into`] for a record whose time lies within `0..=MAX_TIME`.
     #[inline]
     pub(crate) fn decode_in_range(
         &mut self,
@@ -79,7 +78,7 @@ impl Decoder {
     ) -> ControlFlow<()> {
         let count = record.count();
         if !sink.observes()
-            && let Some(segment) = &LinkPayload::of(record).and_then(LinkPayload::segment)
+            && let Some(segment) = &fast::segment(record)
         {
             self.summary.tcp += count;
             return sink.take(segment);
@@ -95,6 +94,7 @@ impl Decoder {
         summary
     }
 
+    /// The general decoder: peels the layers from `layer` down, and counts the outcome.
     fn descend(
         &mut self,
         packet: &mut Packet,
@@ -129,8 +129,10 @@ impl Decoder {
                 }
                 Err(reason) => *reason,
             },
-            Ok(Found::Fragment(fragment)) => return self.join(packet, fragment, count, sink),
-            Ok(Found::WifiAggregate) => return self.unpack(packet, count, sink),
+            Ok(Found::Fragment(fragment)) => {
+                return self.add_fragment(packet, fragment, count, sink);
+            }
+            Ok(Found::WifiAggregate) => return self.decode_aggregate(packet, count, sink),
             Err(reason) => reason,
         };
         self.summary.skip(reason, count);
@@ -142,7 +144,7 @@ impl Decoder {
 
     /// Decodes each packet of a Wi-Fi aggregate. The record is counted as its first packet is.
     #[inline(never)]
-    fn unpack(
+    fn decode_aggregate(
         &mut self,
         aggregate: &mut Packet,
         mut count: Count,
@@ -160,9 +162,11 @@ impl Decoder {
         ControlFlow::Continue(())
     }
 
-    /// Recurses once for each datagram completed, which the limit on layers bounds.
+    /// Decodes the datagram that `fragment` completes, if any.
+    ///
+    /// It recurses once for each datagram completed, which the limit on layers bounds.
     #[inline(never)]
-    fn join(
+    fn add_fragment(
         &mut self,
         packet: &Packet,
         fragment: wire::Fragment,

@@ -83,6 +83,7 @@ impl Interface {
 pub(super) struct Pcapng {
     order: ByteOrder,
     interfaces: Vec<Interface>,
+    /// The time of the last packet that had one, for simple packet blocks.
     last_time: Cell<Nanos>,
     pub untimed_packets: u64,
 }
@@ -105,10 +106,10 @@ impl Pcapng {
     ) -> Pause {
         loop {
             if !self.order.big {
-                *packets += sink.usual_records(
+                *packets += sink.fast_records(
                     bytes,
                     #[inline(always)]
-                    |bytes| self.split_usual(bytes),
+                    |bytes| self.split_enhanced(bytes),
                 );
             }
             match self.next_block(bytes, sink) {
@@ -124,9 +125,9 @@ impl Pcapng {
         }
     }
 
-    /// An enhanced packet block, in the usual byte order.
+    /// The first block, if it is a sound, little-endian enhanced packet block.
     #[inline(always)]
-    fn split_usual<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
+    fn split_enhanced<'a>(&self, bytes: &'a [u8]) -> Option<Split<'a>> {
         let order = ByteOrder { big: false };
         let header = bytes
             .first_chunk::<12>()

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use fastrand::Rng;
-use whichcca_capture::build::{Format, capture};
-use whichcca_capture::{LinkType, Sink};
+use whichcca_capture::build::{Format, Tunnel, capture};
+use whichcca_capture::{Datagram, Ecn, LinkType, Sink};
 
 use super::*;
 
@@ -62,13 +62,13 @@ fn a_file_is_counted_as_its_frames_are_one_by_one() {
 }
 
 #[test]
-fn the_direct_path_agrees_with_the_general_one() {
+fn the_fast_path_agrees_with_the_general_decoder() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..20_000 {
         let mut frame = any_frame(&mut rng).relink(LinkType::RAW, &[]);
         damage(&mut rng, &mut frame.bytes);
         let describe = |segment: &Segment| format!("{segment:?}");
-        // The same link layer under another number, for which there is no direct path.
+        // The same link layer under another number, for which there is no fast path.
         let general = decode(
             Frame {
                 link: LinkType::RAW_DLT,
@@ -80,24 +80,53 @@ fn the_direct_path_agrees_with_the_general_one() {
     }
 }
 
-/// Takes the share `eagerness` of what it is offered.
+/// Takes the share `eagerness` of what the fast path offers.
 struct Choosy {
     eagerness: f32,
     rng: Rng,
-    segments: Vec<String>,
+    packets: Vec<String>,
     offers_taken: usize,
+}
+
+impl Choosy {
+    fn new(eagerness: f32, rng: Rng) -> Self {
+        Self {
+            eagerness,
+            rng,
+            packets: Vec::new(),
+            offers_taken: 0,
+        }
+    }
+
+    fn accepts_offer(&mut self) -> bool {
+        let accepts = self.rng.f32() < self.eagerness;
+        self.offers_taken += usize::from(accepts);
+        accepts
+    }
 }
 
 impl Sink for Choosy {
     fn take(&mut self, segment: &Segment) -> ControlFlow<()> {
-        self.segments.push(format!("{segment:?}"));
+        self.packets.push(format!("{segment:?}"));
         ControlFlow::Continue(())
     }
 
     fn try_take(&mut self, segment: &Segment) -> bool {
-        let taken = self.rng.f32() < self.eagerness && self.take(segment).is_continue();
-        self.offers_taken += usize::from(taken);
-        taken
+        self.accepts_offer() && self.take(segment).is_continue()
+    }
+
+    fn take_datagram(&mut self, datagram: &Datagram) -> ControlFlow<()> {
+        self.packets.push(format!("{datagram:?}"));
+        ControlFlow::Continue(())
+    }
+
+    fn try_take_datagram(&mut self, datagram: &Datagram) -> bool {
+        self.accepts_offer() && self.take_datagram(datagram).is_continue()
+    }
+
+    /// An observer gets every packet from the general decoder.
+    fn observes(&self) -> bool {
+        self.eagerness == 0.0
     }
 }
 
@@ -134,17 +163,12 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
         let mut file = capture(format, frames);
         damage(&mut rng, &mut file);
         let [never, sometimes, always] = [0.0, 0.7, 1.0].map(|eagerness| {
-            let mut sink = Choosy {
-                eagerness,
-                rng: rng.fork(),
-                segments: Vec::new(),
-                offers_taken: 0,
-            };
+            let mut sink = Choosy::new(eagerness, rng.fork());
             let mut reader = Reader::new();
             let result = reader.read_bytes_into(&file, &mut sink);
             offers_taken += sink.offers_taken;
             (
-                sink.segments,
+                sink.packets,
                 reader.finish(),
                 result.map_err(|error| error.to_string()),
             )
@@ -153,6 +177,57 @@ fn a_sink_gets_the_same_segments_whichever_offers_it_takes() {
         assert_eq!(never, always);
     }
     assert!(offers_taken > 1000);
+}
+
+fn any_overlay_frame(rng: &mut Rng) -> Frame {
+    let [inner, outer] = [(); 2].map(|()| if rng.bool() { data() } else { data_v6() });
+    let ecn = rng.choice([Ecn::NotCapable, Ecn::Capable]).unwrap();
+    let frame = match rng.u8(..4) {
+        0 => Frame::udp(&Datagram {
+            time: inner.time,
+            src: Endpoint {
+                port: rng.choice([443, 53]).unwrap(),
+                ..inner.src
+            },
+            dst: inner.dst,
+            payload: 1200,
+            captured: b"payload",
+            ecn,
+            ..Datagram::default()
+        }),
+        _ => Frame::tcp(&Segment { ecn, ..inner }),
+    };
+    let tunnel = rng.choice([Tunnel::Vxlan(5), Tunnel::Geneve(6)]).unwrap();
+    let mut maybe_tagged = |frame: Frame| match rng.u16(..8) {
+        id @ ..2 => frame.vlan(id),
+        _ => frame,
+    };
+    let frame = maybe_tagged(frame).tunnel_between(tunnel, [outer.src.address, outer.dst.address]);
+    maybe_tagged(frame)
+}
+
+#[test]
+fn the_fast_path_decodes_overlays_as_the_general_decoder_does() {
+    let mut rng = Rng::with_seed(6);
+    let frames = (0..30_000).map(|_| {
+        let mut frame = any_overlay_frame(&mut rng);
+        if rng.bool() {
+            damage(&mut rng, &mut frame.bytes);
+        }
+        // With a wire length beyond the captured one, no length is unknown and no packet is held.
+        frame.wire_len += 1;
+        frame
+    });
+    let file = capture(Format::Pcap, frames);
+    let [general, fast] = [0.0, 1.0].map(|eagerness| {
+        let mut sink = Choosy::new(eagerness, rng.fork());
+        let mut reader = Reader::new();
+        reader.read_bytes_into(&file, &mut sink).unwrap();
+        (sink, reader.finish())
+    });
+    assert!(fast.0.packets == general.0.packets);
+    assert_eq!(fast.1, general.1);
+    assert!(fast.0.offers_taken > 15_000, "{}", fast.0.offers_taken);
 }
 
 #[test]
