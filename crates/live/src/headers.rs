@@ -51,11 +51,15 @@ impl Packet<'_> {
     /// The packet cut off after the connection ids of its QUIC `datagram`.
     pub fn quic_headers(&self, datagram: &Datagram<'_>) -> Option<Self> {
         let captured = datagram.captured;
-        let len =
-            LongHeader::parse(captured, captured.len()).map_or(SHORT_HEADER_BYTES, |header| {
+        // Another protocol on port 443 can pass for a long header of an unknown version.
+        let header = LongHeader::parse(captured, captured.len());
+        let len = header.filter(|header| header.version.is_known()).map_or(
+            SHORT_HEADER_BYTES,
+            |header| {
                 let ids = [header.destination, header.source].into_iter().flatten();
                 LONG_HEADER_BYTES + ids.map(|id| id.len()).sum::<usize>()
-            });
+            },
+        );
         self.cut_after(&captured[..len.min(captured.len())])
     }
 
@@ -100,7 +104,12 @@ mod tests {
 
     #[test]
     fn of_quic_only_the_first_byte_the_version_and_the_ids_are_left() {
-        for header in [&b"\xc0\0\0\0\x01\x02to\x04from"[..], b"\x40an id of"] {
+        let not_quic = b"\xc0text\x09 is";
+        for header in [
+            &b"\xc0\0\0\0\x01\x02to\x04from"[..],
+            b"\x40an id of",
+            not_quic,
+        ] {
             let data = [b"IP, UDP", header, b"secret"].concat();
             let packet = Packet {
                 time_ns: 1,

@@ -53,23 +53,29 @@ pub fn rough(value: impl Into<f64>) -> String {
 /// Bits a second, from `kbit/s` to `Gbit/s`.
 pub fn rate(bits: impl Into<f64>) -> String {
     match bits.into() {
-        bits @ ..1e6 => format!("{} kbit/s", rough(bits / 1e3)),
-        bits @ ..1e9 => format!("{} Mbit/s", rough(bits / 1e6)),
-        bits => format!("{} Gbit/s", rough(bits / 1e9)),
+        bits @ ..999.5e3 => format!("{} kbit/s", rough(bits / 1e3)),
+        bits @ ..999.5e6 => format!("{} Mbit/s", rough((bits / 1e6).max(1.0))),
+        bits => format!("{} Gbit/s", rough((bits / 1e9).max(1.0))),
     }
 }
 
 /// Seconds, as `ms` or `s`.
 pub fn time(seconds: impl Into<f64>) -> String {
     match seconds.into() {
-        seconds @ ..1.0 => format!("{} ms", rough(seconds * 1e3)),
-        seconds => format!("{} s", rough(seconds)),
+        seconds @ ..0.9995 => format!("{} ms", rough(seconds * 1e3)),
+        seconds => format!("{} s", rough(seconds.max(1.0))),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rate_or_a_time_that_rounds_up_takes_the_next_unit() {
+        assert_eq!([999e3, 999.9e3].map(rate), ["999 kbit/s", "1.0 Mbit/s"]);
+        assert_eq!([0.999, 0.9999].map(time), ["999 ms", "1.0 s"]);
+    }
 
     #[test]
     fn a_size_that_rounds_up_takes_the_next_unit() {

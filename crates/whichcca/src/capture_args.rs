@@ -58,7 +58,7 @@ impl CaptureArgs {
 
 #[derive(clap::Args, Debug)]
 pub struct MemoryArgs {
-    /// Memory for the open connections of each capture [default: 512MiB]
+    /// Memory for the open connections of each capture [default: 512MiB; 1GiB for report]
     #[arg(long, value_name = "SIZE", value_parser = rows::parse_memory, help_heading = "Input")]
     pub max_memory: Option<usize>,
 }

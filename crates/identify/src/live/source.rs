@@ -33,8 +33,8 @@ impl Source {
 
     /// The packets of a Linux interface, or of `any`. With `save`, the headers of the TCP and QUIC
     /// packets whose hosts and ports pass the filter are appended to that file as pcap. With
-    /// `hellos`, whole ClientHellos are captured, as servers' names and a key log need. No payload is
-    /// saved either way.
+    /// `hellos`, whole ClientHellos are captured, as servers' names and a key log need. The saved
+    /// file has only headers either way.
     #[cfg(target_os = "linux")]
     pub fn interface(name: &str, save: Option<&Path>, hellos: bool) -> io::Result<Self> {
         let interface = super::interface::Interface::open(name, save, hellos)?;
