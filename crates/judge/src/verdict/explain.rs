@@ -35,7 +35,7 @@ fn check(behaviour: &Behaviour<'_>, sender: &Direction, name: &str) -> Result<Ve
     };
     match cite(behaviour, signs) {
         found if found.is_empty() => Err(format!("most like {name}, but none of its signs shows")),
-        _ if behaviour.largest_window() <= least_window => Err(format!(
+        _ if behaviour.peak_window() <= least_window => Err(format!(
             "most like {name}, which cannot be told from reno at windows of up to {least_window} segments"
         )),
         found => Ok(found),

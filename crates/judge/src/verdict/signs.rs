@@ -9,7 +9,7 @@ use std::ops::Range;
 use whichcca_flow::{Direction, Step};
 
 use crate::features::rounds::{Climb, Trace};
-use crate::statistics::median;
+use crate::statistics::{median, quantile};
 use crate::units::{count, rough, time};
 
 /// Something that a sender can be seen to do.
@@ -129,12 +129,13 @@ impl Behaviour<'_> {
         self.trace.segments(step.flight)
     }
 
-    /// The largest window, in segments. Arrival times give only a lower bound, so no bound holds.
-    pub fn largest_window(&self) -> f32 {
-        let start = if self.is_blind { f32::INFINITY } else { 0.0 };
-        self.telling_steps()
-            .map(|step| self.window(step))
-            .fold(start, f32::max)
+    /// The window at the top of the sawtooth, in segments. It is the 95th percentile, as the largest
+    /// window is usually the overshoot of slow start. Arrival times set no upper bound on it.
+    pub fn peak_window(&self) -> f32 {
+        if self.is_blind {
+            return f32::INFINITY;
+        }
+        quantile(self.telling_steps().map(|step| self.window(step)), 0.95).unwrap_or(0.0)
     }
 
     /// `number` losses or marks, and of how many if the sender had more losses.

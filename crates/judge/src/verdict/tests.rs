@@ -258,6 +258,16 @@ fn highspeed_is_named_only_at_windows_where_it_is_not_reno() {
 }
 
 #[test]
+fn the_overshoot_of_slow_start_does_not_make_a_small_window_large() {
+    let assessment = checked(
+        "highspeed",
+        [10., 20., 40., 80.].into_iter().chain(sawtooth(30)),
+    );
+    assert_eq!(assessment.decision.verdict, Verdict::Undetermined);
+    assert!(assessment.reason.contains("cannot be told from reno"));
+}
+
+#[test]
 fn arrival_times_alone_do_not_judge_a_sender_that_was_often_held_back() {
     let at = |vantage| {
         let mut sender = sender(120, 80);
