@@ -30,7 +30,7 @@ fn check(behaviour: &Behaviour<'_>, sender: &Direction, name: &str) -> Result<Ve
             "most like {name}, but the SYN is that of {system}, which lacks it"
         ));
     }
-    let Some((signs, least_window)) = signs::needed(name) else {
+    let Some((signs, least_window)) = signs::needed(name, sender.transport()) else {
         return Ok(cite(behaviour, signs::GENERAL));
     };
     match cite(behaviour, signs) {

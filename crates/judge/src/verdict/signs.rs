@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use whichcca_flow::{Direction, Step};
+use whichcca_flow::{Direction, Step, Transport};
 
 use crate::features::rounds::{Climb, Trace};
 use crate::statistics::{median, quantile};
@@ -29,8 +29,8 @@ pub(super) enum Sign {
     PacedStart,
     /// It lowers its window for a moment to measure the RTT.
     Dips,
-    /// It raises its window for a moment, again and again.
-    Probes,
+    /// It raises its window for a moment, again and again, at most this many round trips apart.
+    Probes(f32),
     /// It goes on with little queue and without losses.
     ShortQueue,
     /// It lowers its window without a loss or mark.
@@ -49,18 +49,23 @@ pub(super) const GENERAL: &[Sign] = &[ANY_CUT, NO_CUT, ANY_GROWTH, RepeatedLoss,
 const NO_CUT: Sign = Cut(0.85..f32::INFINITY);
 /// HyStart leaves windows below 16 segments alone, and the flight can be a little less.
 const HYSTART: Sign = EarlyExit(14.0);
+/// BBRv1 probes every eight round trips, and every other probe may go unseen.
+const GAIN_CYCLE: Sign = Probes(16.0);
 const SAWTOOTH: &[Sign] = &[ANY_CUT, ANY_GROWTH, Curve, RepeatedLoss];
 
 /// The signs of which an algorithm must show one, and the window in segments up to which it
 /// cannot be told from Reno. An algorithm that is not listed needs none.
-pub(super) fn needed(name: &str) -> Option<(&'static [Sign], f32)> {
+pub(super) fn needed(name: &str, transport: Transport) -> Option<(&'static [Sign], f32)> {
     Some(match name {
         "reno" => (&[Cut(0.25..0.68), Growth(0.05..1.5), RepeatedLoss], 0.0),
         "cubic" => (
             &[Cut(0.55..0.92), ANY_GROWTH, Curve, HYSTART, RepeatedLoss],
             0.0,
         ),
-        "bbr" => (&[Dips, Probes, PacedStart, NO_CUT], 0.0),
+        // QUIC senders pace under every algorithm (RFC 9002, section 7.7), so a paced start says
+        // nothing, and a pacer's rare bursts pass for probes.
+        "bbr" if transport == Transport::Quic => (&[Dips, GAIN_CYCLE, NO_CUT], 0.0),
+        "bbr" => (&[Dips, Probes(f32::INFINITY), PacedStart, NO_CUT], 0.0),
         "vegas" => (&[ShortQueue, BacksOff, EarlyExit(0.0)], 0.0),
         // At a loss, NV keeps 0.8 of its window, and CDG all of it unless the queue was full.
         "nv" | "cdg" => (
@@ -92,7 +97,7 @@ pub(super) fn system_without(name: &str, sender: &Direction) -> Option<&'static 
         _ => return None,
     };
     let is_widespread = matches!(name, "reno" | "cubic" | "bbr" | "dctcp");
-    (needed(name).is_some() && !is_widespread).then_some(system)
+    (needed(name, Transport::Tcp).is_some() && !is_widespread).then_some(system)
 }
 
 /// The steps of one sender in which signs are looked for.
@@ -212,7 +217,7 @@ impl Behaviour<'_> {
                 })
             }
             Dips => self.dips(),
-            Probes => self.probes(),
+            Probes(longest_period) => self.probes(*longest_period),
             ShortQueue => self.short_queue(),
             BacksOff => {
                 let backs_off = |it: &&Climb| it.slope < 0.0 || it.scatter > 0.04 * it.level;
@@ -289,7 +294,7 @@ impl Behaviour<'_> {
     }
 
     /// BBR's probes raise the flight by a quarter or more, and it is back within a few round trips.
-    fn probes(&self) -> Option<String> {
+    fn probes(&self, longest_period: f32) -> Option<String> {
         const REACH: usize = 4;
         let steps = self.steps();
         let is_peak = |&at: &usize| {
@@ -306,7 +311,8 @@ impl Behaviour<'_> {
         let peaks: Vec<_> = (REACH..steps.len().saturating_sub(REACH))
             .filter(is_peak)
             .collect();
-        let period = median(peaks.windows(2).map(|pair| (pair[1] - pair[0]) as f32))?;
+        let period = median(peaks.windows(2).map(|pair| (pair[1] - pair[0]) as f32))
+            .filter(|&period| period <= longest_period)?;
         Some(format!(
             "the window rose briefly {} times, about every {period} round trips",
             peaks.len()

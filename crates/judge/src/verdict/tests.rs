@@ -1,6 +1,6 @@
 //! The rules between the network's output and a verdict.
 
-use whichcca_flow::{Direction, Limit, LimitShares, Step, Vantage};
+use whichcca_flow::{Direction, Limit, LimitShares, Quic, Step, Vantage};
 
 use super::*;
 use crate::algorithm::{ALGORITHMS, Family};
@@ -172,9 +172,13 @@ fn a_flow_too_short_to_judge_says_so_and_lists_what_is_possible() {
 /// What becomes of a verdict of `name` that the network is sure of, on a sender with these windows.
 /// A window of 0 stands for a loss.
 fn checked(name: &str, windows: impl Iterator<Item = f32>) -> Assessment {
+    checked_over(None, name, windows)
+}
+
+fn checked_over(quic: Option<Quic>, name: &str, windows: impl Iterator<Item = f32>) -> Assessment {
     let windows: Vec<_> = windows.collect();
     let mut sender = sender(windows.len() as u32, 0);
-    sender.segment_size = Some(1000);
+    (sender.segment_size, sender.quic) = (Some(1000), quic);
     for (step, window) in sender.steps.iter_mut().zip(windows) {
         (step.flight, step.sent, step.loss) = (window * 1e3, window * 1e3, window == 0.0);
     }
@@ -230,6 +234,16 @@ fn bbr_is_named_by_its_dips() {
         reason.starts_with("the window dipped 2 times, about 10 s apart, to 4 segments"),
         "{reason}"
     );
+}
+
+#[test]
+fn over_quic_only_regular_probes_are_a_sign_of_bbr() {
+    let [regular, rare] = [8, 40].map(|period| {
+        let windows = (0..200).map(|round| if round % period == 0 { 62.0 } else { 50.0 });
+        checked_over(Some(Quic::default()), "bbr", windows).decision
+    });
+    assert_eq!(regular.verdict, named("bbr"));
+    assert_eq!((rare.verdict, rare.family), (Verdict::Undetermined, None));
 }
 
 #[test]
