@@ -1,6 +1,6 @@
 //! The rules between the network's output and a verdict.
 
-use whichcca_flow::{Direction, Limit, LimitShares, Quic, Step, Vantage};
+use whichcca_flow::{Decryption, Direction, Limit, LimitShares, Quic, Step, Vantage};
 
 use super::*;
 use crate::algorithm::{ALGORITHMS, Family};
@@ -240,7 +240,11 @@ fn bbr_is_named_by_its_dips() {
 fn over_quic_only_regular_probes_are_a_sign_of_bbr() {
     let [regular, rare] = [8, 40].map(|period| {
         let windows = (0..200).map(|round| if round % period == 0 { 62.0 } else { 50.0 });
-        checked_over(Some(Quic::default()), "bbr", windows).decision
+        let quic = Quic {
+            decryption: Decryption::Decrypted,
+            from_start: true,
+        };
+        checked_over(Some(quic), "bbr", windows).decision
     });
     assert_eq!(regular.verdict, named("bbr"));
     assert_eq!((rare.verdict, rare.family), (Verdict::Undetermined, None));
