@@ -19,8 +19,29 @@ fn final_row(bed: &Testbed) -> Value {
     assert!(time.as_str() > row["start"].as_str());
     let identified = json_rows(&succeed(&mut bed.whichcca("saved.pcap --format json")));
     let [identified] = identified.try_into().expect("one row");
-    assert_eq!(without_file(row.clone()), without_file(identified));
+    assert_same_row(without_file(row.clone()), without_file(identified));
     row
+}
+
+/// The probabilities of a live and a saved capture can differ in their last digit.
+fn assert_same_row(mut live: Value, mut saved: Value) {
+    let is_close = |a: &Value, b: &Value| match (a.as_f64(), b.as_f64()) {
+        (Some(a), Some(b)) => (a - b).abs() < 2e-4,
+        _ => a == b,
+    };
+    for field in ["confidence", "family_confidence"] {
+        let (a, b) = (live[field].take(), saved[field].take());
+        assert!(is_close(&a, &b), "{field}: {a} and {b}");
+    }
+    let (a, b) = (live["probabilities"].take(), saved["probabilities"].take());
+    let [a_names, b_names] = [&a, &b].map(|it| it.as_object().into_iter().flat_map(|it| it.keys()));
+    assert!(
+        a_names
+            .chain(b_names)
+            .all(|name| is_close(&a[name], &b[name])),
+        "{a} and {b}"
+    );
+    assert_eq!(live, saved);
 }
 
 fn watch(bed: &Testbed) -> Process {
