@@ -19,7 +19,7 @@ pub struct Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// Preview, reading or decompressing failed.
+    /// Opening, reading or decompressing failed.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The input ends before a file header does.

@@ -3,8 +3,7 @@
 //! A recurrence makes one tiny product per step, so this kernel packs nothing and allocates
 //! nothing: weights are kept in its layout, and it reads activations where they lie. Each element
 //! is summed in the same order whatever the other rows are, so batching never changes a result.
-//! With this kernel the built-in network infers 1.8 to 5 times as fast as in onnxruntime, and trains
-//! 7 times as fast as in PyTorch (docs/speed.md).
+//! docs/speed.md has the gain over onnxruntime and PyTorch.
 //!
 //! `unsafe` is here because a bounds check per load would halve the speed of the inner loop. The
 //! bounds are checked once, in [`gemm_alternating`].

@@ -61,7 +61,7 @@ pub(super) trait Algorithm {
 
     /// Sees every ACK, in any state. `is_cwnd_limited` tells whether the flight has filled the
     /// window in this round or the last.
-    fn on_ack(&mut self, _cwnd: &mut Cwnd, _ack: &Ack, _is_used: bool) {}
+    fn on_ack(&mut self, _cwnd: &mut Cwnd, _ack: &Ack, _is_cwnd_limited: bool) {}
 
     /// Grows the window in congestion avoidance, for an ACK that counts as `segments`.
     /// The default is Reno's one segment a round.
